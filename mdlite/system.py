@@ -1,0 +1,57 @@
+"""What is simulated: atoms and their interactions, as plain arrays in GROMACS's units."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Interactions:
+    """All instances of one kind of term, constraint or virtual site."""
+
+    atoms: np.ndarray  # (count, atoms in each) int32, counted from 0 over the whole system
+    parameters: np.ndarray  # (count, parameters of each) float64; angles in radians
+
+    def __len__(self) -> int:
+        return len(self.atoms)
+
+
+def no_interactions(atoms: int, parameters: int) -> Interactions:
+    return Interactions(np.zeros((0, atoms), np.int32), np.zeros((0, parameters)))
+
+
+@dataclass(frozen=True)
+class System:
+    """Atoms, their state and their interactions. Use `dataclasses.replace` to vary one."""
+
+    positions: np.ndarray  # (N, 3) nm
+    box: np.ndarray  # (3, 3) nm; the rows are the box vectors, lower triangular
+    masses: np.ndarray  # (N,) u; 0 for a virtual site
+    charges: np.ndarray  # (N,) e
+    atom_types: np.ndarray  # (N,) int32 indices into c6 and c12
+    c6: np.ndarray  # (types, types) kJ/mol nm^6
+    c12: np.ndarray  # (types, types) kJ/mol nm^12
+    atom_names: np.ndarray  # (N,) str
+    residue_names: np.ndarray  # (N,) str
+    residue_numbers: np.ndarray  # (N,) int
+    velocities: np.ndarray | None = None  # (N, 3) nm/ps, half a step before the positions
+    title: str = ""
+    # (count, 2) int32, each pair once with the lower atom first
+    exclusions: np.ndarray = field(default_factory=lambda: np.zeros((0, 2), np.int32))
+    # (count, 2) int32: what holds a molecule together when it is written whole
+    links: np.ndarray = field(default_factory=lambda: np.zeros((0, 2), np.int32))
+    # atoms O, H, H; parameters: the O-H and H-H distances
+    settles: Interactions = field(default_factory=lambda: no_interactions(3, 2))
+    # two atoms; parameter: their distance
+    constraints: Interactions = field(default_factory=lambda: no_interactions(2, 1))
+    # by the name of the formula in physics/terms
+    terms: dict[str, Interactions] = field(default_factory=dict)
+    # by the name of the formula in physics/virtual_sites; the site is the first atom
+    virtual_sites: dict[str, Interactions] = field(default_factory=dict)
+    # (maps, n, n) kJ/mol over phi and psi, from -180 degrees
+    cmap_grids: np.ndarray = field(default_factory=lambda: np.zeros((0, 0, 0)))
+    # atom indices of the groups that the settings name
+    groups: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.masses)
