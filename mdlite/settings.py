@@ -1,9 +1,22 @@
 """How a system is simulated. The defaults are those of a run without an .mdp file."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+import math
+from dataclasses import dataclass, field, fields
+from typing import Literal, get_args, get_origin
 
 from mdlite.errors import InputError
+
+LARGEST_PME_GRID = 2048  # points along one axis
+
+_POSITIVE = (
+    *("time_step", "coulomb_cutoff", "vdw_cutoff", "pme_spacing", "buffer_tolerance", "frame_precision"),
+    *("lincs_order", "first_minimizer_step"),
+)
+_NOT_NEGATIVE = (
+    *("first_step", "seed", "draw_seed", "draw_temperature", "vdw_switch", "lincs_iterations", "force_tolerance"),
+    *("drift_removal_interval", "energy_interval", "log_interval", "frame_interval"),
+    *("position_interval", "velocity_interval", "force_interval"),
+)
 
 
 @dataclass(frozen=True)
@@ -87,3 +100,54 @@ class Settings:
     def error(self, name: str, message: str) -> InputError:
         """An error that points at where the field `name` was set."""
         return InputError(f"{self.origins.get(name, name)}: {message}")
+
+    def __post_init__(self) -> None:
+        for item in fields(self):
+            if get_origin(item.type) is Literal:
+                options = get_args(item.type)
+                self._require(item.name, getattr(self, item.name) in options, f"one of {', '.join(options)}")
+        for name in _POSITIVE:
+            self._require(name, 0 < getattr(self, name) < math.inf, "a positive number")
+        for name in _NOT_NEGATIVE:
+            self._require(name, 0 <= (getattr(self, name) or 0) < math.inf, "0 or more")
+        self._require("steps", self.steps >= -1, "0 or more, or -1 for a run without end")
+        self._check_interactions()
+        self._check_coupling()
+
+    def _require(self, name: str, holds: bool, allowed: str) -> None:
+        if not holds:
+            raise self.error(name, f"{getattr(self, name)} is not allowed. Use {allowed}.")
+
+    def _check_interactions(self) -> None:
+        self._require("epsilon_r", self.epsilon_r > 0, "a positive number")
+        self._require("epsilon_rf", self.epsilon_rf >= 0, "a positive number, or 0 for infinity")
+        longest = f"at most the Coulomb cut-off (rcoulomb), {self.coulomb_cutoff:g} nm"
+        self._require("vdw_cutoff", self.vdw_cutoff <= self.coulomb_cutoff, longest)
+        if self.vdw_modifier.endswith("switch"):
+            self._require(
+                "vdw_switch", self.vdw_switch < self.vdw_cutoff, f"less than the {self.vdw_cutoff:g} nm cut-off"
+            )
+        if self.coulomb == "pme":
+            self._require("pme_order", self.pme_order in (4, 5, 6), "4, 5 or 6")
+            self._require("ewald_tolerance", 0 < self.ewald_tolerance < 1, "a number between 0 and 1")
+            fits = all(size == 0 or self.pme_order <= size <= LARGEST_PME_GRID for size in self.pme_grid)
+            self._require("pme_grid", fits, f"{self.pme_order} to {LARGEST_PME_GRID} points an axis, or 0")
+
+    def _check_coupling(self) -> None:
+        self._require("baths", len(self.baths) > 0, "at least one bath")
+        for bath in self.baths:
+            times = [time for time, _ in bath.annealing]
+            if not all(0 <= kelvin < math.inf for _, kelvin in ((0, bath.temperature), *bath.annealing)):
+                raise self.error("baths", f"a temperature of {bath.group} is not allowed. Use 0 K or more.")
+            if times != sorted(times) or (bath.annealing_repeats and times and times[-1] <= 0):
+                raise self.error("baths", f"the annealing times of {bath.group} do not rise. Put them in order.")
+            if self.thermostat == "nose-hoover" and bath.time_constant == 0:
+                raise self.error("baths", f"Nose-Hoover needs a period for {bath.group}. Make tau-t positive.")
+        if self.thermostat != "no" and self.thermostat_interval is not None:
+            self._require("thermostat_interval", self.thermostat_interval > 0, "1 or more")
+        if self.barostat != "no":
+            self._require("barostat_time_constant", self.barostat_time_constant > 0, "a positive number")
+            self._require("compressibility", min(self.compressibility) >= 0, "0 or more")
+            self._require(
+                "barostat_interval", self.barostat_interval is None or self.barostat_interval > 0, "1 or more"
+            )

@@ -1,0 +1,44 @@
+"""Find the groups of atoms that the settings name."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from mdlite.errors import InputError
+from mdlite.io.default_groups import default_groups
+from mdlite.io.ndx import read_ndx
+from mdlite.io.text import suggest
+from mdlite.settings import Settings
+from mdlite.system import System
+
+
+def attach_groups(system: System, settings: Settings, index: Path | None) -> tuple[System, Settings]:
+    """Fill `System.groups`. Energies need no groups, so a fault here refuses only dynamics."""
+    wanted = {
+        "baths": [bath.group for bath in settings.baths],
+        "frozen": [group for group, _ in settings.frozen],
+        "frame_group": [settings.frame_group],
+    }
+    known = {"System": np.arange(len(system), dtype=np.int32)}
+    if any(name.lower() != "system" for names in wanted.values() for name in names):
+        known |= default_groups(system.residue_names, system.atom_names, system.masses)
+    indexed = read_ndx(index, len(system)) if index else {}
+    by_lower_name = {name.lower(): atoms for name, atoms in [*known.items(), *indexed.items()]}
+
+    groups, faults = {}, list[InputError]()
+    for field, names in wanted.items():
+        for name in names:
+            if name.lower() in by_lower_name:
+                groups[name] = by_lower_name[name.lower()]
+            else:
+                remedy = suggest(name, known | indexed, f"The groups are {', '.join(known | indexed)}.")
+                faults.append(settings.error(field, f"there is no group '{name}'. {remedy} --index adds others."))
+    if not faults:
+        coverage = np.bincount(np.concatenate([groups[name] for name in wanted["baths"]]), minlength=len(system))
+        if (coverage != 1).any():
+            atom = np.argmax(coverage != 1)
+            cause = f"atom {atom + 1} ({system.residue_names[atom]}) is in {coverage[atom]} of these groups"
+            faults.append(settings.error("baths", f"{cause}. Choose groups that hold every atom exactly once."))
+    refusals = (*settings.dynamics_refusals, *map(str, faults))
+    return replace(system, groups=groups), replace(settings, dynamics_refusals=refusals)

@@ -1,0 +1,80 @@
+"""The `key = value` lines of an .mdp file, read as numbers, words and choices."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from mdlite.io.mdp import keys
+from mdlite.io.text import Line, read_lines, suggest
+
+Value = TypeVar("Value")
+BOOLEANS = {"no": False, "yes": True, "false": False, "true": True, "off": False, "on": True}
+
+
+def plain(word: str) -> str:
+    """Case, dashes and underscores matter neither in keys nor in choices."""
+    return word.lower().replace("-", "").replace("_", "")
+
+
+_KNOWN = [*keys.DEFAULTS, *keys.CHANGE_ENERGIES, *keys.CHANGE_DYNAMICS, *keys.INERT]
+_KEY_OF = {plain(key): key for key in _KNOWN} | {plain(old): new for old, new in keys.RENAMED.items()}
+
+
+class Entries:
+    """Values by key. A key that is absent or left empty has GROMACS's default."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.given: dict[str, Line] = {}  # each line's text is the value alone
+        for line in read_lines(path):
+            name, equals, value = (part.strip() for part in line.text.partition("="))
+            if not equals:
+                raise line.error(f"'{line.text[:80]}' has no '='. Write key = value, or start a comment with ';'.")
+            key = _KEY_OF.get(plain(name))
+            if not value or (key is None and keys.INERT_FAMILIES.fullmatch(plain(name))):
+                continue
+            if key is None:
+                raise line.error(f"'{name[:80]}' is not an .mdp key. {suggest(name, _KNOWN, 'Correct or remove it.')}")
+            earlier = self.given.setdefault(key, line._replace(text=value))
+            if earlier.text.lower().split() != value.lower().split():
+                raise line.error(
+                    f"{key} is already set to {earlier.text} on line {earlier.number}. Remove one of them."
+                )
+
+    def origin(self, key: str) -> str:
+        return f"{self.given[key].place} ({key})" if key in self.given else f"{self.path} ({key}, left at its default)"
+
+    def text(self, key: str) -> str:
+        return self._line(key).text
+
+    def words(self, key: str) -> list[str]:
+        return self.text(key).split()
+
+    def real(self, key: str) -> float:
+        return self._line(key).real(self.text(key))
+
+    def reals(self, key: str) -> list[float]:
+        return [self._line(key).real(word) for word in self.words(key)]
+
+    def integer(self, key: str) -> int:
+        return self._line(key).integer(self.text(key))
+
+    def integers(self, key: str) -> list[int]:
+        return [self._line(key).integer(word) for word in self.words(key)]
+
+    def boolean(self, key: str) -> bool:
+        return self.choice(key, BOOLEANS)
+
+    def choice(self, key: str, options: Mapping[str, Value], word: str | None = None) -> Value:
+        """What `options` holds for the key's value, or for one word of it."""
+        word = word or self.text(key)
+        for option, value in options.items():
+            if plain(option) == plain(word):
+                return value
+        raise self._line(key).error(f"{key} = {word} is not supported. Use one of {', '.join(options)}.")
+
+    def is_any(self, key: str, options: Iterable[str]) -> bool:
+        return plain(self.text(key)) in map(plain, options)
+
+    def _line(self, key: str) -> Line:
+        return self.given.get(key) or Line(self.path, 0, keys.DEFAULTS[key])

@@ -1,0 +1,151 @@
+"""Every key of GROMACS 2018 to 2026, and the retired ones that it still reads."""
+
+import re
+
+# The keys that are used, with GROMACS's defaults.
+DEFAULTS = {
+    "include": "",
+    "define": "",
+    "integrator": "md",
+    "tinit": "0",
+    "dt": "0.001",
+    "nsteps": "0",
+    "init-step": "0",
+    "mass-repartition-factor": "1",
+    "comm-mode": "Linear",
+    "nstcomm": "100",
+    "comm-grps": "System",
+    "ld-seed": "-1",
+    "emtol": "10",
+    "emstep": "0.01",
+    "nstxout": "0",
+    "nstvout": "0",
+    "nstfout": "0",
+    "nstlog": "1000",
+    "nstenergy": "1000",
+    "nstxout-compressed": "0",
+    "compressed-x-precision": "1000",
+    "compressed-x-grps": "System",
+    "energygrps": "",
+    "verlet-buffer-tolerance": "0.005",
+    "coulombtype": "Cut-off",
+    "coulomb-modifier": "Potential-shift",
+    "rcoulomb": "1",
+    "epsilon-r": "1",
+    "epsilon-rf": "0",
+    "vdwtype": "Cut-off",
+    "vdw-modifier": "Potential-shift",
+    "rvdw-switch": "0",
+    "rvdw": "1",
+    "DispCorr": "no",
+    "fourierspacing": "0.12",
+    "fourier-nx": "0",
+    "fourier-ny": "0",
+    "fourier-nz": "0",
+    "pme-order": "4",
+    "ewald-rtol": "1e-5",
+    "tcoupl": "no",
+    "nsttcouple": "-1",
+    "tc-grps": "",
+    "tau-t": "",
+    "ref-t": "",
+    "pcoupl": "no",
+    "pcoupltype": "isotropic",
+    "nstpcouple": "-1",
+    "tau-p": "5",
+    "compressibility": "",
+    "ref-p": "",
+    "refcoord-scaling": "no",
+    "annealing": "",
+    "annealing-npoints": "",
+    "annealing-time": "",
+    "annealing-temp": "",
+    "gen-vel": "no",
+    "gen-temp": "300",
+    "gen-seed": "-1",
+    "constraints": "none",
+    "constraint-algorithm": "LINCS",
+    "continuation": "no",
+    "lincs-order": "4",
+    "lincs-iter": "1",
+    "freezegrps": "",
+    "freezedim": "",
+}
+
+RENAMED = {
+    "nstxtcout": "nstxout-compressed",
+    "xtc-precision": "compressed-x-precision",
+    "xtc-grps": "compressed-x-grps",
+    "unconstrained-start": "continuation",
+    "verlet-buffer-drift": "verlet-buffer-tolerance",
+}
+
+# Switches for what is not implemented, with the one value that is accepted. "0" stands for any row of zeros.
+CHANGE_ENERGIES = {
+    "cutoff-scheme": "Verlet",
+    "pbc": "xyz",
+    "ewald-geometry": "3d",
+    "epsilon-surface": "0",
+    "implicit-solvent": "no",
+    "morse": "no",
+    "energygrp-excl": "",
+    "energygrp-table": "",
+    "nwall": "0",
+    "pull": "no",
+    "awh": "no",
+    "rotation": "no",
+    "disre": "no",
+    "orire": "no",
+    "free-energy": "no",
+    "QMMM": "no",
+    "adress": "no",
+    "electric-field-x": "0",
+    "electric-field-y": "0",
+    "electric-field-z": "0",
+    "E-x": "0",
+    "E-y": "0",
+    "E-z": "0",
+    "density-guided-simulation-active": "no",
+    "qmmm-cp2k-active": "no",
+    "colvars-active": "no",
+    "nnpot-active": "no",
+    "fmm-backend": "inactive",
+}
+CHANGE_DYNAMICS = {
+    "mts": "no",
+    "accelerate": "0",
+    "cos-acceleration": "0",
+    "deform": "0",
+    "simulated-tempering": "no",
+    "swapcoords": "no",
+}
+
+# Hints, details of output, options of the switches above, and retired keys.
+_INERT = """
+    simulation-part nstcalcenergy nstlist rlist periodic-molecules verlet-buffer-pressure-tolerance rcoulomb-switch
+    table-extension ewald-rtol-lj lj-pme-comb-rule ensemble-temperature-setting ensemble-temperature nh-chain-length
+    print-nose-hoover-chain-variables Shake-SOR shake-tol lincs-warnangle bd-fric niter fcstep nstcgsteep nbfgscorr
+    rtpi IMD-group mts-levels mts-level2-forces mts-level2-factor acc-grps deform-init-flow
+    wall-type wall-r-linpot wall-atomtype wall-density wall-ewald-zfac
+    disre-weighting disre-mixed disre-fc disre-tau nstdisreout orire-fc orire-tau orire-fitgrp nstorireout
+    couple-moltype couple-lambda0 couple-lambda1 couple-intramol init-lambda init-lambda-state delta-lambda nstdhdl
+    fep-lambdas mass-lambdas coul-lambdas vdw-lambdas bonded-lambdas restraint-lambdas temperature-lambdas
+    foreign-lambda calc-lambda-neighbors init-lambda-weights init-lambda-counts init-wl-histogram-counts
+    dhdl-print-energy sc-function sc-alpha sc-power sc-r-power sc-sigma sc-coul sc-gapsys-scale-linpoint-lj
+    sc-gapsys-scale-linpoint-q sc-gapsys-sigma-lj separate-dhdl-file dhdl-derivatives dh-hist-size dh-hist-spacing
+    nstexpanded lmc-stats lmc-move lmc-mc-move lmc-weights-equil lmc-seed lmc-repeats lmc-gibbsdelta lmc-forced-nstart
+    weight-equil-number-all-lambda weight-equil-number-samples weight-equil-number-steps weight-equil-wl-delta
+    weight-equil-count-ratio mc-temperature symmetrized-transition-matrix nst-transition-matrix mininum-var-min
+    weight-c-range wl-scale wl-ratio init-wl-delta wl-oneovert simulated-tempering-scaling sim-temp-low sim-temp-high
+    swap-frequency split-group0 split-group1 massw-split0 massw-split1 solvent-group cyl0-r cyl0-up cyl0-down cyl1-r
+    cyl1-up cyl1-down coupl-steps iontypes threshold bulk-offsetA bulk-offsetB
+    user1-grps user2-grps userint1 userint2 userint3 userint4 userreal1 userreal2 userreal3 userreal4
+    QMMM-grps QMmethod QMMMscheme QMbasis QMcharge QMmult SH CASorbitals CASelectrons SAon SAoff SAsteps
+    MMChargeScaleFactor bOPT bTS gb-algorithm nstgbradii rgbradii gb-epsilon-solvent gb-saltconc gb-obc-alpha
+    gb-obc-beta gb-obc-gamma gb-dielectric-offset sa-algorithm sa-surface-tension E-xt E-yt E-zt
+    title cpp domain-decomposition andersen-seed dihre dihre-fc dihre-tau nstdihreout nstcheckpoint optimize-fft
+    ns-type rlistlong nstcalclr bd-temp zero-temp-time
+"""
+INERT = _INERT.split()
+# Open-ended families of options, without their dashes. Each is inert while its switch is off.
+INERT_FAMILIES = re.compile(r"(pull|awh|rot|adress|iontype\d|densityguidedsimulation|qmmmcp2k|colvars|nnpot|fmm).+")

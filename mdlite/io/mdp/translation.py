@@ -1,0 +1,259 @@
+"""From GROMACS's keys to the fields of Settings."""
+
+import math
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from mdlite.errors import InputError
+from mdlite.io.mdp import keys
+from mdlite.io.mdp.entries import BOOLEANS, Entries, plain
+from mdlite.io.text import is_number
+from mdlite.io.topology import TopologyOptions
+from mdlite.settings import Bath, Settings
+
+# Keys that are a field under another name.
+REALS = {
+    "dt": "time_step",
+    "tinit": "start_time",
+    "gen-temp": "draw_temperature",
+    "rcoulomb": "coulomb_cutoff",
+    "ewald-rtol": "ewald_tolerance",
+    "fourierspacing": "pme_spacing",
+    "rvdw": "vdw_cutoff",
+    "rvdw-switch": "vdw_switch",
+    "tau-p": "barostat_time_constant",
+    "emtol": "force_tolerance",
+    "emstep": "first_minimizer_step",
+    "compressed-x-precision": "frame_precision",
+}
+INTEGERS = {
+    "nsteps": "steps",
+    "init-step": "first_step",
+    "pme-order": "pme_order",
+    "lincs-order": "lincs_order",
+    "lincs-iter": "lincs_iterations",
+    "nstenergy": "energy_interval",
+    "nstlog": "log_interval",
+    "nstxout-compressed": "frame_interval",
+    "nstxout": "position_interval",
+    "nstvout": "velocity_interval",
+    "nstfout": "force_interval",
+}
+AUTOMATIC_INTEGERS = {  # -1 leaves the choice to the engine
+    "ld-seed": "seed",
+    "gen-seed": "draw_seed",
+    "nsttcouple": "thermostat_interval",
+    "nstpcouple": "barostat_interval",
+}
+
+INTEGRATORS = {"md": "md", "sd": "sd", "steep": "steep", "cg": "l-bfgs", "l-bfgs": "l-bfgs"}
+OTHER_INTEGRATORS = ("md-vv", "md-vv-avek", "bd", "sd2", "nm", "tpi", "tpic", "mimic")
+THERMOSTATS = {name: name.lower() for name in ("no", "V-rescale", "Berendsen", "Nose-Hoover")} | {"yes": "berendsen"}
+BAROSTATS = {name: name.lower() for name in ("no", "C-rescale", "Berendsen", "Parrinello-Rahman")}
+SHIFTS = {"Potential-shift": "potential-shift", "Potential-shift-Verlet": "potential-shift", "None": "none"}
+VDW_MODIFIERS = SHIFTS | {"Force-switch": "force-switch", "Potential-switch": "potential-switch"}
+
+
+def read_mdp(path: Path) -> tuple[Settings, TopologyOptions]:
+    entries = Entries(path)
+    return _Translation(entries).settings(), _topology_options(entries)
+
+
+def _topology_options(entries: Entries) -> TopologyOptions:
+    def flags(key: str, prefix: str) -> list[str]:
+        for word in entries.words(key):
+            if not word.startswith(prefix) or word == prefix:
+                raise InputError(f"{entries.origin(key)}: cannot use '{word}'. Write {prefix}NAME, with no space.")
+        return [word.removeprefix(prefix) for word in entries.words(key)]
+
+    mass_factor = entries.real("mass-repartition-factor")
+    if mass_factor < 1:
+        raise InputError(f"{entries.origin('mass-repartition-factor')}: {mass_factor:g} is too small. Use 1 or more.")
+    return TopologyOptions(
+        macros={name: value for name, _, value in (flag.partition("=") for flag in flags("define", "-D"))},
+        include_folders=tuple(map(Path, flags("include", "-I"))),
+        constraints=entries.choice("constraints", {name: name for name in ("none", "h-bonds", "all-bonds")}),
+        mass_factor=mass_factor,
+    )
+
+
+def _is_off(value: str, off: str) -> bool:
+    if off == "0":
+        return all(is_number(word) and float(word) == 0 for word in value.split())
+    return BOOLEANS.get(value.lower()) is False if off == "no" else plain(value) == plain(off)
+
+
+class _Translation:
+    def __init__(self, entries: Entries) -> None:
+        self.entries = entries
+        self.fields: dict[str, Any] = {}
+        self.origins: dict[str, str] = {}
+        self.notes: list[str] = []
+        self.refusals: list[str] = []
+
+    def settings(self) -> Settings:
+        self._switches()
+        self._simple_keys()
+        self._electrostatics()
+        self._van_der_waals()
+        self._motion()
+        self._thermostat()
+        self._barostat()
+        self._frozen_groups()
+        return Settings(
+            **self.fields, origins=self.origins, notes=tuple(self.notes), dynamics_refusals=tuple(self.refusals)
+        )
+
+    def _set(self, field: str, key: str, value: object) -> None:
+        self.fields[field], self.origins[field] = value, self.entries.origin(key)
+
+    def _choose(self, field: str, key: str, options: dict[str, str], unsupported: tuple[str, ...] = ()) -> None:
+        """A value in `unsupported` refuses dynamics, and leaves the first option in its place."""
+        if self.entries.is_any(key, unsupported):
+            self._refuse_dynamics(key, f"{self.entries.text(key)} is not supported. Use one of {', '.join(options)}.")
+            self._set(field, key, next(iter(options.values())))
+        else:
+            self._set(field, key, self.entries.choice(key, options))
+
+    def _refuse_dynamics(self, key: str, message: str) -> None:
+        self.refusals.append(f"{self.entries.origin(key)}: {message}")
+
+    def _has_count(self, key: str, count: int, reason: str) -> bool:
+        found = len(self.entries.words(key))
+        if found != count:
+            self._refuse_dynamics(key, f"{found} values are given. Give {count}: {reason}.")
+        return found == count
+
+    def _switches(self) -> None:
+        for key, off in (keys.CHANGE_ENERGIES | keys.CHANGE_DYNAMICS).items():
+            line = self.entries.given.get(key)
+            if line and not _is_off(line.text, off):
+                remedy = f"Set it to {off}." if off else "Remove it."
+                error = line.error(f"{key} = {line.text} is not supported. {remedy}")
+                if key in keys.CHANGE_ENERGIES:
+                    raise error
+                self.refusals.append(str(error))
+
+    def _simple_keys(self) -> None:
+        entries = self.entries
+        for key, field in REALS.items():
+            self._set(field, key, entries.real(key))
+        for key, field in INTEGERS.items():
+            self._set(field, key, entries.integer(key))
+        for key, field in AUTOMATIC_INTEGERS.items():
+            self._set(field, key, None if entries.integer(key) == -1 else entries.integer(key))
+        for seed in "seed", "draw_seed":  # grompp records drawn seeds as signed 32-bit numbers
+            if (self.fields[seed] or 0) < 0:
+                self.fields[seed] %= 2**32
+        self._set("continuation", "continuation", entries.boolean("continuation"))
+        self._set("draw_velocities", "gen-vel", entries.boolean("gen-vel"))
+        self._choose("restraint_scaling", "refcoord-scaling", {name: name for name in ("no", "all", "com")})
+
+        if (tolerance := entries.real("verlet-buffer-tolerance")) == -1:
+            self.notes.append("verlet-buffer-tolerance = -1: rlist is only a hint, so the default tolerance holds.")
+        else:
+            self._set("buffer_tolerance", "verlet-buffer-tolerance", tolerance)
+        self._has_count("compressed-x-grps", 1, "merge the groups in an index file")
+        self._set("frame_group", "compressed-x-grps", entries.words("compressed-x-grps")[0])
+        if entries.choice("constraint-algorithm", {"LINCS": False, "SHAKE": True}):
+            self.notes.append("constraint-algorithm = SHAKE: LINCS solves the same constraints instead.")
+        if entries.text("energygrps") and not entries.is_any("energygrps", ["System"]):
+            self.notes.append("energygrps: energies are reported for the whole system only.")
+
+    def _electrostatics(self) -> None:
+        entries = self.entries
+        names = ("Cut-off", "Reaction-Field", "Reaction-Field-zero", "PME")
+        method = entries.choice("coulombtype", {name: name for name in names})
+        inside, outside = entries.real("epsilon-r"), entries.real("epsilon-rf")
+        if method == "Reaction-Field" and outside == 1 and inside != 1:
+            inside, outside = outside, inside
+            self.notes.append(
+                "epsilon-rf = 1 marks an old file: epsilon-r and epsilon-rf are exchanged, as in GROMACS."
+            )
+        outside = {"Cut-off": inside, "Reaction-Field-zero": 0.0}.get(method, outside)
+        shifted = entries.choice("coulomb-modifier", SHIFTS) != "none"
+        self._set("coulomb", "coulombtype", "pme" if method == "PME" else "reaction-field")
+        self._set("coulomb_shift", "coulomb-modifier", shifted or method.startswith("Reaction-Field"))
+        self._set("epsilon_r", "epsilon-r", inside or math.inf)
+        self._set("epsilon_rf", "epsilon-rf", outside)
+        self._set("pme_grid", "fourier-nx", tuple(entries.integer(f"fourier-n{axis}") for axis in "xyz"))
+
+    def _van_der_waals(self) -> None:
+        self._choose("vdw_modifier", "vdw-modifier", VDW_MODIFIERS)
+        implied = self.entries.choice("vdwtype", {"Cut-off": "", "Shift": "force-switch", "Switch": "potential-switch"})
+        if implied:
+            if self.fields["vdw_modifier"] not in ("none", "potential-shift", implied):
+                raise InputError(f"{self.entries.origin('vdwtype')}: this contradicts vdw-modifier. Set it to Cut-off.")
+            self._set("vdw_modifier", "vdwtype", implied)
+        corrections = {"no": "no", "Ener": "energy", "EnerPres": "energy-and-pressure"}
+        self._choose("dispersion_correction", "DispCorr", corrections)
+
+    def _motion(self) -> None:
+        self._choose("integrator", "integrator", INTEGRATORS, OTHER_INTEGRATORS)
+        self.fields |= {"drift_removal_interval": 0, "thermostat": "no", "barostat": "no"}
+        if self._minimizes:
+            return
+        modes = {"Linear": "linear", "None": "none"}
+        self._choose("comm_mode", "comm-mode", modes, ("Angular", "Linear-acceleration-correction"))
+        if self.fields.pop("comm_mode") == "linear":
+            self._set("drift_removal_interval", "nstcomm", abs(self.entries.integer("nstcomm")))
+        if self.fields["drift_removal_interval"] and not self.entries.is_any("comm-grps", ["System"]):
+            self._refuse_dynamics("comm-grps", "removing the motion of separate groups is not supported. Use System.")
+
+    @property
+    def _minimizes(self) -> bool:
+        return self.fields["integrator"] not in ("md", "sd")
+
+    def _thermostat(self) -> None:
+        entries = self.entries
+        self._set("baths", "tc-grps", (Bath(time_constant=-1.0),))
+        if self.fields["integrator"] == "md":
+            self._choose("thermostat", "tcoupl", THERMOSTATS, ("Andersen", "Andersen-massive"))
+        if self.fields["thermostat"] == "no" and self.fields["integrator"] != "sd":
+            return
+        groups = entries.words("tc-grps")
+        if not groups:
+            self._refuse_dynamics("tc-grps", "temperature coupling needs groups. Set tc-grps, tau-t and ref-t.")
+        elif all(self._has_count(key, len(groups), "one for each of tc-grps") for key in ("ref-t", "tau-t")):
+            rows = zip(groups, entries.reals("ref-t"), entries.reals("tau-t"), self._annealing(len(groups)))
+            self.fields["baths"] = tuple(Bath(group, kelvin, tau, *annealing) for group, kelvin, tau, annealing in rows)
+
+    def _annealing(self, count: int) -> list[tuple[tuple[tuple[float, float], ...], bool]]:
+        """For each bath, the corners of its schedule and whether that repeats."""
+        entries = self.entries
+        options = {name: name for name in ("no", "single", "periodic")}
+        kinds = [entries.choice("annealing", options, word) for word in entries.words("annealing")]
+        if set(kinds) <= {"no"}:
+            return [((), False)] * count
+        points = [max(number, 0) for number in entries.integers("annealing-npoints")]
+        if not (
+            all(self._has_count(key, count, "one for each of tc-grps") for key in ("annealing", "annealing-npoints"))
+            and all(self._has_count(f"annealing-{key}", sum(points), "one for each point") for key in ("time", "temp"))
+        ):
+            return [((), False)] * count
+        corners = zip(entries.reals("annealing-time"), entries.reals("annealing-temp"))
+        schedules = [tuple(islice(corners, number)) for number in points]
+        return [(() if kind == "no" else schedule, kind == "periodic") for kind, schedule in zip(kinds, schedules)]
+
+    def _barostat(self) -> None:
+        if not self._minimizes:
+            self._choose("barostat", "pcoupl", BAROSTATS, ("MTTK", "Isotropic"))
+        if self.fields["barostat"] == "no":
+            return
+        shapes = {"isotropic": "isotropic", "semiisotropic": "semi-isotropic"}
+        self._choose("barostat_shape", "pcoupltype", shapes, ("anisotropic", "surface-tension"))
+        if not self.entries.is_any("pcoupltype", shapes):
+            return
+        count, reason = (1, "for all axes") if self.fields["barostat_shape"] == "isotropic" else (2, "x and y, then z")
+        for field, key in ("pressure", "ref-p"), ("compressibility", "compressibility"):
+            if self._has_count(key, count, reason):
+                values = self.entries.reals(key)
+                self._set(field, key, (values[0], values[-1]))
+
+    def _frozen_groups(self) -> None:
+        groups = self.entries.words("freezegrps")
+        if groups and self._has_count("freezedim", 3 * len(groups), "Y or N for x, y and z of each of freezegrps"):
+            options = {"Y": True, "N": False, "yes": True, "no": False}
+            held = [self.entries.choice("freezedim", options, word) for word in self.entries.words("freezedim")]
+            self._set("frozen", "freezegrps", tuple(zip(groups, zip(held[::3], held[1::3], held[2::3]))))

@@ -1,0 +1,67 @@
+"""Text files, and lines that know where they came from."""
+
+import difflib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from mdlite.errors import InputError
+from mdlite.io import limits
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+
+
+def is_number(word: str) -> bool:
+    try:
+        return "_" not in word and abs(float(word)) < limits.MAGNITUDE
+    except ValueError:
+        return False
+
+
+def suggest(word: str, known: Iterable[str], otherwise: str) -> str:
+    """A remedy: the known word that `word` resembles, if there is one."""
+    spellings = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(word.lower(), spellings, n=1, cutoff=0.7)
+    return f"Did you mean '{spellings[close[0]]}'?" if close else otherwise
+
+
+class Line(NamedTuple):
+    path: Path
+    number: int  # from 1
+    text: str
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}, line {self.number}"
+
+    def error(self, message: str) -> InputError:
+        return InputError(f"{self.place}: {message}")
+
+    def fields(self, least: int, layout: str) -> list[str]:
+        words = self.text.split()
+        if len(words) < least:
+            raise self.error(f"'{self.text[:80]}' has too few fields. Write: {layout}.")
+        return words
+
+    def real(self, word: str) -> float:
+        if not is_number(word):
+            remedy = "Use a decimal point, and spaces between values." if "," in word else "Write a number there."
+            raise self.error(f"'{word[:80]}' is not a finite number. {remedy}")
+        return float(word)
+
+    def integer(self, word: str) -> int:
+        digits = word[1:] if word.startswith(("+", "-")) else word
+        if not (digits.isdecimal() and len(digits) <= 18):
+            raise self.error(f"'{word[:80]}' is not a whole number. Write one there, in at most 18 digits.")
+        return int(word)
+
+
+def read_lines(path: Path) -> list[Line]:
+    """The lines that hold more than a comment, without it."""
+    texts = (text.partition(";")[0].strip() for text in read_text(path).split("\n"))
+    return [Line(path, number, text) for number, text in enumerate(texts, 1) if text]

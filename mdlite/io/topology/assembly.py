@@ -1,0 +1,132 @@
+"""Copy each kind of molecule as often as it occurs, into the flat arrays of a System."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from mdlite.errors import InputError
+from mdlite.io import limits
+from mdlite.io.gro import Configuration
+from mdlite.io.topology import preparation
+from mdlite.io.topology.functions import CONSTRAINTS, NOT_TERMS, is_site
+from mdlite.io.topology.model import Atom, Molecule, Topology, TopologyOptions
+from mdlite.io.topology.rigid_sites import drop_redundant_terms
+from mdlite.system import Interactions, System, no_interactions
+
+Starts = dict[Molecule, np.ndarray]  # the first atom of every copy of each molecule
+
+
+def assemble(
+    topology: Topology, configuration: Configuration, reference: Configuration, options: TopologyOptions
+) -> System:
+    """Build the system, changing the topology's molecules on the way. `reference` places the position restraints."""
+    if topology.atom_count != len(configuration):
+        raise InputError(
+            f"{configuration.path} has {len(configuration)} atoms, but {topology.path} has {topology.atom_count} atoms. "
+            "Correct the counts under [ molecules ]."
+        )
+    starts = _starts(topology)
+    _prepare(list(starts), options)
+
+    atoms: list[Atom] = []  # of one copy of each molecule
+    original = np.empty(len(configuration), np.int32)  # each atom's place in that list
+    for molecule, first in starts.items():
+        within = np.arange(len(molecule.atoms))
+        original[first[:, None] + within] = len(atoms) + within
+        atoms += molecule.atoms
+    atom_types, c6, c12 = _lennard_jones(topology, atoms)
+
+    if topology.intermolecular:
+        if topology.intermolecular.refusal:
+            raise topology.intermolecular.refusal
+        starts[topology.intermolecular] = np.zeros(1, np.int32)
+    kinds = dict.fromkeys(kind for molecule in starts for kind, rows in molecule.rows.items() if rows)
+    terms = {kind: _interactions(starts, [kind]) for kind in kinds if kind not in NOT_TERMS and not is_site(kind)}
+    if "position_restraint" in terms:
+        terms["position_restraint"] = _anchor(terms["position_restraint"], reference)
+    cmap_grids = np.zeros((0, 0, 0))
+    if "cmap" in terms:
+        used, index = np.unique(terms["cmap"].parameters, return_inverse=True)
+        terms["cmap"] = Interactions(terms["cmap"].atoms, index.reshape(-1, 1).astype(float))
+        cmap_grids = np.array(topology.forcefield.cmap_grids)[used.astype(int)]
+
+    return System(
+        positions=configuration.positions,
+        velocities=configuration.velocities,
+        box=configuration.box,
+        title=configuration.title,
+        residue_numbers=configuration.residue_numbers,
+        residue_names=np.array([atom.residue for atom in atoms])[original],
+        atom_names=np.array([atom.name for atom in atoms])[original],
+        masses=np.array([atom.mass for atom in atoms])[original],
+        charges=np.array([atom.charge for atom in atoms])[original],
+        atom_types=atom_types[original],
+        c6=c6,
+        c12=c12,
+        exclusions=np.concatenate([_copies(preparation.excluded_pairs(one), 2, starts[one]) for one in starts]),
+        links=np.concatenate([_copies(preparation.linked_pairs(one), 2, starts[one]) for one in starts]),
+        settles=_interactions(starts, ["settle"]) or no_interactions(3, 2),
+        constraints=_interactions(starts, CONSTRAINTS) or no_interactions(2, 1),
+        terms=terms,
+        virtual_sites={kind: _interactions(starts, [kind]) for kind in kinds if is_site(kind)},
+        cmap_grids=cmap_grids,
+    )
+
+
+def _starts(topology: Topology) -> Starts:
+    pieces, start = defaultdict(list), 0
+    for molecule, count in topology.blocks:
+        end = start + count * len(molecule.atoms)
+        pieces[molecule].append(np.arange(start, end, len(molecule.atoms), dtype=np.int32))
+        start = end
+    return {molecule: np.concatenate(starts) for molecule, starts in pieces.items()}
+
+
+def _prepare(molecules: list[Molecule], options: TopologyOptions) -> None:
+    for molecule in molecules:
+        if molecule.refusal:
+            raise molecule.refusal
+        preparation.constrain_bonds(molecule, options.constraints)
+        drop_redundant_terms(molecule)
+        preparation.check_particles(molecule)
+    if options.mass_factor != 1:
+        lightest = min((atom.mass for molecule in molecules for atom in molecule.atoms if atom.mass > 0), default=0)
+        for molecule in molecules:
+            preparation.repartition_masses(molecule, options.mass_factor * lightest)
+
+
+def _lennard_jones(topology: Topology, atoms: list[Atom]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each atom's type, and the C6 and C12 tables, with types that behave alike merged."""
+    used = {atom_type: index for index, atom_type in enumerate(dict.fromkeys(atom.type for atom in atoms))}
+    table = np.array([[topology.forcefield.lennard_jones(first, second) for second in used] for first in used])
+    if not (np.abs(table) < limits.MAGNITUDE).all():
+        raise InputError(f"{topology.path}: Lennard-Jones parameters are far too large. Check [ atomtypes ]' columns.")
+    _, kept, merged = np.unique(table.reshape(len(used), -1), axis=0, return_index=True, return_inverse=True)
+    table = table[np.ix_(kept, kept)]
+    atom_types = merged.ravel()[[used[atom.type] for atom in atoms]].astype(np.int32)
+    return atom_types, table[..., 0].copy(), table[..., 1].copy()
+
+
+def _copies(atoms: Sequence[tuple[int, ...]], width: int, starts: np.ndarray) -> np.ndarray:
+    """Rows of atoms within a molecule, repeated for each copy of it."""
+    return (starts[:, None, None] + np.array(atoms, np.int32).reshape(-1, width)).reshape(-1, width)
+
+
+def _interactions(starts: Starts, kinds: Iterable[str]) -> Interactions:
+    atoms, parameters = [], []
+    for molecule, first in starts.items():
+        if rows := list(molecule.rows_of(kinds)):
+            atoms.append(_copies([row.atoms for row in rows], len(rows[0].atoms), first))
+            parameters.append(np.tile(np.array([row.parameters for row in rows], float), (len(first), 1)))
+    return Interactions(np.concatenate(atoms), np.concatenate(parameters)) if atoms else no_interactions(0, 0)
+
+
+def _anchor(restraints: Interactions, reference: Configuration) -> Interactions:
+    atoms = restraints.atoms[:, 0]
+    if atoms.max() >= len(reference):
+        raise InputError(
+            f"{reference.path} has {len(reference)} atoms, but atom {atoms.max() + 1} is restrained. "
+            "Give --restraints the coordinates of this system."
+        )
+    return Interactions(restraints.atoms, np.hstack([reference.positions[atoms], restraints.parameters]))

@@ -1,0 +1,93 @@
+"""The supported interactions, by GROMACS's directive and function number."""
+
+import math
+from itertools import takewhile
+from typing import NamedTuple
+
+from mdlite.io.text import Line, is_number
+
+Parameters = tuple[float, ...]
+
+
+class Function(NamedTuple):
+    kind: str  # its key in System.terms or System.virtual_sites, or one of NOT_TERMS
+    columns: tuple[str, ...]  # of the A state, as in the file
+
+
+def _function(kind: str, columns: str) -> Function:
+    return Function(kind, tuple(columns.split()))
+
+
+ATOM_COUNTS = {
+    "bonds": 2,
+    "pairs": 2,
+    "angles": 3,
+    "dihedrals": 4,
+    "cmap": 5,
+    "constraints": 2,
+    "settles": 1,
+    "position_restraints": 1,
+    "virtual_sites2": 3,
+    "virtual_sites3": 4,
+}
+FUNCTIONS = {
+    ("bonds", 1): _function("harmonic_bond", "length k"),
+    ("bonds", 2): _function("quartic_bond", "length k"),
+    ("bonds", 3): _function("morse_bond", "length depth beta"),
+    ("bonds", 5): _function("connection", ""),
+    ("bonds", 6): _function("harmonic_potential", "length k"),
+    ("pairs", 1): _function("pair", "V W"),
+    ("angles", 1): _function("harmonic_angle", "angle k"),
+    ("angles", 2): _function("cosine_angle", "angle k"),
+    ("angles", 5): _function("urey_bradley", "angle k length k13"),
+    ("angles", 10): _function("restricted_angle", "angle k"),
+    ("dihedrals", 1): _function("periodic_dihedral", "phase k multiplicity"),
+    ("dihedrals", 2): _function("harmonic_improper", "angle k"),
+    ("dihedrals", 3): _function("ryckaert_bellemans", "c0 c1 c2 c3 c4 c5"),
+    ("dihedrals", 4): _function("periodic_improper", "phase k multiplicity"),
+    ("dihedrals", 5): _function("fourier_dihedral", "f1 f2 f3 f4"),
+    ("dihedrals", 9): _function("periodic_dihedral", "phase k multiplicity"),
+    ("cmap", 1): _function("cmap", ""),
+    ("constraints", 1): _function("constraint", "length"),
+    ("constraints", 2): _function("unconnected_constraint", "length"),
+    ("settles", 1): _function("settle", "d_OH d_HH"),
+    ("position_restraints", 1): _function("position_restraint", "kx ky kz"),
+    ("virtual_sites2", 1): _function("linear2", "a"),
+    ("virtual_sites3", 1): _function("linear3", "a b"),
+    ("virtual_sites3", 2): _function("fixed_distance3", "a d"),
+    ("virtual_sites3", 3): _function("fixed_angle3", "angle d"),
+    ("virtual_sites3", 4): _function("out_of_plane3", "a b c"),
+}
+BONDS = ("harmonic_bond", "quartic_bond", "morse_bond")  # what the .mdp key `constraints` converts
+CHEMICAL_BONDS = (*BONDS, "connection", "constraint")  # what nrexcl counts
+CONSTRAINTS = ("constraint", "unconnected_constraint")
+NOT_TERMS = (*CONSTRAINTS, "connection", "settle")
+SITES = ("linear2", "linear3", "fixed_distance3", "fixed_angle3", "out_of_plane3", "weighted")
+
+
+def is_site(kind: str) -> bool:
+    return kind.startswith(SITES)
+
+
+def read_parameters(line: Line, function: Function, words: list[str]) -> Parameters:
+    """The A state, with angles in radians and Fourier coefficients as those of Ryckaert and Bellemans."""
+    count = len(function.columns)
+    if count == 0:
+        return ()
+    values = [line.real(word) for word in words[:count]]
+    periodic = function.columns[-1] == "multiplicity"  # which a B state need not repeat
+    given = len(values) + len(list(takewhile(is_number, words[count:])))
+    if given != count and given < 2 * count - periodic:
+        raise line.error(f"{given} parameters do not fit this function. Give {count}: {', '.join(function.columns)}.")
+    if periodic and not values[2].is_integer():
+        raise line.error(f"the multiplicity is {words[2]}. It must be a whole number.")
+    if function.kind in NOT_TERMS and min(values) <= 0:
+        raise line.error("a constrained distance must be positive. Correct it.")
+    if function.kind == "settle" and values[1] >= 2 * values[0]:
+        raise line.error("these distances make no triangle. Give the O-H distance, then the H-H distance.")
+    if function.columns[0] in ("angle", "phase"):
+        values[0] = math.radians(values[0])
+    if function.kind == "fourier_dihedral":
+        f1, f2, f3, f4 = values
+        values = [f2 + (f1 + f3) / 2, (3 * f3 - f1) / 2, 4 * f4 - f2, -2 * f3, -4 * f4, 0.0]
+    return tuple(values)

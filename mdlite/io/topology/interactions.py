@@ -1,0 +1,147 @@
+"""The lines inside a molecule: atoms, exclusions, and interactions with their parameters looked up."""
+
+from mdlite.io.text import Line
+from mdlite.io.topology.forcefield import WILDCARD, Entry, ForceField, Names
+from mdlite.io.topology.functions import ATOM_COUNTS, FUNCTIONS, Function, Parameters, is_site, read_parameters
+from mdlite.io.topology.model import Atom, Molecule, Row
+
+LEAP_MACRO = "_FF_AMBER_LEAP_ATOM_REORDERING"
+
+
+class MoleculeReader:
+    def __init__(self, forcefield: ForceField, macros: dict[str, str]) -> None:
+        self._forcefield = forcefield
+        self._macros = macros
+        self._used_impropers: set[Names] = set()
+
+    def read(self, molecule: Molecule, directive: str, line: Line) -> None:
+        if directive == "atoms":
+            self._atom(molecule, line)
+        elif directive == "exclusions":
+            first, *others = _indices(molecule, line, line.text.split())
+            molecule.exclusions += [(first, other) for other in others if other != first]
+        elif directive == "virtual_sitesn":
+            self._weighted_site(molecule, line)
+        elif directive in ATOM_COUNTS:
+            self._interaction(molecule, directive, line)
+        else:
+            _refuse(molecule, line, f"[ {directive} ] is not supported. Remove it.")
+
+    def _atom(self, molecule: Molecule, line: Line) -> None:
+        words = line.fields(5, "number type residue-number residue name [charge-group charge mass]")
+        if line.integer(words[0]) != len(molecule.atoms) + 1:
+            raise line.error(f"expected atom {len(molecule.atoms) + 1}, not {words[0]}. Number the atoms 1, 2, 3, ...")
+        if len(words) > 5:
+            line.integer(words[5])  # catches a charge that slid into the charge group's column
+        atom_type = self._forcefield.atom_type(line, words[1])
+        charge = line.real(words[6]) if len(words) > 6 else atom_type.charge
+        mass = line.real(words[7]) if len(words) > 7 else atom_type.mass
+        if atom_type.particle == "S":
+            _refuse(molecule, line, "shell particles are not supported. Use a model that is not polarisable.")
+        molecule.atoms.append(Atom(words[4], words[3], atom_type, charge, mass, line))
+
+    def _interaction(self, molecule: Molecule, directive: str, line: Line) -> None:
+        count = ATOM_COUNTS[directive]
+        words = line.fields(count, f"{count} atom numbers, a function, and any parameters")
+        atoms = _distinct_indices(molecule, line, words[:count])
+        number = line.integer(words[count]) if len(words) > count else 1
+        function, given = FUNCTIONS.get((directive, number)), words[count + 1 :]
+        if function is None:
+            known = ", ".join(str(other) for name, other in FUNCTIONS if name == directive)
+            _refuse(molecule, line, f"[ {directive} ] function {number} is not supported. Use one of {known}.")
+            return
+        if is_site(function.kind) and not given:
+            _refuse(molecule, line, "deriving a virtual site's parameters is not supported. Write them on this line.")
+            return
+
+        if function.kind == "pair":
+            terms = [self._pair(molecule, line, function, atoms, given)]
+        elif function.kind == "cmap":
+            terms = [self._cmap(molecule, line, atoms)]
+        elif given or count == 1 or not function.columns:
+            terms = [read_parameters(line, function, given)]
+        else:
+            names = tuple(molecule.atoms[atom].type.bonded_name for atom in atoms)
+            entry = self._forcefield.find(function.kind, names)
+            if entry is None:
+                raise line.error(
+                    f"no function {number} parameters for the types {' '.join(names)}. "
+                    f"Write them on this line, or add them to [ {directive[:-1]}types ]."
+                )
+            terms = entry.terms
+            if function.kind == "periodic_improper" and LEAP_MACRO in self._macros:
+                atoms = self._leap_order(atoms, names, entry)
+        if function.kind == "settle":
+            atoms = _indices(molecule, line, [str(atoms[0] + offset) for offset in (1, 2, 3)])
+        if function.kind.startswith("periodic"):
+            terms = [term for term in terms if term[1] != 0]
+        molecule.rows[function.kind] += [Row(atoms, term) for term in terms]
+
+    def _pair(
+        self, molecule: Molecule, line: Line, function: Function, atoms: tuple[int, ...], given: list[str]
+    ) -> Parameters:
+        first, second = (molecule.atoms[atom] for atom in atoms)
+        coefficients = (
+            self._forcefield.coefficients(*read_parameters(line, function, given))
+            if given
+            else self._forcefield.find_pair(first.type, second.type)
+        )
+        if coefficients is None:
+            raise line.error(
+                f"no 1-4 parameters for the types {first.type.name} {second.type.name}. "
+                "Add them to [ pairtypes ], or set gen-pairs to yes in [ defaults ]."
+            )
+        return (*coefficients, self._forcefield.fudge_charge * first.charge * second.charge)
+
+    def _cmap(self, molecule: Molecule, line: Line, atoms: tuple[int, ...]) -> Parameters:
+        names = tuple(molecule.atoms[atom].type.bonded_name for atom in atoms)
+        index = self._forcefield.find_cmap(names, tuple(molecule.atoms[atom].residue for atom in atoms))
+        if index is None:
+            raise line.error(f"no CMAP grid for the types {' '.join(names)}. Add one to [ cmaptypes ].")
+        return (index,)
+
+    def _leap_order(self, atoms: tuple[int, ...], names: Names, entry: Entry) -> tuple[int, ...]:
+        """AMBER's LEaP sorts the outer atoms of every improper but the first of its type."""
+        if entry.names not in self._used_impropers:
+            self._used_impropers.add(entry.names)
+            return atoms
+        forward = all(wanted in (name, WILDCARD) for wanted, name in zip(entry.names, names))
+        pattern = ["" if name == WILDCARD else name for name in (entry.names if forward else entry.names[::-1])]
+        first, second, last = (atom for _, atom in sorted((pattern[place], atoms[place]) for place in (0, 1, 3)))
+        return first, second, atoms[2], last
+
+    def _weighted_site(self, molecule: Molecule, line: Line) -> None:
+        site, number, *rest = line.fields(3, "site, function, atoms (for function 3, each with its weight)")
+        if number not in ("1", "2", "3"):
+            raise line.error(f"[ virtual_sitesn ] has no function {number}. Use 1, 2 or 3.")
+        atoms = _distinct_indices(molecule, line, [site, *(rest[::2] if number == "3" else rest)])
+        if number == "3":
+            weights = [line.real(word) for word in rest[1::2]]
+        else:
+            weights = [molecule.atoms[atom].mass if number == "2" else 1.0 for atom in atoms[1:]]
+        total = sum(weights)
+        if len(weights) != len(atoms) - 1 or total == 0:
+            raise line.error("this site's weights are missing or add up to 0. Give each atom a weight or a mass.")
+        molecule.rows[f"weighted{len(weights)}"].append(Row(atoms, tuple(weight / total for weight in weights)))
+
+
+def _refuse(molecule: Molecule, line: Line, message: str) -> None:
+    molecule.refusal = molecule.refusal or line.error(message)
+
+
+def _indices(molecule: Molecule, line: Line, words: list[str]) -> tuple[int, ...]:
+    numbers = [line.integer(word) for word in words]
+    for number in numbers:
+        if not 1 <= number <= len(molecule.atoms):
+            raise line.error(
+                f"there is no atom {number}: {molecule.name} has {len(molecule.atoms)} atoms. "
+                "Correct the number, or move this line to the molecule that it is meant for."
+            )
+    return tuple(number - 1 for number in numbers)
+
+
+def _distinct_indices(molecule: Molecule, line: Line, words: list[str]) -> tuple[int, ...]:
+    atoms = _indices(molecule, line, words)
+    if len(set(atoms)) < len(atoms):
+        raise line.error("an atom appears twice in this interaction. Correct the numbers.")
+    return atoms

@@ -1,0 +1,62 @@
+"""A topology as read: kinds of molecule, and how many of each there are."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from mdlite.errors import InputError
+from mdlite.io.text import Line
+from mdlite.io.topology.forcefield import AtomType, ForceField
+from mdlite.io.topology.functions import Parameters
+
+
+@dataclass(frozen=True)
+class TopologyOptions:
+    """What an .mdp file says about the topology."""
+
+    macros: dict[str, str] = field(default_factory=dict)
+    include_folders: tuple[Path, ...] = ()
+    constraints: str = "none"  # or h-bonds, all-bonds
+    mass_factor: float = 1.0
+
+
+class Atom(NamedTuple):
+    name: str
+    residue: str
+    type: AtomType
+    charge: float
+    mass: float
+    line: Line
+
+
+class Row(NamedTuple):
+    atoms: tuple[int, ...]  # from 0 within the molecule
+    parameters: Parameters
+
+
+@dataclass(eq=False)
+class Molecule:
+    name: str
+    line: Line
+    exclusion_depth: int = 0  # nrexcl
+    atoms: list[Atom] = field(default_factory=list)
+    rows: defaultdict[str, list[Row]] = field(default_factory=lambda: defaultdict(list))  # by kind
+    exclusions: list[tuple[int, int]] = field(default_factory=list)  # as listed
+    refusal: InputError | None = None  # of something unsupported; raised only if the molecule is used
+
+    def rows_of(self, kinds: Iterable[str]) -> Iterator[Row]:
+        return (row for kind in kinds for row in self.rows.get(kind, ()))
+
+
+@dataclass
+class Topology:
+    path: Path
+    forcefield: ForceField = field(default_factory=ForceField)
+    blocks: list[tuple[Molecule, int]] = field(default_factory=list)  # [ molecules ]
+    intermolecular: Molecule | None = None  # its atoms are those of the whole system
+
+    @property
+    def atom_count(self) -> int:
+        return sum(len(molecule.atoms) * count for molecule, count in self.blocks)

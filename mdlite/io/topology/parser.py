@@ -1,0 +1,145 @@
+"""The directives of a topology, and the order that they come in."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+
+from mdlite.errors import InputError
+from mdlite.io import limits
+from mdlite.io.text import Line, suggest
+from mdlite.io.topology.functions import ATOM_COUNTS, CHEMICAL_BONDS
+from mdlite.io.topology.interactions import MoleculeReader
+from mdlite.io.topology.model import Molecule, Topology, TopologyOptions
+from mdlite.io.topology.preprocessor import Preprocessor
+
+# These act only under .mdp settings that are refused.
+IGNORED = ("implicit_genborn_params", "implicit_surface_params", "distance_restraints", "orientation_restraints")
+UNSUPPORTED = (
+    *("virtual_sites1", "virtual_sites4", "pairs_nb", "polarization", "water_polarization", "thole_polarization"),
+    *("angle_restraints", "angle_restraints_z", "dihedral_restraints"),
+)
+IN_MOLECULE = ("atoms", "exclusions", "virtual_sitesn", *ATOM_COUNTS, *UNSUPPORTED)
+BETWEEN_MOLECULES = ("bonds", "pairs", "angles", "dihedrals")
+Handler = Callable[[Line], None]
+
+
+def read_topology(path: Path, options: TopologyOptions) -> Topology:
+    folders = [base / folder for folder in (Path(), *options.include_folders) for base in (path.parent, Path())]
+    preprocessor = Preprocessor(options.macros, folders)
+    return parse_topology(path, preprocessor.lines(path), preprocessor.macros)
+
+
+def parse_topology(path: Path, lines: Iterable[Line], macros: dict[str, str]) -> Topology:
+    """Read preprocessed lines. Text before the first directive is ignored."""
+    parser = _Parser(path, macros)
+    handle: Handler = _ignore
+    for line in lines:
+        if line.text.startswith("["):
+            handle = parser.open(line)
+        else:
+            handle(line)
+    if not parser.topology.blocks:
+        raise InputError(
+            f"{path}: no molecules are listed. End the topology with [ molecules ] and 'name count' lines."
+        )
+    return parser.topology
+
+
+def _ignore(line: Line) -> None:
+    """The handler of text that has no bearing on a simulation."""
+
+
+def _plain(name: str) -> str:
+    return name.lower().replace("_", "").replace("-", "").replace("dummies", "virtualsites")
+
+
+class _Parser:
+    def __init__(self, path: Path, macros: dict[str, str]) -> None:
+        self.topology = Topology(path)
+        forcefield = self.topology.forcefield
+        self._reader = MoleculeReader(forcefield, macros)
+        self._molecules: dict[str, Molecule] = {}
+        self._current: Molecule | None = None
+        self._tables: dict[str, Handler] = {
+            "defaults": forcefield.read_defaults,
+            "atomtypes": forcefield.read_atom_type,
+            "nonbond_params": forcefield.read_nonbonded_pair,
+            "cmaptypes": forcefield.read_cmap_type,
+            **{
+                f"{name}types": partial(forcefield.read_bonded_type, f"{name}s")
+                for name in ("bond", "pair", "angle", "dihedral", "constraint")
+            },
+        }
+        self._others: dict[str, Handler] = {
+            "moleculetype": self._molecule_type,
+            "molecules": self._block,
+            **dict.fromkeys(("system", "intermolecular_interactions", *IGNORED), _ignore),
+        }
+        self._directives = {_plain(name): name for name in (*self._tables, *self._others, *IN_MOLECULE)}
+
+    def open(self, line: Line) -> Handler:
+        """What reads the lines under this header."""
+        name, _, trailing = (part.strip() for part in line.text[1:].partition("]"))
+        directive = self._directives.get(_plain(name))
+        if directive is None:
+            remedy = suggest(name, self._directives.values(), "Correct or remove it.")
+            raise line.error(f"[ {name} ] is not a directive. {remedy}")
+        if trailing[:1].isdecimal():
+            raise line.error(f"values follow [ {name} ] on its own line. Move them to the next.")
+        if directive in self._tables:
+            if self._molecules:
+                raise line.error(f"[ {directive} ] comes after a [ moleculetype ]. Move it before the first one.")
+            return self._tables[directive]
+        if directive in self._others:
+            if directive == "intermolecular_interactions":
+                self._current = self._whole_system(line)
+            elif directive not in IGNORED:
+                self._current = None
+            return self._others[directive]
+        if self._current is None:
+            raise line.error(f"[ {directive} ] belongs to no molecule. Move it under its [ moleculetype ].")
+        if self._current is self.topology.intermolecular:
+            return partial(self._intermolecular, self._current, directive)
+        return partial(self._reader.read, self._current, directive)
+
+    def _molecule_type(self, line: Line) -> None:
+        name, depth, *_ = line.fields(2, "name nrexcl")
+        if self._current is not None:
+            raise line.error("[ moleculetype ] takes one line. Put a directive such as [ atoms ] before this one.")
+        if name in self._molecules:
+            raise line.error(f"molecule {name} is already defined at {self._molecules[name].line.place}. Remove one.")
+        if line.integer(depth) < 0:
+            raise line.error(f"nrexcl is {depth}. It must be 0 or more.")
+        self._current = self._molecules[name] = Molecule(name, line, int(depth))
+
+    def _block(self, line: Line) -> None:
+        name, number, *_ = line.fields(2, "name count")
+        matches = [name] if name in self._molecules else [key for key in self._molecules if key.lower() == name.lower()]
+        if len(matches) != 1:
+            remedy = suggest(name, self._molecules, "Include the .itp file that defines it.")
+            raise line.error(f"there is no [ moleculetype ] named {name}. {remedy}")
+        molecule, count = self._molecules[matches[0]], line.integer(number)
+        if not molecule.atoms:
+            raise molecule.line.error(f"molecule {name} has no atoms. Add [ atoms ].")
+        if not 0 <= count * len(molecule.atoms) <= limits.ATOMS:
+            raise line.error(f"{count} molecules are out of range. A system holds up to {limits.ATOMS:,} atoms.")
+        if count:
+            self.topology.blocks.append((molecule, count))
+
+    def _whole_system(self, line: Line) -> Molecule:
+        if not 0 < self.topology.atom_count <= limits.ATOMS:
+            raise line.error(
+                f"this must follow [ molecules ] that list from 1 to {limits.ATOMS:,} atoms. Move it there."
+            )
+        if self.topology.intermolecular is None:
+            self.topology.intermolecular = Molecule("the system", line)
+            for molecule, count in self.topology.blocks:
+                self.topology.intermolecular.atoms += molecule.atoms * count
+        return self.topology.intermolecular
+
+    def _intermolecular(self, system: Molecule, directive: str, line: Line) -> None:
+        if directive not in BETWEEN_MOLECULES:
+            raise line.error(f"[ {directive} ] between molecules is not supported. Move it into a [ moleculetype ].")
+        self._reader.read(system, directive, line)
+        if any(system.rows_of(CHEMICAL_BONDS)):
+            raise line.error("a chemical bond cannot join two molecules. Use bond function 6, or merge the molecules.")

@@ -1,0 +1,90 @@
+"""What grompp does to each kind of molecule: constraints from bonds, exclusions, and heavier hydrogens."""
+
+from collections import Counter, defaultdict
+
+from mdlite.io import limits
+from mdlite.io.topology.functions import BONDS, CHEMICAL_BONDS, CONSTRAINTS, is_site
+from mdlite.io.topology.model import Molecule, Row
+
+
+def constrain_bonds(molecule: Molecule, which: str) -> None:
+    """Turn h-bonds or all-bonds into constraints. A hydrogen is an atom whose name starts with H."""
+    if which == "none":
+        return
+    for kind in BONDS:
+        for row in molecule.rows.pop(kind, []):
+            if which == "all-bonds" or any(molecule.atoms[atom].name[0] in "Hh" for atom in row.atoms):
+                molecule.rows["constraint"].append(Row(row.atoms, row.parameters[:1]))
+            else:
+                molecule.rows[kind].append(row)
+
+
+def check_particles(molecule: Molecule) -> None:
+    """Every particle is either an atom with a mass, or a virtual site that is built once and not constrained."""
+    built = Counter(row.atoms[0] for row in molecule.rows_of(filter(is_site, molecule.rows)))
+    constrained = {atom for row in molecule.rows_of((*CONSTRAINTS, "settle")) for atom in row.atoms}
+    for index, atom in enumerate(molecule.atoms):
+        if not built[index]:
+            if atom.mass <= 0 or atom.type.particle in "VD":
+                raise atom.line.error(
+                    f"{atom.name} is neither an atom with a mass nor built as a virtual site. Make it one of these."
+                )
+        elif atom.mass != 0:
+            raise atom.line.error(f"virtual site {atom.name} has a mass of {atom.mass:g}. Set it to 0.")
+        elif built[index] > 1:
+            raise atom.line.error(f"virtual site {atom.name} is built {built[index]} times. Keep one construction.")
+        elif index in constrained:
+            raise atom.line.error(f"virtual site {atom.name} is constrained. Constrain only atoms with a mass.")
+    settled = Counter(atom for row in molecule.rows_of(["settle"]) for atom in row.atoms)
+    twice = [atom for row in molecule.rows_of(CONSTRAINTS) for atom in row.atoms if atom in settled]
+    if twice or max(settled.values(), default=0) > 1:
+        raise molecule.line.error(f"atoms of {molecule.name} have [ settles ] and further constraints. Keep only one.")
+
+
+def excluded_pairs(molecule: Molecule) -> list[tuple[int, int]]:
+    """The listed pairs and those within nrexcl bonds, each once with the lower atom first."""
+    neighbours = _neighbours(molecule)
+    pairs = {(min(pair), max(pair)) for pair in molecule.exclusions}
+    for atom in neighbours:
+        reached, frontier = {atom}, {atom}
+        for _ in range(molecule.exclusion_depth):
+            frontier = {other for near in frontier for other in neighbours[near]} - reached
+            if not frontier:
+                break
+            reached |= frontier
+        pairs.update((atom, other) for other in reached if other > atom)
+        if len(pairs) > limits.EXCLUSIONS_PER_MOLECULE:
+            raise molecule.line.error(f"there are over {limits.EXCLUSIONS_PER_MOLECULE:,} exclusions. Lower nrexcl.")
+    return sorted(pairs)
+
+
+def linked_pairs(molecule: Molecule) -> list[tuple[int, ...]]:
+    """Bonds, constraints, the O-H of rigid water, and each virtual site with its first parent."""
+    kinds = (*CHEMICAL_BONDS, "unconnected_constraint", "settle", *filter(is_site, molecule.rows))
+    pairs = [row.atoms[:2] for row in molecule.rows_of(kinds)]
+    return pairs + [row.atoms[::2] for row in molecule.rows_of(["settle"])]
+
+
+def repartition_masses(molecule: Molecule, least: float) -> None:
+    """Raise light atoms to the mass `least`, at the expense of the atom that each is bound to."""
+    neighbours, atoms = _neighbours(molecule), molecule.atoms
+    remedy = "Lower mass-repartition-factor."
+    for index in [index for index, atom in enumerate(atoms) if 0 < atom.mass < least]:
+        light, partners = atoms[index], [other for other in neighbours[index] if atoms[other].mass > 0]
+        if not partners:
+            continue  # rigid water, for one
+        if len(partners) > 1:
+            raise light.line.error(f"{light.name} needs mass but is bound to several atoms. {remedy}")
+        donor = atoms[partners[0]]
+        remaining = donor.mass - (least - light.mass)
+        if remaining < least:
+            raise donor.line.error(f"{donor.name} is too light to give mass to {light.name}. {remedy}")
+        atoms[index], atoms[partners[0]] = light._replace(mass=least), donor._replace(mass=remaining)
+
+
+def _neighbours(molecule: Molecule) -> defaultdict[int, set[int]]:
+    neighbours = defaultdict(set)
+    for (first, second), _ in molecule.rows_of(CHEMICAL_BONDS):
+        neighbours[first].add(second)
+        neighbours[second].add(first)
+    return neighbours
