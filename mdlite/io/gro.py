@@ -107,7 +107,7 @@ def _column_width(path: Path, line: bytes) -> int:
 def _numbers(path: Path, cells: np.ndarray, kind: type) -> np.ndarray:
     """Convert (atoms, columns) byte strings, or point at the first bad one."""
     try:
-        values = cells.astype(kind)
+        values: np.ndarray = cells.astype(kind)
         faulty = ~(np.abs(values) < limits.MAGNITUDE)
     except ValueError:
         texts = (cell.decode() for cell in cells.flat)

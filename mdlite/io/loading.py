@@ -81,7 +81,7 @@ def _compare_names(system: System, configuration: Configuration) -> list[str]:
         return ION_OF_NAME.get(name.upper(), name.upper()).lstrip("0123456789")[:1]
 
     differing = np.flatnonzero(system.atom_names.astype("U5") != configuration.atom_names)
-    for atom in differing:
+    for atom in differing.tolist():
         found, expected = configuration.atom_names[atom], system.atom_names[atom]
         if system.masses[atom] > 0 and element(found) != element(expected):
             raise configuration.error(

@@ -10,7 +10,7 @@ from mdlite.io.text import read_lines
 def read_ndx(path: Path, atom_count: int) -> dict[str, np.ndarray]:
     """Atom indices from 0, by group name. Of groups whose names differ at most in case, the first counts."""
     groups: dict[str, tuple[str, list[int]]] = {}
-    members = None
+    members: list[int] | None = None
     for line in read_lines(path):
         if line.text.startswith("["):
             name, members = line.text.strip("[] \t"), []

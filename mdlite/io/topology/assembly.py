@@ -23,8 +23,8 @@ def assemble(
     """Build the system, changing the topology's molecules on the way. `reference` places the position restraints."""
     if topology.atom_count != len(configuration):
         raise InputError(
-            f"{configuration.path} has {len(configuration)} atoms, but {topology.path} has {topology.atom_count} atoms. "
-            "Correct the counts under [ molecules ]."
+            f"{configuration.path} has {len(configuration)} atoms, but {topology.path} has "
+            f"{topology.atom_count} atoms. Correct the counts under [ molecules ]."
         )
     starts = _starts(topology)
     _prepare(list(starts), options)

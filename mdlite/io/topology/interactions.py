@@ -105,8 +105,9 @@ class MoleculeReader:
         if entry.names not in self._used_impropers:
             self._used_impropers.add(entry.names)
             return atoms
-        forward = all(wanted in (name, WILDCARD) for wanted, name in zip(entry.names, names))
-        pattern = ["" if name == WILDCARD else name for name in (entry.names if forward else entry.names[::-1])]
+        if not all(wanted in (name, WILDCARD) for wanted, name in zip(entry.names, names)):
+            atoms = atoms[::-1]  # into the entry's direction, where the third atom is the central one
+        pattern = ["" if name == WILDCARD else name for name in entry.names]
         first, second, last = (atom for _, atom in sorted((pattern[place], atoms[place]) for place in (0, 1, 3)))
         return first, second, atoms[2], last
 

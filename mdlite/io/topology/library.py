@@ -15,4 +15,5 @@ def library_folders() -> list[Path]:
     if data := os.environ.get("GMXDATA"):
         folders.append(Path(data, "top"))
     prefixes = [Path(program).resolve().parent.parent for program in map(shutil.which, PROGRAMS) if program]
-    return folders + [Path(prefix, "share/gromacs/top") for prefix in (*prefixes, sys.prefix, *USUAL_PREFIXES)]
+    prefixes += map(Path, (sys.prefix, *USUAL_PREFIXES))
+    return folders + [prefix / "share/gromacs/top" for prefix in prefixes]

@@ -1,6 +1,7 @@
 """What grompp does to each kind of molecule: constraints from bonds, exclusions, and heavier hydrogens."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 from mdlite.io import limits
 from mdlite.io.topology.functions import BONDS, CHEMICAL_BONDS, CONSTRAINTS, is_site
@@ -43,7 +44,7 @@ def check_particles(molecule: Molecule) -> None:
 
 def excluded_pairs(molecule: Molecule) -> list[tuple[int, int]]:
     """The listed pairs and those within nrexcl bonds, each once with the lower atom first."""
-    neighbours = _neighbours(molecule)
+    neighbours = _neighbours(row.atoms for row in molecule.rows_of(CHEMICAL_BONDS))
     pairs = {(min(pair), max(pair)) for pair in molecule.exclusions}
     for atom in neighbours:
         reached, frontier = {atom}, {atom}
@@ -60,19 +61,18 @@ def excluded_pairs(molecule: Molecule) -> list[tuple[int, int]]:
 
 def linked_pairs(molecule: Molecule) -> list[tuple[int, ...]]:
     """Bonds, constraints, the O-H of rigid water, and each virtual site with its first parent."""
-    kinds = (*CHEMICAL_BONDS, "unconnected_constraint", "settle", *filter(is_site, molecule.rows))
-    pairs = [row.atoms[:2] for row in molecule.rows_of(kinds)]
-    return pairs + [row.atoms[::2] for row in molecule.rows_of(["settle"])]
+    kinds = ("unconnected_constraint", *filter(is_site, molecule.rows))
+    return _bound_pairs(molecule) + [row.atoms[:2] for row in molecule.rows_of(kinds)]
 
 
 def repartition_masses(molecule: Molecule, least: float) -> None:
     """Raise light atoms to the mass `least`, at the expense of the atom that each is bound to."""
-    neighbours, atoms = _neighbours(molecule), molecule.atoms
+    neighbours, atoms = _neighbours(_bound_pairs(molecule)), molecule.atoms
     remedy = "Lower mass-repartition-factor."
     for index in [index for index, atom in enumerate(atoms) if 0 < atom.mass < least]:
         light, partners = atoms[index], [other for other in neighbours[index] if atoms[other].mass > 0]
         if not partners:
-            continue  # rigid water, for one
+            continue
         if len(partners) > 1:
             raise light.line.error(f"{light.name} needs mass but is bound to several atoms. {remedy}")
         donor = atoms[partners[0]]
@@ -82,9 +82,14 @@ def repartition_masses(molecule: Molecule, least: float) -> None:
         atoms[index], atoms[partners[0]] = light._replace(mass=least), donor._replace(mass=remaining)
 
 
-def _neighbours(molecule: Molecule) -> defaultdict[int, set[int]]:
+def _bound_pairs(molecule: Molecule) -> list[tuple[int, ...]]:
+    water = [(row.atoms[0], hydrogen) for row in molecule.rows_of(["settle"]) for hydrogen in row.atoms[1:]]
+    return [row.atoms for row in molecule.rows_of(CHEMICAL_BONDS)] + water
+
+
+def _neighbours(pairs: Iterable[tuple[int, ...]]) -> defaultdict[int, set[int]]:
     neighbours = defaultdict(set)
-    for (first, second), _ in molecule.rows_of(CHEMICAL_BONDS):
+    for first, second in pairs:
         neighbours[first].add(second)
         neighbours[second].add(first)
     return neighbours
