@@ -68,15 +68,16 @@ def read_gro(path: Path) -> Configuration:
 
 def write_gro(path: str | Path, system: System) -> None:
     """Write the usual 3 decimals, and 4 for velocities. Numbers wrap at 100,000."""
-    numbers, layout = system.positions, "%5d%-5.5s%5.5s%5d" + "%8.3f" * 3
-    if system.velocities is not None:
-        numbers, layout = np.hstack([numbers, system.velocities]), layout + "%8.4f" * 3
+    blocks = {3: system.positions} if system.velocities is None else {3: system.positions, 4: system.velocities}
+    extremes = (f"{value:8.{decimals}f}" for decimals, block in blocks.items() for value in (block.min(), block.max()))
+    width = max(map(len, extremes))  # beyond 8 only if a number would not fit
+    layout = "%5d%-5.5s%5.5s%5d" + "".join(f"%{width}.{decimals}f" * 3 for decimals in blocks)
     rows = zip(
         np.fmod(system.residue_numbers, 100_000).tolist(),
         system.residue_names.tolist(),
         system.atom_names.tolist(),
         (np.arange(1, len(system) + 1) % 100_000).tolist(),
-        *numbers.T.tolist(),
+        *np.hstack(list(blocks.values())).T.tolist(),
     )
     box = system.box[BOX_ORDER]
     with open(path, "w", encoding="utf-8", newline="\n") as file:

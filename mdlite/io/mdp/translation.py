@@ -122,7 +122,7 @@ class _Translation:
     def _has_count(self, key: str, count: int, reason: str) -> bool:
         found = len(self.entries.words(key))
         if found != count:
-            self._refuse_dynamics(key, f"{found} values are given. Give {count}: {reason}.")
+            self._refuse_dynamics(key, f"the number of values is {found}. Give {count}: {reason}.")
         return found == count
 
     def _switches(self) -> None:

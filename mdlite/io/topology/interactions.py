@@ -105,9 +105,11 @@ class MoleculeReader:
         if entry.names not in self._used_impropers:
             self._used_impropers.add(entry.names)
             return atoms
-        if not all(wanted in (name, WILDCARD) for wanted, name in zip(entry.names, names)):
-            atoms = atoms[::-1]  # into the entry's direction, where the third atom is the central one
-        pattern = ["" if name == WILDCARD else name for name in entry.names]
+        # The third atom is central when the entry is read from its alphabetically earlier end, wildcards first.
+        written = ["" if name == WILDCARD else name for name in entry.names]
+        pattern = min(written, written[::-1], key=lambda types: (types[0], types[1]))
+        if not all(wanted in (name, "") for wanted, name in zip(pattern, names)):
+            atoms = atoms[::-1]
         first, second, last = (atom for _, atom in sorted((pattern[place], atoms[place]) for place in (0, 1, 3)))
         return first, second, atoms[2], last
 
