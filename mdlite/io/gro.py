@@ -123,10 +123,10 @@ def _numbers(path: Path, cells: np.ndarray, kind: type) -> np.ndarray:
 
 def _box(line: Line) -> np.ndarray:
     words = line.text.split()
-    if len(words) not in (3, 9):
+    if len(words) not in (3, 9) or not all(map(is_number, words)):
         raise line.error("expected a box of 3 or 9 numbers. Correct this line, or the number of atoms on line 2.")
     box = np.zeros((3, 3))
-    box[BOX_ORDER] = [line.real(word) for word in words] + [0.0] * (9 - len(words))
+    box[BOX_ORDER] = [float(word) for word in words] + [0.0] * (9 - len(words))
     if box.diagonal().min() < 1e-5:
         raise line.error("the box has no volume. Give three positive lengths, for example with gmx editconf.")
     if np.triu(box, 1).any():

@@ -33,7 +33,7 @@ class WaterModel(NamedTuple):
         return 4 if self.oxygen_site else 3
 
 
-# The numbers are those of the force fields distributed with GROMACS, except for TIP4P/2005, which it lacks.
+# Charges and Lennard-Jones parameters are as in the force fields distributed with GROMACS, which lack only TIP4P/2005.
 _SPCE_IONS = Ions("Joung and Cheatham 2008, for SPC/E", (0.215953849, 1.475453291), (0.483045285, 0.05349244))
 _TIP3P_IONS = Ions("Joung and Cheatham 2008, for TIP3P", (0.243928069, 0.365846031), (0.447765696, 0.148912744))
 _TIP4P_IONS = Ions("Joung and Cheatham 2008, for TIP4P-Ew", (0.218448366, 0.7047425), (0.491776092, 0.048791716))
@@ -49,7 +49,7 @@ MODELS = {
         "TIP4P/2005 (Abascal and Vega 2005)", 0.31589, 0.7749, 0.5564, 0.09572, 0.15139, 0.01546, _TIP4P_IONS
     ),
     "opc": WaterModel(
-        "OPC (Izadi et al. 2014)", 0.316655208, 0.890358602, 0.679142, 0.08724331, 0.13712051, 0.01593983, _OPC_IONS
+        "OPC (Izadi et al. 2014)", 0.316655208, 0.890358602, 0.679142, 0.08724331, 0.13712051, 0.01594, _OPC_IONS
     ),
 }
 

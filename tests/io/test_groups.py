@@ -1,0 +1,44 @@
+import pytest
+
+from mdlite.errors import InputError
+from mdlite.io.default_groups import default_groups
+
+TWO_BATHS = "tcoupl = v-rescale\ntau-t = 1 1\nref-t = 300 300\ntc-grps = "
+
+
+def test_default_groups_of_a_protein(stored):
+    system, _ = stored("cases/villin_amber_posres").load()
+    groups = default_groups(system.residue_names, system.atom_names, system.masses)
+    sizes = {"Protein": 582, "Protein-H": 289, "C-alpha": 35, "Backbone": 105, "MainChain": 141, "non-Protein": 6097}
+    assert {name: len(groups[name]) for name in sizes} == sizes
+    assert system.groups.keys() == {"Protein", "Non-Protein", "System"}
+
+
+def test_groups_are_keyed_as_the_settings_spell_them(amides):
+    amides.append("grompp.mdp", TWO_BATHS + "amd WATER_AND_IONS")
+    system, settings = amides.load()
+    assert system.groups["amd"].tolist() == list(range(16))
+    assert system.groups["WATER_AND_IONS"].tolist() == list(range(16, 42))
+    assert not settings.dynamics_refusals
+
+
+def test_an_index_comes_before_the_defaults(amides):
+    amides.append("index.ndx", "[ Water ]\n3 1 ; comment\n2\n[water]\n9")
+    amides.append("grompp.mdp", "compressed-x-grps = water")
+    assert amides.load(index=amides.folder / "index.ndx")[0].groups["water"].tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [("AMD Water", "atom 41 (NA) is in 0"), ("AMD System", "atom 1 (AMD) is in 2"), ("AMD Watr", "mean 'Water'")],
+)
+def test_faulty_baths_refuse_dynamics(amides, names, message):
+    amides.append("grompp.mdp", TWO_BATHS + names)
+    assert message in amides.load()[1].dynamics_refusals[0]
+
+
+@pytest.mark.parametrize(("text", "message"), [("[ A ]\n43", "line 2: .* from 1 to 42"), ("1 2", "before any group")])
+def test_faulty_index(amides, text, message):
+    amides.append("index.ndx", text)
+    with pytest.raises(InputError, match=message):
+        amides.load(index=amides.folder / "index.ndx")
