@@ -1,3 +1,43 @@
-"""mdlite: fast molecular dynamics from GROMACS files."""
+"""mdlite: fast molecular dynamics from GROMACS files. Units are nm, ps, kJ/mol, u, e, K and bar."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from mdlite.engine.evaluator import Evaluation as Evaluation
+    from mdlite.engine.reporting import Frame as Frame
+    from mdlite.errors import InputError as InputError
+    from mdlite.errors import SimulationError as SimulationError
+    from mdlite.io import load as load
+    from mdlite.settings import Bath as Bath
+    from mdlite.settings import Settings as Settings
+    from mdlite.simulation import Simulation as Simulation
+    from mdlite.simulation import evaluate as evaluate
+    from mdlite.system import System as System
+
+# Each name is imported on first use, so that `mdlite --help` does not wait for numpy.
+_HOMES = {
+    "Bath": "settings",
+    "Evaluation": "engine.evaluator",
+    "Frame": "engine.reporting",
+    "InputError": "errors",
+    "Settings": "settings",
+    "Simulation": "simulation",
+    "SimulationError": "errors",
+    "System": "system",
+    "evaluate": "simulation",
+    "load": "io",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mdlite' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"mdlite.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

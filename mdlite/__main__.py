@@ -1,0 +1,3 @@
+from mdlite.cli import main
+
+main()

@@ -1,0 +1,30 @@
+"""The CPU backend: formulas compiled over SIMD lanes, hot loops in numba, and a team of threads."""
+
+from collections.abc import Sequence
+
+from mdlite.backends.cpu import target
+from mdlite.backends.cpu.cluster_loops import ClusterLoops
+from mdlite.backends.cpu.executor import CpuExecutor
+from mdlite.backends.interface import Device, Executor, ListCosts, Loops, PairProblem, Request
+from mdlite.errors import InputError
+from mdlite.plan import Buffer
+
+ATOMS_PER_THREAD = 100  # with fewer, the barriers cost more than another thread gains
+
+
+class CpuDevice(Device):
+    backend = "cpu"
+    list_costs = ListCosts(search=1.5, prune=0.3, reach=1.0)
+
+    def __init__(self, request: Request) -> None:
+        if request.device:
+            raise InputError(f"the cpu backend has only device 0, not {request.device}; use --threads to limit it")
+        ceiling = request.threads or target.performance_cores()
+        self.threads = max(1, min(ceiling, request.atoms // ATOMS_PER_THREAD))
+        self.description = f"{target.NAME}, {target.LANES} lanes, {self.threads} thread{'s' * (self.threads > 1)}"
+
+    def loops(self, problem: PairProblem) -> Loops:
+        return ClusterLoops(problem, self.threads)
+
+    def load(self, buffers: Sequence[Buffer], replicas: int = 1) -> Executor:
+        return CpuExecutor(buffers, replicas, self.threads)

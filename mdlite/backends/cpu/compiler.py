@@ -1,0 +1,142 @@
+"""From launches to the addresses of machine code, through a cache of object files.
+
+numba is imported only on a miss, which takes a second off every later start.
+"""
+
+import hashlib
+import importlib
+import logging
+import threading
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import llvmlite.binding as llvm
+from llvmlite import ir
+
+from mdlite.backends.cpu import target
+from mdlite.backends.cpu.lowering import load_argument
+from mdlite.backends.cpu.maps import KERNEL_TYPE, map_module
+from mdlite.backends.cpu.vectors import FLOAT, INT, LONG
+from mdlite.backends.interface import COULOMB_SLOT, LENNARD_JONES_SLOT
+from mdlite.cache import recall, remember
+from mdlite.formula import Program
+from mdlite.plan import Buffer, Loop, Map
+
+_lock = threading.RLock()
+_addresses: dict[str, int] = {}
+
+
+def kernel_address(launch: Map | Loop) -> int:
+    if isinstance(launch, Map):
+        return function_address(launch.program.digest, lambda symbol: [map_module(launch.program, symbol)])
+    identity = repr((launch.name, [_describe(given) for given in launch.given.values()], launch.constants))
+    return function_address(identity, lambda symbol: _loop_modules(launch, symbol))
+
+
+def function_address(identity: str, modules: Callable[[str], list[str]]) -> int:
+    """`modules(symbol)` gives LLVM IR that defines `symbol`; it is called only if `identity` is new."""
+    symbol = "mdlite_" + hashlib.sha256((_toolchain() + identity).encode()).hexdigest()[:32]
+    with _lock:
+        if symbol not in _addresses:
+            code = recall(f"cpu/{symbol}.o")
+            if not code:
+                _announce()
+                code = _compile(modules(symbol), symbol)
+                remember(f"cpu/{symbol}.o", code)
+            _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
+            _engine().finalize_object()
+            _addresses[symbol] = _engine().get_function_address(symbol)
+        return _addresses[symbol]
+
+
+@cache
+def _announce() -> None:
+    logging.getLogger("mdlite").info("Compiling kernels for this processor; later runs reuse them.")
+
+
+@cache
+def _toolchain() -> str:
+    """All that the machine code depends on besides the launch. numba's own cache would miss edits in other files."""
+    package = Path(__file__).parents[2]
+    sources = sorted([*Path(__file__).parent.rglob("*.py"), *package.glob("formula/*.py")])
+    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
+    slots = COULOMB_SLOT, LENNARD_JONES_SLOT
+    return repr(
+        (digest, slots, llvmlite.__version__, llvm.get_process_triple(), target.NAME, target.FEATURES, target.LANES)
+    )
+
+
+def _machine() -> llvm.TargetMachine:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+        target.NAME, target.FEATURES, opt=3, reloc="static" if target.IS_X86 else "default", jit=True
+    )
+
+
+@cache
+def _engine() -> llvm.ExecutionEngine:
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
+
+
+def _compile(sources: list[str], symbol: str) -> bytes:
+    machine = _machine()
+    module, *others = map(llvm.parse_assembly, sources)
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    for other in others:
+        module.link_in(other)
+    for definition in (*module.functions, *module.global_variables):
+        if not definition.is_declaration and definition.name != symbol and not definition.name.startswith("llvm."):
+            definition.linkage = "internal"
+    module.verify()
+    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+    tuning.loop_vectorization = tuning.slp_vectorization = False
+    passes = llvm.create_pass_builder(machine, tuning)
+    passes.getModulePassManager().run(module, passes)
+    return machine.emit_object(module)
+
+
+def _describe(given: Any) -> str:
+    if isinstance(given, Program):
+        return given.digest
+    if isinstance(given, Buffer):
+        return "float32 *" if "accumulator" in given.form else f"{given.dtype} *"
+    return "float32" if isinstance(given, float) else "int64"
+
+
+def _loop_modules(loop: Loop, symbol: str) -> list[str]:
+    """The loop as numba compiles it, and an entry point that unpacks its arguments."""
+    from numba import types
+
+    from mdlite.backends.cpu.simd import FormulaType
+
+    entry = ir.Function(ir.Module(), KERNEL_TYPE, symbol)
+    builder, (arguments, *operands) = ir.IRBuilder(entry.append_basic_block()), entry.args
+    signature, word = [types.int64, types.int64], 0
+    for given in loop.given.values():
+        if isinstance(given, Program):
+            signature.append(FormulaType(given))
+            operands.append(builder.gep(arguments, [LONG(word)]))
+            word += len(given.arguments)
+            continue
+        scalar, _, pointer = _describe(given).partition(" ")
+        signature.append(types.CPointer(getattr(types, scalar)) if pointer else getattr(types, scalar))
+        as_type = LONG.as_pointer() if pointer else FLOAT if scalar == "float32" else LONG
+        operands.append(load_argument(builder, arguments, word, as_type))
+        word += 1
+    signature += [types.literal(constant) for constant in loop.constants.values()]
+    operands += [LONG(constant) for constant in loop.constants.values()]
+
+    file, name = loop.name.split(".")
+    dispatcher = getattr(importlib.import_module(f"mdlite.backends.cpu.loops.{file}"), name)
+    assert list(dispatcher.py_func.__annotations__)[2:-1] == [*loop.given, *loop.constants], loop.name
+    dispatcher.compile(tuple(signature))
+    # numba's calling convention: places for the result and for an exception come first.
+    operands = [builder.alloca(LONG), builder.alloca(LONG), *operands]
+    callee_name = dispatcher.overloads[tuple(signature)].fndesc.mangled_name
+    builder.call(ir.Function(entry.module, ir.FunctionType(INT, [o.type for o in operands]), callee_name), operands)
+    builder.ret_void()
+    return [str(entry.module), dispatcher.inspect_llvm(tuple(signature))]

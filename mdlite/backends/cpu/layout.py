@@ -1,0 +1,24 @@
+"""Memory layouts that the loops and the code that allocates for them agree on."""
+
+from mdlite.backends.cpu.target import LANES
+
+SUMS_PITCH = 128  # doubles from one thread's Sums to the next
+
+# Atoms are sorted into columns along x, and each column is cut into clusters of four slots.
+# A cluster takes one cache line, x[4] y[4] z[4] q[4]; its forces and Lennard-Jones parameters have the same stride.
+CLUSTER = 16
+GROUP = LANES // 4  # clusters in one vector
+EMPTY = -1  # the atom of a slot that only pads a cluster
+FAR = -1e4  # nm; empty slot n lies at (n + 1) * FAR on each axis, out of reach of atoms and of other slots
+
+# A thread's pair list is a stream of segments, each for one cluster and one periodic shift:
+#   a header: the cluster's offset, the shift in box vectors a, b, c, and two counts;
+#   that many (offset, mask) pairs, for neighbours with exclusions; then that many plain offsets.
+# Both counts are padded to whole groups with a cluster of empty slots. An offset of END ends the stream.
+# For atoms i and j, bit 4 i + j of a mask says "excluded", and bit 16 + 4 i + j "not this list's pair".
+HEADER = 6
+END = -1
+
+
+def round_up(number: int, multiple: int) -> int:
+    return -(-number // multiple) * multiple

@@ -1,0 +1,185 @@
+"""The built-in FFT on the CPU. A vector holds one element of many lines, so no butterfly needs a shuffle.
+
+The spectrum is [kz][kx][ky] with ky up to the Nyquist frequency, and its imaginary parts follow its real parts.
+A line is (real parts, imaginary parts, stride); swapping the parts on both sides inverts a transform.
+An axis is (two codelets' addresses, their lengths, twiddle factors).
+"""
+
+from typing import Any, TypeAlias
+
+from mdlite.backends.cpu.simd import (
+    Floats,
+    Ints,
+    Vec,
+    advance,
+    call_address,
+    compiled,
+    fma,
+    inlined,
+    load,
+    load_transposed,
+    share,
+    splat,
+    store,
+)
+from mdlite.backends.cpu.target import LANES
+
+Line: TypeAlias = tuple[Floats, Floats, int]
+Axis: TypeAlias = Any
+
+
+@inlined
+def _axis(plan: Ints, twiddles: Floats, axis: int) -> Axis:
+    entry = advance(plan, 5 * axis)
+    return entry[0], entry[1], entry[2], entry[3], advance(twiddles, entry[4])
+
+
+@inlined
+def _part(line: Line, first: int, step: int) -> Line:
+    return advance(line[0], first * line[2]), advance(line[1], first * line[2]), step * line[2]
+
+
+@inlined
+def _swapped(line: Line) -> Line:
+    return line[1], line[0], line[2]
+
+
+@inlined
+def _interleaved(memory: Floats) -> Line:
+    return memory, advance(memory, LANES), 2 * LANES
+
+
+@inlined
+def _get(line: Line, index: int) -> tuple[Vec, Vec]:
+    return load(line[0], index * line[2], LANES), load(line[1], index * line[2], LANES)
+
+
+@inlined
+def _put(line: Line, index: int, real: Vec, imaginary: Vec) -> None:
+    store(line[0], index * line[2], real)
+    store(line[1], index * line[2], imaginary)
+
+
+@compiled
+def _transform(axis: Axis, source: Line, target: Line, work: Floats) -> None:
+    """One step of Cooley and Tukey; the codelets do the rest."""
+    first_codelet, second_codelet, first, second, twiddles = axis
+    between = _interleaved(work)
+    for index in range(second):
+        factors = (advance(twiddles, 2 * first * index),)
+        call_address(first_codelet, _part(source, index, second) + _part(between, index, second) + factors)
+    for index in range(first):
+        call_address(second_codelet, _part(between, index * second, 1) + _part(target, index, first) + (twiddles,))
+
+
+@compiled
+def _transpose(source: Line, target: Line, rows: int, columns: int) -> None:
+    """Rounds rows up to whole vectors, and columns up to a multiple of four."""
+    for part in range(2):
+        before, after = (source[1], target[1]) if part else (source[0], target[0])
+        for row_block in range((rows + LANES - 1) // LANES):
+            for column_block in range((columns + 3) // 4):
+                row, column = LANES * row_block, 4 * column_block
+                turned = load_transposed(before, row * source[2] + column, source[2])
+                for offset in range(4):
+                    store(after, (column + offset) * target[2] + row, turned[offset])
+
+
+@inlined
+def _shifted(line: Line, lanes: int) -> Line:
+    return advance(line[0], lanes), advance(line[1], lanes), line[2]
+
+
+@compiled
+def planes(
+    thread: int,
+    threads: int,
+    backward: int,
+    plan: Ints,
+    twiddles: Floats,
+    grid: Floats,
+    size_x: int,
+    size_y: int,
+    size_z: int,
+    row_pitch: int,
+    plane_pitch: int,
+    spectrum: Floats,
+    half_pitch: int,
+    spectrum_pitch: int,
+    scratch: Floats,
+    scratch_pitch: int,
+) -> None:
+    """Transform along y and x, from the grid to the spectrum or back. Two real lines make one complex one."""
+    along_x, along_y, half, area = (
+        _axis(plan, twiddles, 0),
+        _axis(plan, twiddles, 1),
+        size_y // 2 + 1,
+        row_pitch * half_pitch,
+    )
+    scratch = advance(scratch, thread * scratch_pitch)
+    by_ky = scratch, advance(scratch, area), row_pitch  # [ky][x]
+    by_x = advance(scratch, 2 * area), advance(scratch, 3 * area), half_pitch  # [x][ky]
+    paired, work = _interleaved(advance(scratch, 4 * area)), advance(scratch, 4 * area + 2 * LANES * size_y)
+    for index in range(size_x * half_pitch // LANES, area // LANES):  # padding must not carry old values along
+        _put((by_x[0], by_x[1], LANES), index, splat(0, LANES), splat(0, LANES))
+
+    first_z, end_z = share(size_z, thread, threads)
+    for z in range(first_z, end_z):
+        waves = advance(spectrum, z * spectrum_pitch), advance(spectrum, (size_z + z) * spectrum_pitch), half_pitch
+        if backward:
+            for block in range(half_pitch // LANES):
+                _transform(
+                    along_x, _swapped(_shifted(waves, block * LANES)), _swapped(_shifted(by_x, block * LANES)), work
+                )
+            _transpose(by_x, by_ky, row_pitch, half)
+        for block in range((size_x + 2 * LANES - 1) // (2 * LANES)):
+            x = 2 * LANES * block
+            real = advance(grid, z * plane_pitch + x), advance(grid, z * plane_pitch + x + LANES), row_pitch
+            left, right = _shifted(by_ky, x), _shifted(by_ky, x + LANES)
+            if backward:
+                for k in range(half):
+                    (a, b), (c, d) = _get(left, k), _get(right, k)
+                    _put(paired, size_y - k if k else 0, a + d, c - b)
+                    _put(paired, k, a - d, b + c)
+                _transform(along_y, _swapped(paired), _swapped(real), work)
+            else:
+                _transform(along_y, real, paired, work)
+                for k in range(half):
+                    (a, b), (c, d) = _get(paired, k), _get(paired, size_y - k if k else 0)
+                    _put(left, k, (a + c) * 0.5, (b - d) * 0.5)
+                    _put(right, k, (b + d) * 0.5, (c - a) * 0.5)
+        if not backward:
+            _transpose(by_ky, by_x, half, size_x)
+            for block in range(half_pitch // LANES):
+                _transform(along_x, _shifted(by_x, block * LANES), _shifted(waves, block * LANES), work)
+
+
+@compiled
+def filter_columns(
+    thread: int,
+    threads: int,
+    plan: Ints,
+    twiddles: Floats,
+    size_z: int,
+    columns: int,
+    spectrum: Floats,
+    spectrum_pitch: int,
+    influence: Floats,
+    power: Floats,
+    with_power: int,
+    scratch: Floats,
+    scratch_pitch: int,
+) -> None:
+    """Transform along z, multiply by `influence`, and transform back. It and `power` are [block][kz][lane]."""
+    along_z, scratch = _axis(plan, twiddles, 2), advance(scratch, thread * scratch_pitch)
+    waves, work = _interleaved(scratch), advance(scratch, 2 * LANES * size_z)
+    first, end = share(columns // LANES, thread, threads)
+    for block in range(first, end):
+        column = _shifted((spectrum, advance(spectrum, size_z * spectrum_pitch), spectrum_pitch), block * LANES)
+        _transform(along_z, column, waves, work)
+        for k in range(size_z):
+            (real, imaginary), at = _get(waves, k), (block * size_z + k) * LANES
+            if with_power:
+                store(power, at, fma(real, real, imaginary * imaginary))
+            _put(waves, k, real * load(influence, at, LANES), imaginary * load(influence, at, LANES))
+        _transform(along_z, _swapped(waves), _swapped(column), work)

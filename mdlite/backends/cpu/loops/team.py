@@ -1,0 +1,54 @@
+"""Walk a table of kernels with a team of threads, without returning to Python."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+from mdlite.backends.cpu.simd import Intrinsic, Ints, advance, call_address, compiled
+from mdlite.backends.cpu.target import IS_X86
+
+# Spinning alone costs milliseconds when threads outnumber free cores, so a waiting thread soon yields.
+SPINS = 200
+
+
+@intrinsic
+def _arrive(_: Any, counter: Any) -> Intrinsic:
+    def emit(_: Any, builder: ir.IRBuilder, signature: Any, given: list[ir.Value]) -> None:
+        builder.atomic_rmw("add", given[0], ir.IntType(64)(1), "release")
+
+    return types.void(counter), emit
+
+
+@intrinsic
+def _observe(_: Any, counter: Any) -> Intrinsic:
+    return types.int64(counter), lambda _, builder, signature, given: builder.load_atomic(given[0], "acquire", 8)
+
+
+@intrinsic
+def _pause(_: Any) -> Intrinsic:
+    def emit(_: Any, builder: ir.IRBuilder, signature: Any, given: list[ir.Value]) -> None:
+        if IS_X86:
+            nothing = ir.FunctionType(ir.VoidType(), [])
+            builder.call(cgutils.get_or_insert_function(builder.module, nothing, "llvm.x86.sse2.pause"), [])
+
+    return types.void(), emit
+
+
+@compiled
+def walk(thread: int, threads: int, table: Ints, launches: int, control: Ints, yield_address: int) -> None:
+    """`table` holds each launch's kernel and arguments. `control` is the barrier's count, then a request to give up."""
+    for launch in range(launches):
+        call_address(table[2 * launch], (table[2 * launch + 1], thread, threads))
+        if threads > 1:
+            _arrive(control)
+            spins = 0
+            while _observe(control) < (launch + 1) * threads:
+                spins += 1
+                if spins < SPINS:
+                    _pause()
+                elif _observe(advance(control, 1)):
+                    return
+                else:
+                    call_address(yield_address, ())

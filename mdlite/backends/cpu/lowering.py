@@ -1,0 +1,130 @@
+"""Compile a formula to LLVM vector instructions, one item to a lane."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+
+from mdlite.backends.cpu import vectors
+from mdlite.backends.cpu.elementary import elementary_functions
+from mdlite.backends.cpu.target import LANES
+from mdlite.backends.cpu.vectors import BOOL, DOUBLE, FLOAT, INT, LONG, ROW
+from mdlite.formula.program import Instruction, Program
+
+ELEMENTS = {"float": FLOAT, "int": INT, "bool": BOOL}
+
+_BUILDER_METHODS = {  # for floats, for integers
+    "add": ("fadd", "add"),
+    "multiply": ("fmul", "mul"),
+    "negate": ("fneg", "neg"),
+    "quotient": ("", "sdiv"),
+    "and": ("", "and_"),
+    "or": ("", "or_"),
+    "xor": ("", "xor"),
+    "shift_left": ("", "shl"),
+    "shift_right": ("", "lshr"),
+    "select": ("select", "select"),
+}
+_INTRINSICS = {"fma": "fmuladd", "abs": "fabs", "floor": "floor", "nearest": "rint"}
+_COMPARISONS = {"less": "<", "less_or_equal": "<=", "equal": "=="}
+_CONVERSIONS = {"to_float": "sitofp", "to_int": "fptosi", "reinterpret": "bitcast"}
+
+# Intel's 512-bit divider is slow, and AVX-512's 14-bit estimates need only one Newton step.
+_ESTIMATES = ("afn", "arcp", "ninf") if LANES == 16 else ()
+
+
+def load_argument(builder: ir.IRBuilder, arguments: ir.Value, number: int, as_type: ir.Type) -> ir.Value:
+    """A launch's arguments are 64-bit words: addresses, integers, and floats in the low half."""
+    word = builder.load(vectors.address(builder, arguments, LONG(number), as_type))
+    word.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return word
+
+
+class Lowering:
+    """Emits the instructions of a formula that only reads memory."""
+
+    def __init__(self, builder: ir.IRBuilder, program: Program, lanes: int, arguments: ir.Value | None) -> None:
+        self.builder, self.program, self.lanes, self.arguments = builder, program, lanes, arguments
+        self.inputs: Sequence[ir.Value] = ()
+        self.values: dict[int, Any] = {}
+        self.estimates: tuple[str, ...] = ()
+        self.varying: set[int] = set()  # instructions whose result differs between items
+        for number, instruction in enumerate(program.instructions):
+            if instruction.operation in ("input", "load_own") or self.varying.intersection(instruction.operands):
+                self.varying.add(number)
+
+    def evaluate(self, inputs: Sequence[ir.Value], fast: bool = False) -> list[ir.Value]:
+        """`fast` allows square roots and quotients that are off by a few units in the last place."""
+        self.inputs, self.estimates = inputs, _ESTIMATES if fast else ()
+        for number in range(len(self.program.instructions)):
+            self.emit(number)
+        return [self.values[output] for output in self.program.outputs]
+
+    def emit(self, number: int) -> None:
+        instruction = self.program.instructions[number]
+        operands = [self.values[operand] for operand in instruction.operands]
+        method = getattr(self, f"_{instruction.operation}", self._arithmetic)
+        self.values[number] = method(instruction, *operands)
+
+    def vector_type(self, kind: str) -> ir.VectorType:
+        return ir.VectorType(ELEMENTS[kind], self.lanes)
+
+    def indices(self, instruction: Instruction, position: int) -> list[ir.Value]:
+        """An index operand lane by lane, or just once if all lanes share it."""
+        operand = instruction.operands[position]
+        lanes = vectors.lanes_of(self.builder, self.values[operand])
+        return [self.builder.zext(lane, LONG) for lane in (lanes if operand in self.varying else lanes[:1])]
+
+    def _arithmetic(self, instruction: Instruction, *operands: ir.Value) -> ir.Value:
+        builder, operation = self.builder, instruction.operation
+        is_float = operands[-1].type.element == FLOAT
+        if operation in _BUILDER_METHODS:
+            return getattr(builder, _BUILDER_METHODS[operation][not is_float])(*operands)
+        if operation in _INTRINSICS:
+            return vectors.call(builder, _INTRINSICS[operation], *operands)
+        if operation in _COMPARISONS:
+            return (builder.fcmp_ordered if is_float else builder.icmp_signed)(_COMPARISONS[operation], *operands)
+        if operation in _CONVERSIONS:
+            return getattr(builder, _CONVERSIONS[operation])(*operands, self.vector_type(instruction.kind))
+        return Lowering(builder, elementary_functions()[operation], self.lanes, None).evaluate(operands)[0]
+
+    def _input(self, instruction: Instruction) -> ir.Value:
+        return self.inputs[instruction.detail]
+
+    def _identity(self, _: Instruction, operand: ir.Value) -> ir.Value:
+        return operand
+
+    def _constant(self, instruction: Instruction) -> ir.Value:
+        number = float(np.float32(instruction.detail)) if instruction.kind == "float" else int(instruction.detail)
+        return self.vector_type(instruction.kind)([number] * self.lanes)
+
+    def _parameter(self, instruction: Instruction) -> ir.Value:
+        scalar = load_argument(self.builder, self.arguments, instruction.detail.number, ELEMENTS[instruction.kind])
+        return vectors.splat(self.builder, scalar, self.lanes)
+
+    def _buffer(self, instruction: Instruction) -> ir.Value:
+        element = {"float": FLOAT, "int": INT, "sums": DOUBLE}.get(instruction.detail.form, ROW)
+        return load_argument(self.builder, self.arguments, instruction.detail.number, element.as_pointer())
+
+    def _sqrt(self, _: Instruction, operand: ir.Value) -> ir.Value:
+        return vectors.call(self.builder, "sqrt", operand, fastmath=self.estimates)
+
+    def _divide(self, _: Instruction, dividend: ir.Value, divisor: ir.Value) -> ir.Value:
+        return self.builder.fdiv(dividend, divisor, flags=self.estimates)
+
+    def _multiply_high(self, _: Instruction, a: ir.Value, b: ir.Value) -> ir.Value:
+        builder, wide = self.builder, ir.VectorType(LONG, self.lanes)
+        product = builder.mul(builder.zext(a, wide), builder.zext(b, wide))
+        return builder.trunc(builder.lshr(product, wide([32] * self.lanes)), a.type)
+
+    def _load(self, instruction: Instruction, pointer: ir.Value, _: ir.Value) -> ir.Value:
+        scalars = [self.builder.load(self.builder.gep(pointer, [index])) for index in self.indices(instruction, 1)]
+        return vectors.from_lanes(self.builder, scalars * (self.lanes // len(scalars)))
+
+    def _load_row(self, instruction: Instruction, pointer: ir.Value, _: ir.Value) -> list[ir.Value]:
+        rows = [self.builder.load(self.builder.gep(pointer, [index])) for index in self.indices(instruction, 1)]
+        return vectors.rows_to_columns(self.builder, rows * (self.lanes // len(rows)))
+
+    def _part(self, instruction: Instruction, columns: list[ir.Value]) -> ir.Value:
+        return columns[instruction.detail]

@@ -1,0 +1,162 @@
+"""Compile a Map: a loop in which each thread takes its share of the items, a vector at a time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from llvmlite import ir
+
+from mdlite.backends.cpu import vectors
+from mdlite.backends.cpu.layout import SUMS_PITCH
+from mdlite.backends.cpu.lowering import Lowering, load_argument
+from mdlite.backends.cpu.target import LANES
+from mdlite.backends.cpu.vectors import DOUBLE, INT, LONG, ROW
+from mdlite.formula.program import Instruction, Program
+
+KERNEL_TYPE = ir.FunctionType(ir.VoidType(), [LONG.as_pointer(), LONG, LONG])  # arguments, thread, threads
+
+
+def map_module(program: Program, symbol: str) -> str:
+    """LLVM IR for a kernel whose arguments are the program's, then the number of items."""
+    function = ir.Function(ir.Module(), KERNEL_TYPE, symbol)
+    _MapLowering(function, program).emit_kernel()
+    return str(function.module)
+
+
+class _MapLowering(Lowering):
+    """Lanes past the last item repeat it: their stores are harmless, and their sums are masked."""
+
+    def __init__(self, function: ir.Function, program: Program) -> None:
+        arguments, self.thread, self.threads = function.args
+        super().__init__(
+            ir.IRBuilder(function.append_basic_block()), program, LANES if program.inputs else 1, arguments
+        )
+        self.partial_sums: dict[tuple[int, int], ir.Value] = {}  # by buffer instruction and slot
+
+    def emit_kernel(self) -> None:
+        builder, lanes, instructions = self.builder, self.lanes, self.program.instructions
+        items = load_argument(builder, self.arguments, len(self.program.arguments), LONG)
+        blocks = builder.udiv(builder.add(items, LONG(lanes - 1)), LONG(lanes))
+        # Shares round up, so that thread 0 takes a lone block.
+        first, end = (
+            builder.udiv(builder.add(builder.mul(blocks, rank), builder.sub(self.threads, LONG(1))), self.threads)
+            for rank in (self.thread, builder.add(self.thread, LONG(1)))
+        )
+        with builder.if_then(builder.icmp_signed(">=", first, end)):
+            builder.ret_void()
+
+        in_loop = self.varying | {number for number, step in enumerate(instructions) if step.kind == "effect"}
+        for number in range(len(instructions)):
+            if number not in in_loop:
+                self.emit(number)
+        with self._count(first, end) as block:
+            self.first_item = builder.mul(block, LONG(lanes))
+            item = builder.add(self._spread(self.first_item), self.vector_type("int")(list(range(lanes))))
+            last = self._spread(builder.sub(items, LONG(1)))
+            self.active = builder.icmp_signed("<=", item, last)
+            self.inputs = [builder.select(self.active, item, last)]
+            for number in sorted(in_loop):
+                self.emit(number)
+        for (buffer, slot), partial in self.partial_sums.items():
+            total = vectors.total(builder, builder.load(partial))
+            self._increase(self._sum_address(self.values[buffer], self.thread, slot), total)
+        builder.ret_void()
+
+    def _spread(self, number: ir.Value) -> ir.Value:
+        return vectors.splat(self.builder, self.builder.trunc(number, INT), self.lanes)
+
+    def _variable(self, of_type: ir.Type) -> ir.Value:
+        """A local that is zero when the kernel starts."""
+        with self.builder.goto_entry_block():
+            pointer = self.builder.alloca(of_type)
+            self.builder.store(of_type(None), pointer)
+        return pointer
+
+    def _increase(self, pointer: ir.Value, amount: ir.Value) -> None:
+        self.builder.store(self.builder.fadd(self.builder.load(pointer), amount), pointer)
+
+    @contextmanager
+    def _count(self, first: ir.Value, end: ir.Value) -> Iterator[ir.Value]:
+        """A loop of at least one round."""
+        builder, before = self.builder, self.builder.block
+        body, after = builder.append_basic_block(), builder.append_basic_block()
+        builder.branch(body)
+        builder.position_at_end(body)
+        counter = builder.phi(LONG)
+        yield counter
+        following = builder.add(counter, LONG(1))
+        counter.add_incoming(first, before)
+        counter.add_incoming(following, builder.block)
+        builder.cbranch(builder.icmp_signed("<", following, end), body, after)
+        builder.position_at_end(after)
+
+    def _masked(self, vector: ir.Value) -> ir.Value:
+        return self.builder.select(self.active, vector, vector.type(None))
+
+    def _load_own(self, instruction: Instruction, pointer: ir.Value, _: ir.Value) -> ir.Value:
+        start = self.builder.add(self.indices(instruction, 1)[0], self.first_item)
+        return self.builder.load(vectors.address(self.builder, pointer, start, self.vector_type(instruction.kind)))
+
+    def _store(self, instruction: Instruction, pointer: ir.Value, _: ir.Value, vector: ir.Value) -> None:
+        for index, scalar in zip(self.indices(instruction, 1), vectors.lanes_of(self.builder, vector)):
+            self.builder.store(scalar, self.builder.gep(pointer, [index]))
+
+    def _store_row(self, instruction: Instruction, pointer: ir.Value, _: ir.Value, *columns: ir.Value) -> None:
+        for index, row in zip(self.indices(instruction, 1), vectors.columns_to_rows(self.builder, columns)):
+            self.builder.store(row, self.builder.gep(pointer, [index]))
+
+    def _raise_flag(self, instruction: Instruction, pointer: ir.Value, condition: ir.Value) -> None:
+        builder, bits = self.builder, ir.IntType(self.lanes)
+        with builder.if_then(builder.icmp_unsigned("!=", builder.bitcast(condition, bits), bits(0)), likely=False):
+            builder.store(INT(1), builder.gep(pointer, [LONG(instruction.detail)]))
+
+    # An accumulator is a layer of rows for each thread, or a single layer if it is quiet.
+
+    def _layer_rows(self, instruction: Instruction, layer: ir.Value) -> list[ir.Value]:
+        start = self.builder.mul(layer, self.indices(instruction, 1)[0])
+        pointer = self.builder.gep(self.values[instruction.operands[0]], [start])
+        return [self.builder.gep(pointer, [index]) for index in self.indices(instruction, 2)]
+
+    def _layers(self, instruction: Instruction) -> ir.Value:
+        quiet = self.program.instructions[instruction.operands[0]].detail.form == "quiet_accumulator"
+        return LONG(1) if quiet else self.threads
+
+    def _accumulate(self, instruction: Instruction, *operands: ir.Value) -> None:
+        columns = [*map(self._masked, operands[3:]), self.vector_type("float")(None)]
+        rows = vectors.columns_to_rows(self.builder, columns)
+        for pointer, row in zip(self._layer_rows(instruction, self.thread), rows):
+            self._increase(pointer, row)
+
+    def _load_accumulated(self, instruction: Instruction, *_: ir.Value) -> list[ir.Value]:
+        totals = [self._variable(ROW) for _ in range(self.lanes)]
+        for total in totals:
+            self.builder.store(ROW([-0.0] * 4), total)  # adding to -0 is free
+        with self._count(LONG(0), self._layers(instruction)) as layer:
+            for total, pointer in zip(totals, self._layer_rows(instruction, layer)):
+                self._increase(total, self.builder.load(pointer))
+        return vectors.rows_to_columns(self.builder, [self.builder.load(total) for total in totals])
+
+    def _clear_accumulated(self, instruction: Instruction, *_: ir.Value) -> None:
+        with self._count(LONG(0), self._layers(instruction)) as layer:
+            for pointer in self._layer_rows(instruction, layer):
+                self.builder.store(ROW(None), pointer)
+
+    # Sums are SUMS_PITCH doubles for each thread.
+
+    def _sum_address(self, pointer: ir.Value, thread: ir.Value, slot: int) -> ir.Value:
+        return self.builder.gep(pointer, [self.builder.add(self.builder.mul(thread, LONG(SUMS_PITCH)), LONG(slot))])
+
+    def _add_to_sum(self, instruction: Instruction, _: ir.Value, vector: ir.Value) -> None:
+        wide, key = ir.VectorType(DOUBLE, self.lanes), (instruction.operands[0], instruction.detail)
+        if key not in self.partial_sums:
+            self.partial_sums[key] = self._variable(wide)
+        self._increase(self.partial_sums[key], self.builder.fpext(self._masked(vector), wide))
+
+    def _load_sum(self, instruction: Instruction, pointer: ir.Value) -> ir.Value:
+        total = self._variable(DOUBLE)
+        with self._count(LONG(0), self.threads) as thread:
+            self._increase(total, self.builder.load(self._sum_address(pointer, thread, instruction.detail)))
+        return vectors.splat(self.builder, self.builder.fptrunc(self.builder.load(total), vectors.FLOAT), self.lanes)
+
+    def _clear_sum(self, instruction: Instruction, pointer: ir.Value) -> None:
+        with self._count(LONG(0), self.threads) as thread:
+            self.builder.store(DOUBLE(0), self._sum_address(pointer, thread, instruction.detail))

@@ -1,0 +1,89 @@
+"""LLVM vector idioms that the formula compiler and the numba loops share. All of it is portable IR."""
+
+from collections.abc import Sequence
+
+from llvmlite import ir
+
+FLOAT, DOUBLE, BOOL, INT, LONG = ir.FloatType(), ir.DoubleType(), ir.IntType(1), ir.IntType(32), ir.IntType(64)
+ROW = ir.VectorType(FLOAT, 4)
+
+
+def shuffle(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, lanes: Sequence[int]) -> ir.Value:
+    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(INT, len(lanes)), list(lanes)))
+
+
+def splat(builder: ir.IRBuilder, scalar: ir.Value, lanes: int) -> ir.Value:
+    single = builder.insert_element(ir.VectorType(scalar.type, 1)(ir.Undefined), scalar, INT(0))
+    return shuffle(builder, single, single, [0] * lanes)
+
+
+def join(builder: ir.IRBuilder, parts: Sequence[ir.Value]) -> ir.Value:
+    """Concatenate equal vectors, a power of two of them."""
+    while len(parts) > 1:
+        parts = [shuffle(builder, a, b, range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2])]
+    return parts[0]
+
+
+def split(builder: ir.IRBuilder, vector: ir.Value, lanes: int = 4) -> list[ir.Value]:
+    starts = range(0, vector.type.count, lanes)
+    return [shuffle(builder, vector, vector, range(start, start + lanes)) for start in starts]
+
+
+def lanes_of(builder: ir.IRBuilder, vector: ir.Value) -> list[ir.Value]:
+    return [builder.extract_element(vector, INT(lane)) for lane in range(vector.type.count)]
+
+
+def from_lanes(builder: ir.IRBuilder, scalars: Sequence[ir.Value]) -> ir.Value:
+    vector = ir.VectorType(scalars[0].type, len(scalars))(ir.Undefined)
+    for lane, scalar in enumerate(scalars):
+        vector = builder.insert_element(vector, scalar, INT(lane))
+    return vector
+
+
+def total(builder: ir.IRBuilder, vector: ir.Value) -> ir.Value:
+    """The sum of the lanes, in a fixed order."""
+    while vector.type.count > 1:
+        vector = builder.fadd(*split(builder, vector, vector.type.count // 2))
+    return builder.extract_element(vector, INT(0))
+
+
+def call(builder: ir.IRBuilder, name: str, *operands: ir.Value, fastmath: tuple[str, ...] = ()) -> ir.Value:
+    """Call an LLVM intrinsic that returns the vector type it takes."""
+    vector = operands[0].type
+    name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
+    signature = ir.FunctionType(vector, [operand.type for operand in operands])
+    function = builder.module.globals.get(name) or ir.Function(builder.module, signature, name)
+    return builder.call(function, operands, fastmath=fastmath)
+
+
+def address(builder: ir.IRBuilder, pointer: ir.Value, index: ir.Value, pointee: ir.Type) -> ir.Value:
+    """&pointer[index], as a pointer to `pointee`."""
+    return builder.bitcast(builder.gep(pointer, [index]), pointee.as_pointer())
+
+
+def _transpose_blocks(builder: ir.IRBuilder, vectors: Sequence[ir.Value]) -> list[ir.Value]:
+    """Transpose the 4 x 4 tiles that the four vectors' blocks of four lanes make."""
+    lanes = vectors[0].type.count
+
+    def mix(a: ir.Value, b: ir.Value, *pattern: int) -> ir.Value:
+        picks = [block + pick % 4 + pick // 4 * lanes for block in range(0, lanes, 4) for pick in pattern]
+        return shuffle(builder, a, b, picks)
+
+    a, b, c, d = vectors
+    low = mix(a, b, 0, 4, 1, 5), mix(c, d, 0, 4, 1, 5)
+    high = mix(a, b, 2, 6, 3, 7), mix(c, d, 2, 6, 3, 7)
+    return [mix(*low, 0, 1, 4, 5), mix(*low, 2, 3, 6, 7), mix(*high, 0, 1, 4, 5), mix(*high, 2, 3, 6, 7)]
+
+
+def rows_to_columns(builder: ir.IRBuilder, rows: Sequence[ir.Value]) -> list[ir.Value]:
+    """One row of four floats for each lane -> four vectors."""
+    if len(rows) == 1:
+        return split(builder, rows[0], 1)
+    return _transpose_blocks(builder, [join(builder, rows[start::4]) for start in range(4)])
+
+
+def columns_to_rows(builder: ir.IRBuilder, columns: Sequence[ir.Value]) -> list[ir.Value]:
+    if columns[0].type.count == 1:
+        return [join(builder, columns)]
+    blocks = [split(builder, vector) for vector in _transpose_blocks(builder, columns)]
+    return [row for rows in zip(*blocks) for row in rows]

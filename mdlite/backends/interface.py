@@ -1,0 +1,154 @@
+"""What a backend must offer. It knows memory, compiling and launching, and no physics."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mdlite.formula import Program
+from mdlite.plan import Accumulator, Array, Buffer, Launch, Rows, Sums
+
+
+class Flag(IntEnum):
+    """Places in the array of sticky flags, which the host reads once a batch."""
+
+    LIST_OVERFLOW = 0
+    NOT_FINITE = 1
+    STALE_LIST = 2
+
+
+class Configuration(NamedTuple):
+    positions: Rows  # x, y, z (nm), and the charge times sqrt(Coulomb's constant)
+    box: Rows  # the three box vectors
+
+
+@dataclass(frozen=True)
+class PairProblem:
+    """What the pair search needs to know."""
+
+    current: Configuration
+    searched: Configuration  # at the last search, with 0 <= x[k] <= box[k, k]
+    pruned: Configuration  # at the last pruning
+    radii: Array  # nm: of the searched list, then of the pruned one
+    forces: Accumulator
+    flags: Array
+    lennard_jones: np.ndarray  # (N, 2) for the pair formula; the second is 0 if the atom has no such interaction
+    exclusions: np.ndarray  # (count, 2)
+    box_lengths: np.ndarray  # nm: the box's diagonal at the start
+    density: float  # atoms/nm^3, where there are atoms
+    capacity_radius: float  # nm: the list has room for this radius at this density
+
+
+class PairFormulas(NamedTuple):
+    """(r^2, included, charge product, a_i, b_i, a_j, b_j) -> |F|/r and the Coulomb and Lennard-Jones energies.
+
+    `included` is false for an excluded pair. Beyond the cut-off all outputs are 0.
+    """
+
+    full: Program
+    coulomb_only: Program
+    with_energies: bool  # if not, they are 0
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A real grid in device memory: the value at (x, y, z) is at x + y * row_pitch + z * plane_pitch."""
+
+    values: Array
+    shape: tuple[int, int, int]  # points along x, y, z
+    row_pitch: int
+    plane_pitch: int
+
+
+@dataclass(frozen=True)
+class Mesh:
+    """Spread charges on `grid`, run `convolve` to make them a potential, and gather forces from that."""
+
+    grid: Grid
+    order: int
+    stencil: Program  # (x, y, z) -> first point along x, y, z, as floats; 3 * order weights; 3 * order slopes
+    force: Program  # (charge, gradient along the three grid axes) -> force
+    convolve: Sequence[Launch]
+
+
+VIRIAL_PAIRS = ((0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2))  # the first slots of Sums: sum of r[a] * F[b]
+COULOMB_SLOT, LENNARD_JONES_SLOT = 6, 7
+
+
+class Loops(ABC):
+    """The hot loops, with whatever sorted copies and lists they keep between launches."""
+
+    @abstractmethod
+    def grid(self, shape: tuple[int, int, int], order: int) -> Grid:
+        """A grid in the layout that `forces` needs."""
+
+    @abstractmethod
+    def search(self) -> list[Launch]:
+        """List the pairs of `searched`, or raise LIST_OVERFLOW."""
+
+    @abstractmethod
+    def prune(self) -> list[Launch]:
+        """Pick the listed pairs that are close in `pruned`."""
+
+    @abstractmethod
+    def forces(self, pairs: PairFormulas, mesh: Mesh | None, sums: Sums | None) -> list[Launch]:
+        """Add the pair and mesh forces of `current`; add the pairs' virial and energies to `sums`."""
+
+
+class Executor(ABC):
+    """The memory and compiled kernels of one plan. Buffers start as their `initial` data, or zeros."""
+
+    @abstractmethod
+    def write(self, buffer: Buffer, data: np.ndarray, replica: int = 0) -> None:
+        """Not for an Accumulator or Sums."""
+
+    @abstractmethod
+    def read(self, buffer: Buffer, replica: int = 0) -> np.ndarray:
+        """A copy in the buffer's own shape and dtype. Not for an Accumulator."""
+
+    @abstractmethod
+    def record(self, launches: Sequence[Launch]) -> Any:
+        """Compile what is new, and make something that `submit` can run again and again."""
+
+    @abstractmethod
+    def submit(self, recording: Any) -> None:
+        """Start a recording on all replicas. `wait` must follow before anything but `record`."""
+
+    @abstractmethod
+    def wait(self) -> None: ...
+
+    def run(self, launches: Sequence[Launch]) -> None:
+        self.submit(self.record(launches))
+        self.wait()
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a Device is constructed from."""
+
+    atoms: int
+    device: int = 0
+    threads: int | None = None  # a ceiling
+
+
+class ListCosts(NamedTuple):
+    """What the engine needs to choose the lists' lifetimes."""
+
+    search: float  # the time of a search over that of the forces, on lists of equal radius
+    prune: float  # likewise
+    reach: float  # what whole clusters add to a list's radius, in mean distances between atoms
+
+
+class Device(ABC):
+    backend: str
+    list_costs: ListCosts
+    description: str  # for the log
+
+    @abstractmethod
+    def loops(self, problem: PairProblem) -> Loops: ...
+
+    @abstractmethod
+    def load(self, buffers: Sequence[Buffer], replicas: int = 1) -> Executor: ...

@@ -1,0 +1,37 @@
+"""The command line: one command to a file, with argument parsing and printing only."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from mdlite.cli import energy, run
+from mdlite.errors import InputError, SimulationError
+
+app = typer.Typer(
+    help="Fast molecular dynamics from GROMACS files.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.command()(run.run)
+app.command()(energy.energy)
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)  # looked up each time: a progress bar redirects it
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on the cores that the run needs
+    logger = logging.getLogger("mdlite")
+    logger.addHandler(_Messages())
+    logger.setLevel(logging.INFO)
+    try:
+        app(prog_name="mdlite")
+    except (InputError, SimulationError, OSError) as error:
+        print(f"mdlite: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

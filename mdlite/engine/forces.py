@@ -1,0 +1,109 @@
+"""The launches that turn positions into forces, and the host's share of the energy and virial."""
+
+import numpy as np
+
+from mdlite import fft
+from mdlite.backends.interface import Device, Flag, PairProblem
+from mdlite.engine.geometry import local_density
+from mdlite.engine.mesh import MeshPlan
+from mdlite.engine.pairs import PairPlan
+from mdlite.engine.state import State, copy_box, scaled_charges
+from mdlite.engine.sums import Tally, virial_tensor
+from mdlite.errors import InputError
+from mdlite.formula import Value
+from mdlite.physics import pme
+from mdlite.physics.coulomb import Ewald, short_range
+from mdlite.physics.lennard_jones import dispersion_correction
+from mdlite.plan import Accumulator, Array, Launch, for_each, once
+from mdlite.settings import Settings
+from mdlite.system import System
+
+RADIUS_GROWTH = 1.15  # of the list's capacity after an overflow: half as many pairs again
+
+
+class ForcePlan:
+    def __init__(
+        self, system: System, settings: Settings, state: State, device: Device, provider: str, capacity_radius: float
+    ) -> None:
+        if system.terms or system.virtual_sites:
+            raise InputError(f"not implemented: {', '.join([*system.terms, *system.virtual_sites])}.")
+        fft.provider(provider, device)  # a wrong name is an error with or without a mesh
+        self._state, self._settings = state, settings
+        self.forces = Accumulator("forces", len(system), contended=False)
+        self.flags = Array("flags", len(Flag), np.int32).watch()
+        self.radii = state.declare("list_radii", 2)
+
+        coulomb, charges = short_range(settings), scaled_charges(system, settings)
+        self._pairs = PairPlan(system, settings, coulomb)
+        problem = PairProblem(
+            *(state.current, state.searched, state.pruned, self.radii, self.forces, self.flags),
+            *(
+                self._pairs.lennard_jones,
+                system.exclusions,
+                system.box.diagonal(),
+                local_density(system),
+                capacity_radius,
+            ),
+        )
+        self.loops = device.loops(problem)
+        self._self_energy = coulomb.self_energy * charges @ charges
+        self._dispersion = dispersion_correction(system, settings)
+        self.mesh, self._background = None, 0.0
+        if isinstance(coulomb, Ewald) and charges.any():
+            self.mesh = MeshPlan(settings, system.box, coulomb.beta, state, device, self.loops, provider)
+            self._background = pme.net_charge_energy_times_volume(charges.sum(), coulomb.beta)
+
+        search, prune = self.loops.search(), self.loops.prune()
+        self.search = [*self._note_searched(), *search]
+        self.prune = [*self._note_pruned(), *prune]
+        self.follow_box = [self.mesh.follow_box()] if self.mesh else []
+        self.rebuild = [*search, *prune, *self.follow_box]  # all that follows from a restored State
+
+    def tally(self, with_energies: bool) -> Tally:
+        return Tally(["Coul. recip."] if self._settings.coulomb == "pme" else [], with_energies)
+
+    def launches(self, tally: Tally | None) -> list[Launch]:
+        """Leave the forces in `self.forces`, for the next kernel to take."""
+        pairs = self._pairs.formulas(with_energies=bool(tally and tally.with_energies))
+        return self.loops.forces(pairs, self.mesh.mesh(tally) if self.mesh else None, tally)
+
+    @property
+    def pressure_times_volume_squared(self) -> float:
+        """Of the terms that depend on the volume alone, in kJ/mol nm^3."""
+        return self._dispersion.pressure_times_volume_squared + self._background
+
+    def results(self, tally: Tally, totals: np.ndarray, box: np.ndarray) -> tuple[dict[str, float], np.ndarray]:
+        """The energies by GROMACS's names, and the virial, from what the host read of `tally`."""
+        volume, energies = box.diagonal().prod(), {term: totals[slot] for term, slot in tally.slots.items()}
+        energies["Coulomb (SR)"] += self._self_energy
+        if self.mesh:
+            energies["Coul. recip."] += self._background / volume
+        if self._settings.dispersion_correction != "no":
+            energies["Disper. corr."] = self._dispersion.constant + self._dispersion.energy_times_volume / volume
+        virial = virial_tensor(totals) - np.eye(3) * self.pressure_times_volume_squared / (2 * volume)
+        return {term: float(energy) for term, energy in energies.items()}, virial
+
+    def _note_searched(self) -> list[Launch]:
+        state = self._state
+
+        def wrap(atom: Value) -> None:
+            position, images = state.box().wrap(state.position(atom))
+            state.set_position(atom, position)
+            state.images.store(atom, state.images[atom] + images)
+            state.searched.positions.store(atom, position.rounded, state.current.positions.load(atom)[1])
+
+        return [
+            for_each("wrap", state.atoms, wrap),
+            once("note_box", lambda: copy_box(state.current.box, state.searched.box)),
+        ]
+
+    def _note_pruned(self) -> list[Launch]:
+        current, pruned = self._state.current, self._state.pruned
+        return [
+            for_each(
+                "note_positions",
+                self._state.atoms,
+                lambda atom: pruned.positions.store(atom, *current.positions.load(atom)),
+            ),
+            once("note_box", lambda: copy_box(current.box, pruned.box)),
+        ]

@@ -1,0 +1,80 @@
+"""Checks and measures of a configuration, made on the host before anything is launched."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+
+from mdlite.errors import InputError
+from mdlite.settings import Settings
+from mdlite.system import System
+
+SAME_PLACE = 1e-4  # nm
+
+
+def prepared(system: System, settings: Settings) -> System:
+    """The system in its least skewed box, or an error if it cannot be simulated."""
+    box, positions = np.array(system.box, float), np.array(system.positions, float)
+    if positions.shape != (len(system), 3) or not np.isfinite(positions).all():
+        raise InputError(f"positions must be {len(system)} x 3 finite numbers.")
+    if box.shape != (3, 3) or np.triu(box, 1).any() or not (box.diagonal() > 0).all() or not np.isfinite(box).all():
+        raise InputError("the box must be three finite rows, lower triangular, with a positive diagonal.")
+    for row, other in (2, 1), (2, 0), (1, 0):
+        if abs(box[row, other]) > 0.501 * box[other, other]:
+            box[row] -= round(box[row, other] / box[other, other]) * box[other]
+    if settings.coulomb_cutoff > longest_cutoff(box):
+        raise settings.error(
+            "coulomb_cutoff",
+            f"the cut-off of {settings.coulomb_cutoff:g} nm is too long for this box, which allows "
+            f"{longest_cutoff(box):.3f} nm. Shorten rcoulomb and rvdw, or use a larger box.",
+        )
+    system = replace(system, box=box, positions=positions)
+    _refuse_overlaps(system)
+    return system
+
+
+def longest_cutoff(box: np.ndarray) -> float:
+    """Half the distance between periodic images, in nm."""
+    shifts = np.array([shift for shift in itertools.product((-1, 0, 1), repeat=3) if any(shift)])
+    return float(np.linalg.norm(shifts @ box, axis=1).min() / 2)
+
+
+def wrapped(positions: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The images in the brick that the box's diagonal spans, and how many of each box vector were taken off."""
+    images = np.zeros_like(positions)
+    for axis in (2, 1, 0):
+        images[:, axis] = np.floor(positions[:, axis] / box[axis, axis])
+        positions = positions - images[:, axis, None] * box[axis]
+    return positions, images
+
+
+def _cells(system: System, counts: np.ndarray, offset: float = 0.0) -> np.ndarray:
+    """Each atom's cell when the box is cut into `counts` parts along its vectors."""
+    cells = np.floor(system.positions @ np.linalg.inv(system.box) * counts + offset).astype(np.int64) % counts
+    return np.ravel_multi_index(tuple(cells.T), tuple(counts))
+
+
+def local_density(system: System) -> float:
+    """Atoms per nm^3 around a typical atom: more than the mean if part of the box is empty."""
+    counts = np.clip(system.box.diagonal(), 1, 10**6).astype(np.int64)
+    filled, volume = np.unique(_cells(system, counts), return_counts=True)[1], system.box.diagonal().prod()
+    return float(max(len(system), filled @ (filled - 1) / len(system) * counts.prod()) / volume)
+
+
+def _refuse_overlaps(system: System) -> None:
+    atoms = np.flatnonzero(system.masses > 0)  # virtual sites are yet to be placed
+    cells = _cells(system, np.clip(system.box.diagonal() / SAME_PLACE, 1, 2 * 10**6).astype(np.int64), 0.5)[atoms]
+    order = np.argsort(cells, kind="stable")
+    shared = np.flatnonzero(np.diff(cells[order]) == 0)
+    first, second = atoms[order[shared]], atoms[order[shared + 1]]
+    if len(shared):
+        interacting = ~np.isin(first * len(system) + second, system.exclusions @ np.array([len(system), 1]))
+        for one, other in zip(first[interacting], second[interacting]):
+            raise InputError(
+                f"atoms {one + 1} and {other + 1} ({describe_atom(system, one)} and {describe_atom(system, other)}) "
+                "overlap: they are at the same position. Move or remove one of them."
+            )
+
+
+def describe_atom(system: System, atom: int) -> str:
+    return f"{system.atom_names[atom]} of {system.residue_names[atom]} {system.residue_numbers[atom]}"

@@ -1,0 +1,43 @@
+"""How long the pair lists live and how wide their buffers are. It follows from the input, never from a timing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mdlite.backends.interface import ListCosts
+from mdlite.physics.list_buffer import BufferModel
+
+LIFETIMES = np.array([1, 2, 5, 10, 25, 50, 100])  # steps; they divide 100, so that few different batches occur
+LOWEST_TEMPERATURE = 10.0  # K; a system at rest may be about to move
+
+
+@dataclass(frozen=True)
+class ListPolicy:
+    """A wide list is searched now and then, and pruned to a narrow one more often."""
+
+    temperature: float  # K, that the buffers allow for
+    search_interval: int
+    prune_interval: int
+    search_radius: float  # nm
+    prune_radius: float
+
+    def __str__(self) -> str:
+        return (
+            f"searched every {self.search_interval} steps to {self.search_radius:.3f} nm, pruned every "
+            f"{self.prune_interval} to {self.prune_radius:.3f} nm, for {self.temperature:.0f} K"
+        )
+
+
+def choose_policy(model: BufferModel, costs: ListCosts, temperature: float, density: float) -> ListPolicy:
+    """The pair of lifetimes with the least work per step."""
+    temperature = max(temperature, LOWEST_TEMPERATURE)
+    radii = dict(zip(LIFETIMES.tolist(), 1.0001 * model.cutoff + model.buffers(LIFETIMES, temperature)))
+    reach = costs.reach / density ** (1 / 3)
+
+    def work(lifetimes: tuple[int, int]) -> float:
+        searched, pruned = ((radii[lifetime] + reach) ** 3 for lifetime in lifetimes)
+        return pruned + searched * (costs.search / lifetimes[0] + costs.prune / lifetimes[1])
+
+    allowed = [steps for steps, radius in radii.items() if radius < 2 * model.cutoff]
+    search, prune = min(((search, prune) for search in allowed for prune in allowed if search % prune == 0), key=work)
+    return ListPolicy(temperature, search, prune, float(radii[search]), float(radii[prune]))

@@ -1,0 +1,96 @@
+"""Run batches until the next reporter is due, and call the reporters while the following batch runs."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from mdlite.engine.stepper import Batch, Stepper
+from mdlite.settings import Settings
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What a reporter is given. The arrays are None unless it asked for atoms."""
+
+    step: int
+    time: float  # ps
+    energies: dict[str, float]  # the columns of the .csv file
+    box: np.ndarray  # (3, 3) nm
+    positions: np.ndarray | None = None  # (N, 3) nm, continuous across the periodic boundaries
+    velocities: np.ndarray | None = None  # (N, 3) nm/ps, half a step earlier
+    forces: np.ndarray | None = None  # (N, 3) kJ/mol/nm, without constraint forces
+
+
+@dataclass
+class Subscription:
+    reporter: Callable[[Frame], object]
+    every: int
+    atoms: bool
+    last_step: int | None = None  # the latest that it was given
+
+    def is_due(self, step: int) -> bool:
+        return step % self.every == 0 and step != self.last_step
+
+
+class Runner:
+    def __init__(self, stepper: Stepper, settings: Settings, batch_steps: int) -> None:
+        self._stepper, self._settings, self._batch_steps = stepper, settings, batch_steps
+        self.subscriptions: list[Subscription] = []
+        self.reporting = False  # whether a reporter is being called
+        self._undelivered: deque[tuple[Subscription, Frame]] = deque()
+
+    def run(self, end: int | None, after_batch: Callable[[], bool]) -> None:
+        """Go on to step `end`, or until `after_batch` returns true."""
+        stepper = self._stepper
+        try:
+            while stepper.step != end:
+                periods = self._batch_steps, *(subscription.every for subscription in self.subscriptions)
+                steps = min(period - stepper.step % period for period in periods)
+                due = self._due()
+                self._take(stepper.next_batch(steps if end is None else min(steps, end - stepper.step), bool(due)), due)
+                if after_batch():
+                    break
+            self.report_now(self._due())
+        finally:
+            self._deliver()
+
+    def report_now(self, subscriptions: list[Subscription]) -> None:
+        """A step's kinetic energy and pressure need the half step after it, so that step is taken and undone."""
+        if subscriptions:
+            self._take(self._stepper.next_batch(1, observe=True, probe=True), subscriptions)
+            self._deliver()
+
+    def _due(self) -> list[Subscription]:
+        return [subscription for subscription in self.subscriptions if subscription.is_due(self._stepper.step)]
+
+    def _take(self, batch: Batch, due: list[Subscription]) -> None:
+        step = self._stepper.step
+        self._stepper.submit(batch)
+        try:
+            self._deliver()
+        finally:
+            self._stepper.finish(batch)
+            if due:
+                frame = self._observation(step, any(subscription.atoms for subscription in due))
+                self._undelivered += [(subscription, frame) for subscription in due]
+                for subscription in due:
+                    subscription.last_step = step
+
+    def _deliver(self) -> None:
+        self.reporting = True
+        try:
+            while self._undelivered:
+                subscription, frame = self._undelivered.popleft()
+                subscription.reporter(frame)
+        finally:
+            self.reporting = False
+
+    def _observation(self, step: int, with_atoms: bool) -> Frame:
+        plan, executor, arrays = self._stepper.plan, self._stepper.executor, []
+        if with_atoms:
+            forces = executor.read(plan.observed_forces)[:, :3].astype(np.float64)
+            arrays = [plan.saved.read_positions(executor), plan.saved.read_velocities(executor), forces]
+        time = self._settings.start_time + step * self._settings.time_step
+        return Frame(step, time, plan.energies(executor), plan.saved.read_box(executor), *arrays)

@@ -1,0 +1,149 @@
+"""The buffers that a run's future depends on, and their way to and from the host."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from mdlite.backends.interface import Configuration, Executor
+from mdlite.engine.geometry import wrapped
+from mdlite.formula import Value, Vector
+from mdlite.physics.box import Box
+from mdlite.physics.constants import COULOMB
+from mdlite.physics.precise import Precise
+from mdlite.plan import Array, Buffer, Launch, Rows, for_each, once
+from mdlite.settings import Settings
+from mdlite.system import System
+
+Snapshot = dict[str, np.ndarray]  # the raw contents of a State
+
+
+def scaled_charges(system: System, settings: Settings) -> np.ndarray:
+    """Charges as the device holds them: their product is an energy times a distance."""
+    return (system.charges * math.sqrt(COULOMB / settings.epsilon_r)).astype(np.float32).astype(np.float64)
+
+
+def load_box(rows: Rows) -> Box:
+    return Box.from_rows(rows[0], rows[1], rows[2])
+
+
+def copy_box(source: Rows, target: Rows) -> None:
+    for row in range(3):
+        target.store(row, source[row])
+
+
+class State:
+    def __init__(self, atoms: int) -> None:
+        self.atoms = atoms
+        self.current, self.searched, self.pruned = (
+            Configuration(Rows(f"{name}_positions", atoms), Rows(f"{name}_box", 3))
+            for name in ("current", "searched", "pruned")
+        )
+        self.remainders = Rows("remainders", atoms)  # what rounding took off the positions; the mass
+        self.velocities = Rows("velocities", atoms)  # half a step behind the positions; the inverse mass
+        self.images = Rows("images", atoms)  # box vectors that wrapping took off the positions
+        self.clock = Array("clock", 4, np.int32)  # the step, then the seed: low word, high word
+        self.arrays = [self.clock]
+
+    def declare(self, name: str, size: int) -> Array:
+        """Floats that a part of the plan keeps from step to step. Asking again gives the same buffer."""
+        if name not in (array.name for array in self.arrays):
+            self.arrays.append(Array(name, size))
+        return next(array for array in self.arrays if array.name == name)
+
+    def __iter__(self) -> Iterator[Buffer]:
+        return iter((*self._per_atom(), *self._boxes(), *self.arrays))
+
+    def _per_atom(self) -> list[Rows]:
+        configurations = self.current, self.searched, self.pruned
+        return [*(each.positions for each in configurations), self.remainders, self.velocities, self.images]
+
+    def _boxes(self) -> list[Rows]:
+        return [self.current.box, self.searched.box, self.pruned.box]
+
+    def twin(self) -> "State":
+        twin = State(self.atoms)
+        for array in self.arrays:
+            twin.declare(array.name, array.shape[0])
+        return twin
+
+    def copy_to(self, target: "State") -> list[Launch]:
+        def copy_atom(atom: Value) -> None:
+            for ours, theirs in zip(self._per_atom(), target._per_atom()):
+                theirs.store(atom, *ours.load(atom))
+
+        def copy_rest() -> None:
+            for our_box, their_box in zip(self._boxes(), target._boxes()):
+                copy_box(our_box, their_box)
+            for ours, theirs in zip(self.arrays, target.arrays):
+                for index in range(ours.shape[0]):
+                    theirs[index] = ours[index]
+
+        return [for_each("copy_atoms", self.atoms, copy_atom), once("copy_rest", copy_rest)]
+
+    # For traced kernels.
+
+    def box(self) -> Box:
+        return load_box(self.current.box)
+
+    def position(self, atom: Value) -> Precise:
+        return Precise(self.current.positions[atom], self.remainders[atom])
+
+    def mass(self, atom: Value) -> Value:
+        return self.remainders.load(atom)[1]
+
+    def inverse_mass(self, atom: Value) -> Value:
+        return self.velocities.load(atom)[1]
+
+    def set_position(self, atom: Value, position: Precise) -> None:
+        self.current.positions.store(atom, position.rounded, self.current.positions.load(atom)[1])
+        self.remainders.store(atom, position.remainder, self.mass(atom))
+
+    def set_velocity(self, atom: Value, velocity: Vector) -> None:
+        self.velocities.store(atom, velocity, self.inverse_mass(atom))
+
+    # For the host.
+
+    def snapshot(self, executor: Executor) -> Snapshot:
+        return {buffer.name: executor.read(buffer) for buffer in self}
+
+    def restore(self, executor: Executor, snapshot: Snapshot) -> None:
+        for buffer in self:
+            executor.write(buffer, snapshot[buffer.name])
+
+    def write_positions(self, executor: Executor, system: System, settings: Settings) -> None:
+        """And the box, the charges and the masses. Wrapping in FP64 keeps the precision of far-off atoms."""
+        inside, images = wrapped(system.positions, system.box)
+        rounded = inside.astype(np.float32)
+        executor.write(self.current.box, _rows(system.box))
+        executor.write(self.current.positions, _rows(rounded, scaled_charges(system, settings)))
+        executor.write(self.remainders, _rows(inside - rounded, system.masses))
+        executor.write(self.images, _rows(images))
+
+    def write_velocities(self, executor: Executor, velocities: np.ndarray, masses: np.ndarray) -> None:
+        massive = masses > 0
+        executor.write(self.velocities, _rows(velocities * massive[:, None], massive / np.where(massive, masses, 1)))
+
+    def write_clock(self, executor: Executor, step: int, seed: int) -> None:
+        executor.write(self.clock, np.array([step, seed % 2**64], "<u8").view("<i4"))
+
+    def read_box(self, executor: Executor) -> np.ndarray:
+        return _vectors(executor, self.current.box)
+
+    def read_positions(self, executor: Executor) -> np.ndarray:
+        """Continuous in time: wrapping is undone."""
+        inside = _vectors(executor, self.current.positions) + _vectors(executor, self.remainders)
+        return inside + _vectors(executor, self.images) @ self.read_box(executor)
+
+    def read_velocities(self, executor: Executor) -> np.ndarray:
+        return _vectors(executor, self.velocities)
+
+
+def _rows(vectors: np.ndarray, fourth: np.ndarray | float = 0.0) -> np.ndarray:
+    rows = np.empty((len(vectors), 4), np.float32)
+    rows[:, :3], rows[:, 3] = vectors, fourth
+    return rows
+
+
+def _vectors(executor: Executor, rows: Rows) -> np.ndarray:
+    return executor.read(rows)[:, :3].astype(np.float64)

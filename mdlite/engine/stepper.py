@@ -1,0 +1,153 @@
+"""Submit batches of steps, and roll back and replay those that set a flag."""
+
+import logging
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mdlite.backends.interface import Device, Flag
+from mdlite.engine.dynamics import DynamicsPlan, Step
+from mdlite.engine.forces import RADIUS_GROWTH
+from mdlite.engine.geometry import describe_atom, local_density
+from mdlite.engine.list_policy import LOWEST_TEMPERATURE, ListPolicy, choose_policy
+from mdlite.errors import SimulationError
+from mdlite.physics.coulomb import short_range
+from mdlite.physics.list_buffer import BufferModel
+from mdlite.settings import Settings
+from mdlite.system import System
+
+REVIEW_INTERVAL = 1000  # steps between looks at whether a cooler system could do with narrower buffers
+MOST_RECORDINGS = 64
+
+log = logging.getLogger("mdlite")
+
+
+class Batch(NamedTuple):
+    steps: tuple[Step, ...]
+    probe: bool = False  # undone after it has been observed
+
+
+class Stepper:
+    """A run on a device. The bits of its trajectory do not depend on where batches end or which steps are observed."""
+
+    def __init__(self, system: System, settings: Settings, device: Device, provider: str, seed: int) -> None:
+        self.system, self._settings, self._device, self._provider = system, settings, device, provider
+        self.step = settings.first_step
+        self._density = local_density(system)
+        self._model = BufferModel(system, settings, short_range(settings), self._density)
+        self._must_search = True
+        self._load(self._choose_policy(settings.draw_temperature).search_radius)
+        self.plan.state.write_clock(self.executor, self.step, seed)
+        self.set_positions(system.positions)
+
+    def _load(self, capacity_radius: float) -> None:
+        self._capacity_radius = capacity_radius
+        self.plan = DynamicsPlan(self.system, self._settings, self._device, self._provider, capacity_radius)
+        self.executor = self._device.load(self.plan.buffers())
+        self._recordings: dict[tuple[Step, ...], Any] = {}
+
+    def set_positions(self, positions: np.ndarray, box: np.ndarray | None = None) -> None:
+        system = replace(self.system, positions=positions, box=self.system.box if box is None else box)
+        self.plan.state.write_positions(self.executor, system, self._settings)
+        self.executor.run(self.plan.forces.follow_box)
+        self._must_search = True
+
+    def set_velocities(self, velocities: np.ndarray, constrain: bool = False) -> None:
+        self.plan.state.write_velocities(self.executor, velocities, self.system.masses)
+        self.executor.run(self.plan.constrain_velocities * constrain + self.plan.measure)
+        self._adopt(self._choose_policy(self._temperature()))
+
+    def current_system(self) -> System:
+        state, executor = self.plan.state, self.executor
+        positions, velocities = state.read_positions(executor), state.read_velocities(executor)
+        return replace(self.system, positions=positions, velocities=velocities, box=state.read_box(executor))
+
+    # The pair list's policy.
+
+    def _temperature(self) -> float:
+        velocities = self.plan.state.read_velocities(self.executor)
+        return max(self.plan.watchdog.temperature_for(self.system.masses, velocities), self.plan.coupling.temperature)
+
+    def _choose_policy(self, temperature: float) -> ListPolicy:
+        return choose_policy(self._model, self._device.list_costs, temperature, self._density)
+
+    def _adopt(self, policy: ListPolicy) -> None:
+        self.policy, self._must_search = policy, True
+        self.executor.write(self.plan.forces.radii, np.array([policy.search_radius, policy.prune_radius], np.float32))
+        self.plan.watchdog.allow_for(self.executor, policy)
+        log.debug("Pair list from step %d: %s", self.step, policy)
+
+    # Batches.
+
+    def compile(self) -> None:
+        """Do now what the first batch would wait for."""
+        self.executor.record(self.plan.batch([Step(True, True, True), Step()]) + self.plan.roll_back)
+
+    def next_batch(self, most_steps: int, observe: bool, probe: bool = False) -> Batch:
+        """It starts at the current step, which is the one observed."""
+        count = min(most_steps, REVIEW_INTERVAL - self.step % REVIEW_INTERVAL)
+        search, prune = self.policy.search_interval, self.policy.prune_interval
+        steps = [Step(step % search == 0, step % prune == 0) for step in range(self.step, self.step + count)]
+        steps[0] = Step(steps[0].search or self._must_search, steps[0].prune or self._must_search, observe)
+        return Batch(tuple(steps), probe)
+
+    def submit(self, batch: Batch) -> None:
+        if batch.steps not in self._recordings:
+            if len(self._recordings) >= MOST_RECORDINGS:
+                del self._recordings[next(iter(self._recordings))]
+            self._recordings[batch.steps] = self.executor.record(self.plan.batch(batch.steps))
+        self.executor.submit(self._recordings[batch.steps])
+
+    def finish(self, batch: Batch) -> None:
+        """Wait for a submitted batch. If its list went stale, only the steps up to then are taken."""
+        self.executor.wait()
+        clean_steps, flags = self.executor.read(self.plan.watchdog.verdict).tolist()
+        if flags >> Flag.LIST_OVERFLOW & 1:
+            self._grow_list(batch)
+            self.submit(batch)
+            return self.finish(batch)
+        if flags >> Flag.NOT_FINITE & 1:
+            raise self._blow_up(batch, clean_steps)
+        if batch.probe:  # a search or pruning in it is repeated by the real step
+            return self.executor.run(self.plan.roll_back)
+        if flags and clean_steps + 1 < len(batch.steps):
+            self._replay(batch, clean_steps + 1)
+        self.step, self._must_search = self.step + min(clean_steps + 1, len(batch.steps)), False
+        if flags:
+            self._adopt(self._choose_policy(max(self._temperature(), self.policy.temperature)))
+        elif self.step % REVIEW_INTERVAL == 0 and self._has_cooled():
+            self._adopt(self._choose_policy(self._temperature()))
+        return None
+
+    def _has_cooled(self) -> bool:
+        floor = max(self.plan.coupling.temperature, LOWEST_TEMPERATURE)
+        return floor < 0.75 * self.policy.temperature and self._temperature() < 0.75 * self.policy.temperature
+
+    def _replay(self, batch: Batch, steps: int) -> None:
+        """Go back to the batch's start, and take only its first steps."""
+        self.executor.run(self.plan.roll_back + self.plan.forces.rebuild * (not batch.steps[0].search))
+        if steps:
+            self.submit(Batch(batch.steps[:steps]))
+            self.executor.wait()
+
+    def _grow_list(self, batch: Batch) -> None:
+        """Leaves the run at the batch's start. The list's capacity changes no result."""
+        snapshot = self.plan.saved.snapshot(self.executor)
+        del self.executor, self._recordings  # free the device's memory first
+        self._load(max(self._capacity_radius * RADIUS_GROWTH, self.policy.search_radius))
+        self.plan.state.restore(self.executor, snapshot)
+        self.executor.run(self.plan.forces.follow_box if batch.steps[0].search else self.plan.forces.rebuild)
+        log.debug("The pair list overflowed after step %d, and was enlarged.", self.step)
+
+    def _blow_up(self, batch: Batch, clean_steps: int) -> SimulationError:
+        """Leaves the run at its last good step."""
+        self._replay(batch, clean_steps + 1)
+        speeds = np.linalg.norm(self.plan.state.read_velocities(self.executor), axis=1)
+        atom = int(np.argmax(speeds))  # the first NaN, if there is one
+        self._replay(batch, clean_steps)
+        self.step, self._must_search = self.step + clean_steps, True
+        return SimulationError(
+            f"the system blew up at step {self.step}, first at atom {atom + 1} ({describe_atom(self.system, atom)}). "
+            "Atoms that are too close or too long a time step cause this: minimise the energy first, or shorten dt."
+        )

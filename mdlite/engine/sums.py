@@ -1,0 +1,38 @@
+"""The virial and the potential energy's terms, summed on the device."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from mdlite.backends.interface import COULOMB_SLOT, LENNARD_JONES_SLOT, VIRIAL_PAIRS
+from mdlite.formula import Number, Vector
+from mdlite.plan import Sums
+
+
+class Tally(Sums):
+    """Sums with named slots. A step that only needs the pressure has a Tally without energies."""
+
+    def __init__(self, terms: Iterable[str], with_energies: bool) -> None:
+        self.slots = {"Coulomb (SR)": COULOMB_SLOT, "LJ (SR)": LENNARD_JONES_SLOT}
+        for term in terms:
+            self.slots.setdefault(term, len(VIRIAL_PAIRS) + len(self.slots))
+        super().__init__("tally", len(VIRIAL_PAIRS) + len(self.slots))
+        self.with_energies = with_energies
+
+    def add_energy(self, term: str, energy: Number) -> None:
+        if self.with_energies:
+            self.add(self.slots[term], energy)
+
+    def add_virial(self, arms: Iterable[Vector], forces: Iterable[Vector]) -> None:
+        """Add the sum of arm x force, which must be symmetric."""
+        pairs = [(tuple(arm), tuple(force)) for arm, force in zip(arms, forces)]
+        for slot, (a, b) in enumerate(VIRIAL_PAIRS):
+            self.add(slot, sum(arm[a] * force[b] for arm, force in pairs))
+
+
+def virial_tensor(totals: np.ndarray) -> np.ndarray:
+    """GROMACS's virial, -1/2 sum of r x F, from what the host read of a Tally."""
+    virial = np.zeros((3, 3))
+    for total, (a, b) in zip(totals, VIRIAL_PAIRS):
+        virial[a, b] = virial[b, a] = -total / 2
+    return virial

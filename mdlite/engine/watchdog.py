@@ -1,0 +1,56 @@
+"""Checks on the device that set sticky flags: has the run blown up, or outrun what its pair list allows for?"""
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+from operator import or_
+
+import numpy as np
+
+from mdlite.backends.interface import Executor, Flag
+from mdlite.engine.list_policy import ListPolicy
+from mdlite.engine.state import State
+from mdlite.formula import Value, Vector, parameter, select
+from mdlite.physics.constants import BOLTZMANN
+from mdlite.plan import Array
+
+LONGEST_MOVE = 1.0  # nm in one step; anything faster has blown up
+HOT_ATOM = 60.0  # m v^2 / kT that thermal motion reaches once in 10^12 draws
+WARMING = 1.15  # of the whole system, beyond its fluctuations
+
+
+class Watchdog:
+    def __init__(self, state: State, flags: Array, time_step: float, freedom: float) -> None:
+        self._flags, self._time_step, self._freedom = flags, time_step, freedom
+        self._limits = state.declare("list_limits", 2)  # kJ/mol: of an atom's m v^2, and of the kinetic energy
+        # Steps of this batch before any flag was set, then the flags of that step as bits.
+        self.verdict = Array("verdict", 2, np.int32).watch()
+
+    def allow_for(self, executor: Executor, policy: ListPolicy) -> None:
+        """A list that lasts one step cannot go stale."""
+        thermal = BOLTZMANN * policy.temperature if policy.search_interval > 1 else 1e30
+        kinetic = thermal * (WARMING * self._freedom / 2 + 5 * math.sqrt(self._freedom / 2))
+        executor.write(self._limits, np.array([HOT_ATOM * thermal, kinetic], np.float32))
+
+    def temperature_for(self, masses: np.ndarray, velocities: np.ndarray) -> float:
+        """One that these velocities are well within."""
+        twice_kinetic = masses * (velocities**2).sum(axis=1)
+        return float(max(twice_kinetic.sum() / self._freedom, 1.5 * twice_kinetic.max() / HOT_ATOM) / BOLTZMANN)
+
+    def reset(self) -> None:
+        for flag in Flag:
+            self._flags[flag] = 0
+        self.verdict[0] = self.verdict[1] = 0
+
+    def check_atoms(self, masses: Sequence[Value], velocities: Sequence[Vector]) -> None:
+        squares, fastest = [velocity.dot(velocity) for velocity in velocities], LONGEST_MOVE / self._time_step
+        self._flags.raise_flag(Flag.NOT_FINITE, ~(sum(squares) < parameter(fastest**2)))  # NaN compares false
+        hot = (mass * square > self._limits[0] for mass, square in zip(masses, squares))
+        self._flags.raise_flag(Flag.STALE_LIST, reduce(or_, hot))
+
+    def end_step(self, kinetic: Value) -> None:
+        bits = sum(self._flags[flag] << flag for flag in Flag) | select(
+            kinetic > self._limits[1], 1 << Flag.STALE_LIST, 0
+        )
+        first = select(self.verdict[1].equals(0), bits, self.verdict[1])
+        self.verdict[0], self.verdict[1] = self.verdict[0] + select(first.equals(0), 1, 0), first

@@ -1,0 +1,70 @@
+"""The built-in FFT's buffers and launches on the CPU; backends/cpu/loops/fourier.py has the loops."""
+
+import numpy as np
+
+from mdlite.backends.cpu import CpuDevice
+from mdlite.backends.cpu.codelets import codelet_address
+from mdlite.backends.cpu.layout import round_up
+from mdlite.backends.cpu.target import LANES
+from mdlite.backends.interface import Grid
+from mdlite.fft.butterflies import butterfly, twiddle_factors, two_factors
+from mdlite.fft.interface import Convolution
+from mdlite.plan import Array, Launch, Loop
+
+
+class CpuConvolution(Convolution):
+    description = "built in"
+
+    def __init__(self, device: CpuDevice, grid: Grid) -> None:
+        super().__init__(device, grid)
+        size_x, size_y, size_z = grid.shape
+        self._half_pitch = round_up(size_y // 2 + 1, LANES)
+        self._columns = size_x * self._half_pitch
+        block, kz, lane = np.indices((self._columns // LANES, size_z, LANES))
+        self.lay_out((*np.divmod(block * LANES + lane, self._half_pitch), kz), half_axis=1)
+
+        plan, twiddles = [], np.zeros(0)
+        for size in grid.shape:
+            first, second = two_factors(size)
+            codelets = codelet_address(butterfly(first, True)), codelet_address(butterfly(second, False))
+            plan += [*codelets, first, second, twiddles.size]
+            twiddles = np.append(twiddles, twiddle_factors(size))
+        self._axes = {"plan": Array("fft_plan", 15, np.int64).holding(plan), "twiddles": Array.of("twiddles", twiddles)}
+        self._spectrum_pitch = round_up(self._columns, 32) + 16  # keeps the planes out of each other's cache sets
+        self._spectrum = Array("spectrum", 2 * size_z * self._spectrum_pitch)
+        self._scratch_pitch = round_up(4 * grid.row_pitch * self._half_pitch + 4 * LANES * max(grid.shape), 32)
+        self._plane_scratch, self._column_scratch = (
+            Array(name, device.threads * self._scratch_pitch) for name in ("plane_scratch", "column_scratch")
+        )
+
+    def launches(self, influence: Array, power: Array | None) -> list[Launch]:
+        grid = self.grid
+        planes = dict(
+            **self._axes,
+            grid=grid.values,
+            **dict(zip(("size_x", "size_y", "size_z"), grid.shape)),
+            row_pitch=grid.row_pitch,
+            plane_pitch=grid.plane_pitch,
+            spectrum=self._spectrum,
+            half_pitch=self._half_pitch,
+            spectrum_pitch=self._spectrum_pitch,
+            scratch=self._plane_scratch,
+            scratch_pitch=self._scratch_pitch,
+        )
+        columns = dict(
+            **self._axes,
+            size_z=grid.shape[2],
+            columns=self._columns,
+            spectrum=self._spectrum,
+            spectrum_pitch=self._spectrum_pitch,
+            influence=influence,
+            power=power or influence,
+            with_power=int(power is not None),
+            scratch=self._column_scratch,
+            scratch_pitch=self._scratch_pitch,
+        )
+        return [
+            Loop("fourier.planes", {"backward": 0, **planes}),
+            Loop("fourier.filter_columns", columns),
+            Loop("fourier.planes", {"backward": 1, **planes}),
+        ]

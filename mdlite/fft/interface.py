@@ -1,0 +1,34 @@
+"""What an FFT provider must offer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from mdlite.backends.interface import Device, Grid
+from mdlite.plan import Array, Launch
+
+
+class Convolution(ABC):
+    """Transforms a grid, multiplies its spectrum, and transforms it back. Neither transform is normalised.
+
+    The provider lays the spectrum out as it likes, and says how in `frequencies` and `multiplicities`.
+    """
+
+    description: str  # for the log
+    frequencies: np.ndarray  # (size, 3): kx, ky, kz of each element, from 0 to the grid's size
+    multiplicities: np.ndarray  # (size,): 2 if the element also stands for its mirror image, 0 for padding, else 1
+
+    def __init__(self, device: Device, grid: Grid) -> None:
+        self.device, self.grid = device, grid
+
+    @abstractmethod
+    def launches(self, influence: Array, power: Array | None) -> list[Launch]:
+        """Multiply by `influence`. If `power` is given, put the spectrum's squared magnitude there first."""
+
+    def lay_out(self, frequencies: Sequence[np.ndarray], half_axis: int, padding: np.ndarray | bool = False) -> None:
+        """Describe a spectrum that holds only the lower half of `half_axis`."""
+        self.frequencies = np.stack([along.ravel() for along in frequencies], axis=1).astype(np.int32)
+        twice, size = 2 * frequencies[half_axis], self.grid.shape[half_axis]
+        self.multiplicities = np.where(padding | (twice > size), 0, np.where(twice % size == 0, 1, 2)).ravel()
+        self.frequencies[self.multiplicities == 0] = 0

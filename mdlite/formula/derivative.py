@@ -1,0 +1,51 @@
+"""Reverse-mode differentiation, which turns an energy into forces."""
+
+from collections.abc import Callable, Sequence
+
+from mdlite.formula.functions import cos, select, sin
+from mdlite.formula.program import ancestry
+from mdlite.formula.value import Number, Value, constant
+
+
+def _atan2(slope: Value, _: Value, y: Value, x: Value) -> tuple[Value, Value]:
+    scaled = slope / (x * x + y * y)
+    return scaled * x, -(scaled * y)
+
+
+# operation: (slope of the output against the result, result, *operands) -> slope against each operand
+_RULES: dict[str, Callable[..., tuple[Number, ...]]] = {
+    "add": lambda slope, _, a, b: (slope, slope),
+    "negate": lambda slope, _, a: (-slope,),
+    "multiply": lambda slope, _, a, b: (slope * b, slope * a),
+    "fma": lambda slope, _, a, b, c: (slope * b, slope * a, slope),
+    "divide": lambda slope, result, a, b: (slope * (1 / b), -(slope * (1 / b) * result)),
+    "sqrt": lambda slope, result, a: (0.5 * slope * (1 / result),),
+    "exp": lambda slope, result, a: (slope * result,),
+    "log": lambda slope, _, a: (slope / a,),
+    "sin": lambda slope, _, a: (slope * cos(a),),
+    "cos": lambda slope, _, a: (-(slope * sin(a)),),
+    "atan2": _atan2,
+    "abs": lambda slope, _, a: (select(a < 0, -slope, slope),),
+    "select": lambda slope, _, condition, a, b: (0, select(condition, slope, 0), select(condition, 0, slope)),
+}
+
+
+def gradient(function: Callable[..., Number], *point: Number) -> tuple[Value, Sequence[Value]]:
+    """`function(*point)`, and its derivative with respect to each argument."""
+    # Fresh variables keep sums and products in `function` from fusing with those that made `point`.
+    variables = [Value("identity", "float", (constant(number),)) for number in point]
+    output = constant(function(*variables))
+    slopes = {output: constant(1)}
+    for value in reversed(ancestry([output])):
+        if value not in slopes or value in variables:
+            continue
+        if value.operation == "identity":
+            operand_slopes: tuple[Number, ...] = (slopes[value],)
+        elif value.operation in _RULES:
+            operand_slopes = _RULES[value.operation](slopes[value], value, *value.operands)
+        else:
+            continue  # loads, rounding and the like are flat
+        for operand, slope in zip(value.operands, operand_slopes):
+            if operand.kind == "float":
+                slopes[operand] = slopes.get(operand, 0) + slope
+    return output, [slopes.get(variable, constant(0)) for variable in variables]

@@ -1,0 +1,1 @@
+"""The formulas, each written once. They know nothing of buffers or backends."""

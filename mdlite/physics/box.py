@@ -1,0 +1,46 @@
+"""A periodic box in GROMACS's form: a lies along x, and b in the xy plane."""
+
+from typing import NamedTuple
+
+from mdlite.formula import Number, Vector, floor, nearest
+from mdlite.physics.precise import Precise
+
+
+class Box(NamedTuple):
+    a: Vector
+    b: Vector
+    c: Vector
+
+    @classmethod
+    def from_rows(cls, a: Vector, b: Vector, c: Vector) -> "Box":
+        """Spelling out the zeros removes their arithmetic from a kernel."""
+        return cls(Vector(a.x), Vector(b.x, b.y), c)
+
+    def volume(self) -> Number:
+        return self.a.x * self.b.y * self.c.z
+
+    def reciprocal(self) -> tuple[Vector, Vector, Vector]:
+        """The vectors whose products with a position are its fractional coordinates."""
+        x, y, z = 1 / self.a.x, 1 / self.b.y, 1 / self.c.z
+        skew = (self.b.x * self.c.y * y - self.c.x) * x * z
+        return Vector(x, -self.b.x * x * y, skew), Vector(0.0, y, -self.c.y * y * z), Vector(0.0, 0.0, z)
+
+    def minimum_image(self, separation: Vector) -> Vector:
+        """Exact for separations below half the box's smallest diagonal element."""
+        separation = separation - self.c * nearest(separation.z * (1 / self.c.z))
+        separation = separation - self.b * nearest(separation.y * (1 / self.b.y))
+        return separation - self.a * nearest(separation.x * (1 / self.a.x))
+
+    def separation(self, start: Precise, end: Precise) -> Vector:
+        """The minimum image of end - start, to float precision even across the boundary."""
+        difference = Precise(end.rounded, end.remainder - start.remainder).plus(-start.rounded)
+        return self.minimum_image(difference.rounded) + difference.remainder
+
+    def wrap(self, position: Precise) -> tuple[Precise, Vector]:
+        """The image in the brick 0 <= x < a.x, 0 <= y < b.y, 0 <= z < c.z, and how many a, b, c were taken off."""
+        along_c = floor(position.rounded.z * (1 / self.c.z))
+        position = position.plus(self.c * -along_c)
+        along_b = floor(position.rounded.y * (1 / self.b.y))
+        position = position.plus(self.b * -along_b)
+        along_a = floor(position.rounded.x * (1 / self.a.x))
+        return position.plus(self.a * -along_a), Vector(along_a, along_b, along_c)

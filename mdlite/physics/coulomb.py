@@ -1,0 +1,74 @@
+"""Short-range electrostatics between unit charges, without Coulomb's constant. Forces are |F|/r."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mdlite.formula import Number, parameter, select, sqrt
+from mdlite.physics.rational import fit
+from mdlite.settings import Settings
+
+_erf = np.vectorize(math.erf)
+
+
+class Pair(NamedTuple):
+    force: Number
+    energy: Number
+    distance: Number
+    inverse_cube: Number  # 1/r^3, or 0 for an excluded pair; Lennard-Jones reuses it
+
+
+class ReactionField:
+    """V = 1/r + k r^2 - c. An excluded pair loses only the 1/r."""
+
+    def __init__(self, cutoff: float, epsilon_r: float, epsilon_rf: float, shifted: bool) -> None:
+        ratio = epsilon_r / epsilon_rf if epsilon_rf and math.isfinite(epsilon_r) else 0.0
+        self.k = (1 - ratio) / ((2 + ratio) * cutoff**3)
+        self.c = 1 / cutoff + self.k * cutoff**2 if shifted else 0.0
+        self.self_energy = -self.c / 2
+
+    def __call__(self, squared: Number, included: Number) -> Pair:
+        distance = sqrt(squared)
+        inverse_cube = select(included, 1 / (squared * distance), 0.0)
+        energy = (inverse_cube + parameter(self.k)) * squared + parameter(-self.c)
+        return Pair(inverse_cube + parameter(-2 * self.k), energy, distance, inverse_cube)
+
+
+class Ewald:
+    """V = 1/r - erf(beta r)/r - shift. An excluded pair keeps only the erf, which cancels its share of the mesh."""
+
+    def __init__(self, cutoff: float, tolerance: float, shifted: bool) -> None:
+        low, high = 0.0, 10.0
+        for _ in range(60):  # erfc(beta cutoff) = tolerance
+            middle = (low + high) / 2
+            low, high = (middle, high) if math.erfc(middle) > tolerance else (low, middle)
+        self.beta = beta = low / cutoff
+        self.shift = math.erfc(low) / cutoff if shifted else 0.0
+        self.self_energy = -beta / math.sqrt(math.pi)
+
+        def energy(squared: np.ndarray) -> np.ndarray:
+            return -_erf(beta * np.sqrt(squared)) / np.sqrt(squared)
+
+        def force(squared: np.ndarray) -> np.ndarray:
+            return (energy(squared) + 2 * beta / math.sqrt(math.pi) * np.exp(-(beta**2) * squared)) / squared
+
+        self._energy = fit(energy, cutoff**2, 0, 3e-8 * beta)
+        self._force = fit(force, cutoff**2, 0.5, 1.5e-6 * beta**2)
+
+    def __call__(self, squared: Number, included: Number) -> Pair:
+        # 1/r^3 + P/Q = (Q + P r^3) / (Q r^3) takes one square root and one division.
+        above, below = self._force.parts(squared)
+        distance = sqrt(squared)
+        cube, direct = select(included, squared * distance, 1.0), select(included, below, 0.0)
+        inverse = 1 / (below * cube)
+        inverse_cube = direct * inverse
+        energy_above, energy_below = self._energy.parts(squared)
+        energy = inverse_cube * squared + energy_above / energy_below + select(included, parameter(-self.shift), 0.0)
+        return Pair((above * cube + direct) * inverse, energy, distance, inverse_cube)
+
+
+def short_range(settings: Settings) -> Ewald | ReactionField:
+    if settings.coulomb == "pme":
+        return Ewald(settings.coulomb_cutoff, settings.ewald_tolerance, settings.coulomb_shift)
+    return ReactionField(settings.coulomb_cutoff, settings.epsilon_r, settings.epsilon_rf, settings.coulomb_shift)

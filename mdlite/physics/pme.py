@@ -1,0 +1,90 @@
+"""The mesh part of smooth particle-mesh Ewald (Essmann et al., J. Chem. Phys. 103, 8577, 1995)."""
+
+import math
+
+import numpy as np
+
+from mdlite.formula import Number, Vector, exp, floor, parameter, select
+from mdlite.physics.box import Box
+from mdlite.settings import Settings
+
+# The sizes that GROMACS chooses from, so that the same spacing gives the same grid and the same energy.
+_SMALL_SIZES = 6, 8, 10, 12, 14, 16, 20, 24, 25, 28, 32, 36, 40, 42, 44
+_DOUBLED_SIZES = 48, 50, 52, 54, 56, 60, 64, 70, 72, 75, 80, 81, 84
+
+
+def grid_shape(box: np.ndarray, settings: Settings) -> tuple[int, int, int]:
+    x, y, z = (
+        given
+        or _grid_size(max(int(np.linalg.norm(vector) / settings.pme_spacing + 0.999), 2 * (settings.pme_order - 1)))
+        for given, vector in zip(settings.pme_grid, box)
+    )
+    return x, y, z
+
+
+def _grid_size(least: int) -> int:
+    doubled = (size << doublings for doublings in range(least.bit_length()) for size in _DOUBLED_SIZES)
+    sizes = *_SMALL_SIZES, *(size for size in doubled if size % 4 == 0 and size != 140)
+    return min(size for size in sizes if size >= least)
+
+
+def spline(fraction: Number, order: int) -> tuple[list[Number], list[Number]]:
+    """A cardinal B-spline's values on `order` points in a row, and their slopes against `fraction`."""
+    weights = [1.0]
+    for degree in range(1, order):
+        neighbours = list(zip([0.0, *weights], [*weights, 0.0]))
+        weights = [
+            ((fraction + (degree - point)) * left + (point + 1 - fraction) * right) / degree
+            for point, (left, right) in enumerate(neighbours)
+        ]
+    return weights, [left - right for left, right in neighbours]
+
+
+def stencil(position: Vector, box: Box, shape: tuple[int, int, int], order: int) -> list[Number]:
+    """The first grid point along each axis, then each axis's weights, then each axis's slopes."""
+    firsts, weights, slopes = [], [], []
+    for reciprocal, points in zip(box.reciprocal(), shape):
+        size, turns = parameter(float(points)), position.dot(reciprocal)
+        coordinate = abs(turns - floor(turns)) * size
+        first = floor(coordinate)
+        firsts.append(select(first < size, first, 0.0))  # also keeps NaN inside the grid
+        values, derivatives = spline(coordinate - first, order)
+        weights += values
+        slopes += derivatives
+    return [*firsts, *weights, *slopes]
+
+
+def force(charge: Number, gradient: Vector, box: Box, shape: tuple[int, int, int]) -> Vector:
+    """`gradient` is the potential's, per grid point along each axis."""
+    scaled = (vector * parameter(float(points)) for vector, points in zip(box.reciprocal(), shape))
+    return sum((vector * slope for vector, slope in zip(scaled, gradient)), Vector()) * -charge
+
+
+def spline_correction(size: int, order: int) -> np.ndarray:
+    """|b(m)|^2 for m in range(size)."""
+    moduli = abs(np.fft.fft(spline(0.0, order)[0], size)) ** 2
+    # An odd order vanishes at the Nyquist frequency; its neighbours stand in.
+    return 1 / np.where(moduli < 1e-7, (np.roll(moduli, 1) + np.roll(moduli, -1)) / 2, moduli)
+
+
+def wave_vector(frequency: Vector, box: Box) -> Vector:
+    return sum((vector * count for vector, count in zip(box.reciprocal(), frequency)), Vector())
+
+
+def influence(wave: Vector, correction: Number, box: Box, beta: float) -> Number:
+    """G, such that the energy is the sum of G |S|^2 / 2 over the grid's spectrum S."""
+    squared = wave.dot(wave)
+    exponent = squared * parameter(-((math.pi / beta) ** 2))
+    matters = (squared > 0) & (exponent > -40)  # anything smaller would only make slow denormal numbers
+    return select(matters, exp(exponent) * correction / (squared * (math.pi * box.volume())), 0.0)
+
+
+def virial_factor(wave: Vector, beta: float) -> Number:
+    """A wave of energy E adds E (1 - factor * m m) to the tensor sum of r F."""
+    squared = wave.dot(wave)
+    return select(squared > 0, 2 / squared + parameter(2 * (math.pi / beta) ** 2), 0.0)
+
+
+def net_charge_energy_times_volume(net_charge: float, beta: float) -> float:
+    """Of the uniform background that neutralises the box."""
+    return -math.pi * net_charge**2 / (2 * beta**2)

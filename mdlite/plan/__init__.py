@@ -1,0 +1,20 @@
+"""What the engine hands to a backend: buffers, and launches that work on them."""
+
+from mdlite.plan.buffers import Accumulator, Array, Buffer, Rows, Sums, Table
+from mdlite.plan.launches import HostCall, Launch, Loop, Map, buffers_of, for_each, once
+
+__all__ = [
+    "Accumulator",
+    "Array",
+    "Buffer",
+    "HostCall",
+    "Launch",
+    "Loop",
+    "Map",
+    "Rows",
+    "Sums",
+    "Table",
+    "buffers_of",
+    "for_each",
+    "once",
+]

@@ -1,0 +1,67 @@
+"""The units of work in a plan. Each one sees all that those before it wrote."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from mdlite.formula import Program, Value, trace
+from mdlite.plan.buffers import Buffer
+
+
+@dataclass(frozen=True, eq=False)
+class Map:
+    """A traced function of an item's number, run for each item: a SIMD lane on the CPU, a thread on a GPU."""
+
+    name: str
+    program: Program
+    items: int
+
+    @property
+    def single(self) -> bool:
+        return not self.program.inputs
+
+    @property
+    def arguments(self) -> tuple[Any, ...]:
+        return self.program.arguments
+
+
+@dataclass(frozen=True, eq=False)
+class Loop:
+    """A hand-tuned loop of one backend. `given` holds buffers, ints, floats and formulas by parameter name."""
+
+    name: str  # "file.function"
+    given: dict[str, Any]
+    constants: dict[str, int] = field(default_factory=dict)  # known when the loop is compiled
+    groups: int = 1  # work-groups on a GPU
+    group_size: int = 1
+
+    @property
+    def arguments(self) -> tuple[Any, ...]:
+        """`given` in order, with each formula replaced by its own arguments."""
+        nested = (item.arguments if isinstance(item, Program) else (item,) for item in self.given.values())
+        return tuple(argument for arguments in nested for argument in arguments)
+
+
+@dataclass(frozen=True, eq=False)
+class HostCall:
+    """Python code that changes one replica's copy of `buffers` in place. The batch has to stop for it."""
+
+    name: str
+    function: Callable[..., None]
+    arguments: tuple[Buffer, ...]
+
+
+Launch: TypeAlias = Map | Loop | HostCall
+
+
+def for_each(name: str, items: int, function: Callable[[Value], None]) -> Map:
+    return Map(name, trace(function, "int"), items)
+
+
+def once(name: str, function: Callable[[], None]) -> Map:
+    return Map(name, trace(function), 1)
+
+
+def buffers_of(launches: Iterable[Launch]) -> list[Buffer]:
+    found = (argument for launch in launches for argument in launch.arguments if isinstance(argument, Buffer))
+    return list(dict.fromkeys(found))

@@ -1,0 +1,152 @@
+"""The Python interface: a run that can be continued, and single evaluations."""
+
+import math
+import secrets
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from mdlite.backends import open_device
+from mdlite.backends.interface import Request
+from mdlite.engine.evaluator import Evaluation, Evaluator
+from mdlite.engine.geometry import describe_atom, prepared
+from mdlite.engine.production import Timing, run_to_files
+from mdlite.engine.reporting import Frame, Runner, Subscription
+from mdlite.engine.starting import checked_velocities, start
+from mdlite.engine.stepper import Stepper
+from mdlite.engine.summary import summary
+from mdlite.errors import InputError, SimulationError
+from mdlite.settings import Settings
+from mdlite.system import System
+
+
+def evaluate(
+    system: System,
+    settings: Settings,
+    *,
+    backend: str = "auto",
+    device: int = 0,
+    threads: int | None = None,
+    fft: str = "auto",
+) -> Evaluation:
+    """Energies, forces and virial of the positions as they are. Settings that only affect dynamics are ignored."""
+    system = prepared(system, settings)
+    result = Evaluator(system, settings, open_device(backend, Request(len(system), device, threads)), fft)(
+        system.positions
+    )
+    if not (math.isfinite(result.potential) and np.isfinite(result.forces).all()):
+        atom = int(np.argmax(np.linalg.norm(result.forces, axis=1)))
+        raise InputError(
+            f"the force on atom {atom + 1} ({describe_atom(system, atom)}) is too large to compute: "
+            "it is too close to another atom. Move or remove one of them."
+        )
+    return result
+
+
+class Simulation:
+    """Dynamics of `system`. The same seed, device and thread count give the same bits.
+
+    `threads` is a ceiling. `batch_steps` is the most steps in one submission to the device; it changes no result.
+    """
+
+    def __init__(
+        self,
+        system: System,
+        settings: Settings,
+        *,
+        backend: str = "auto",
+        device: int = 0,
+        threads: int | None = None,
+        fft: str = "auto",
+        seed: int | None = None,
+        batch_steps: int = 50,
+    ) -> None:
+        if settings.dynamics_refusals:
+            raise InputError("\n".join(settings.dynamics_refusals))
+        for name, allowed in ("integrator", "md"), ("barostat", "no"), ("frozen", ()):
+            if getattr(settings, name) != allowed:
+                raise settings.error(name, f"{getattr(settings, name)} is not implemented.")
+        if batch_steps < 1 or (seed or 0) < 0:
+            raise InputError("batch_steps must be 1 or more, and the seed 0 or more.")
+        self.settings = settings
+        self.seed = next(given for given in (seed, settings.seed, secrets.randbits(32)) if given is not None)
+        system = prepared(system, settings)
+        opened = open_device(backend, Request(len(system), device, threads))
+        self._idle_stepper = Stepper(system, settings, opened, fft, self.seed)
+        start(self._idle_stepper, settings, self.seed)
+        self._runner = Runner(self._idle_stepper, settings, batch_steps)
+        self._summary = summary(self._idle_stepper, settings, opened, self.seed)
+
+    def __str__(self) -> str:
+        return self._summary
+
+    def add_reporter(self, reporter: Callable[[Frame], object], every: int, *, atoms: bool = False) -> None:
+        """Call `reporter(frame)` at each step that is a multiple of `every`. With `atoms`, frames carry the arrays."""
+        if every < 1:
+            raise InputError(f"a reporter's interval must be 1 or more steps, not {every}.")
+        self._runner.subscriptions.append(Subscription(reporter, every, atoms))
+
+    def run(self, steps: int) -> None:
+        """Take `steps` more steps. After a SimulationError the simulation stands at its last good step."""
+        if steps < 0 or steps != int(steps):
+            raise InputError(f"steps must be a whole number, 0 or more, not {steps}.")
+        self._runner.run(self._stepper.step + int(steps), lambda: False)
+
+    def run_to_files(self, prefix: str | Path = "md", *, progress: Callable[[int], object] | None = None) -> Timing:
+        """Do what `mdlite run` does: go on until `settings.steps` are done, writing PREFIX.gro, .xtc, .csv and .log.
+
+        `progress(step)` is called after each batch; if it returns True, the run ends there in good order.
+        """
+        return run_to_files(self._runner, self._stepper, self.settings, prefix, self._summary, progress)
+
+    def frame(self) -> Frame:
+        """The current step, with its energies and arrays."""
+        frames: list[Frame] = []
+        self._require_idle()
+        self._runner.report_now([Subscription(frames.append, 1, atoms=True)])
+        return frames[0]
+
+    @property
+    def step(self) -> int:
+        return self._stepper.step
+
+    @property
+    def box(self) -> np.ndarray:
+        return self._stepper.plan.state.read_box(self._stepper.executor)
+
+    @property
+    def positions(self) -> np.ndarray:
+        """A copy, in nm, continuous across the periodic boundaries. Assign a whole array to change them."""
+        return self._stepper.plan.state.read_positions(self._stepper.executor)
+
+    @positions.setter
+    def positions(self, positions: np.ndarray) -> None:
+        moved = prepared(replace(self._stepper.system, positions=positions, box=self.box), self.settings)
+        self._stepper.set_positions(moved.positions, moved.box)
+
+    @property
+    def velocities(self) -> np.ndarray:
+        """A copy, in nm/ps, half a step before the positions. Assign a whole array to change them."""
+        return self._stepper.plan.state.read_velocities(self._stepper.executor)
+
+    @velocities.setter
+    def velocities(self, velocities: np.ndarray) -> None:
+        self._stepper.set_velocities(checked_velocities(velocities, len(self._stepper.system)))
+
+    @property
+    def system(self) -> System:
+        """The system as it is now."""
+        return self._stepper.current_system()
+
+    @property
+    def _stepper(self) -> Stepper:
+        self._require_idle()
+        return self._idle_stepper
+
+    def _require_idle(self) -> None:
+        if self._runner.reporting:
+            raise SimulationError(
+                "a reporter runs beside the next steps, so it must use its frame, not the simulation."
+            )
