@@ -61,7 +61,7 @@ class Coupling:
 
     # For the single item that ends a step.
 
-    def kinetic_energy(self) -> Value:
+    def kinetic_energy(self) -> Number:
         """Half a step after the step that is ending."""
         return sum(self._sums[_KINETIC + number] for number in range(len(self._baths)))
 

@@ -60,4 +60,5 @@ class Evaluator:
                 break
             self._load(self._capacity_radius * RADIUS_GROWTH)
         energies, virial = self._plan.results(self._tally, self._executor.read(self._tally), system.box)
+        virial = self._plan.as_gromacs_reports(virial, system.box)
         return Evaluation(energies, self._executor.read(self._forces)[:, :3].astype(np.float64), virial)

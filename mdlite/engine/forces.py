@@ -72,6 +72,11 @@ class ForcePlan:
         """Of the terms that depend on the volume alone, in kJ/mol nm^3."""
         return self._dispersion.pressure_times_volume_squared + self._background
 
+    def as_gromacs_reports(self, virial: np.ndarray, box: np.ndarray) -> np.ndarray:
+        """GROMACS gives a net charge's background, of energy E, the virial -E/V where the derivative is -E/2."""
+        volume = box.diagonal().prod()
+        return virial + np.eye(3) * self._background / volume * (1 / 2 - 1 / volume)
+
     def results(self, tally: Tally, totals: np.ndarray, box: np.ndarray) -> tuple[dict[str, float], np.ndarray]:
         """The energies by GROMACS's names, and the virial, from what the host read of `tally`."""
         volume, energies = box.diagonal().prod(), {term: totals[slot] for term, slot in tally.slots.items()}

@@ -11,7 +11,7 @@ from mdlite.engine.state import State
 from mdlite.engine.sums import Tally
 from mdlite.engine.watchdog import Watchdog
 from mdlite.formula import Number, Value, Vector, parameter
-from mdlite.plan import Accumulator, Launch, Rows, Table, for_each
+from mdlite.plan import Accumulator, Launch, Map, Rows, Table, for_each, together
 from mdlite.settings import Settings
 from mdlite.system import System
 
@@ -91,10 +91,10 @@ class LeapFrog:
         return self._for_each_body("constrain_velocities_of", constrain)
 
     def _for_each_body(self, verb: str, function: Callable[[_Tables], None]) -> list[Launch]:
-        return [
-            for_each(f"{verb}_{kind.bodies.name}", len(kind.bodies.atoms), lambda _, kind=kind: function(kind))  # type: ignore[misc]
-            for kind in self._kinds
-        ]
+        def launch(kind: _Tables) -> Map:
+            return for_each(f"{verb}_{kind.bodies.name}", len(kind.bodies.atoms), lambda _: function(kind))
+
+        return together(verb, [launch(kind) for kind in self._kinds])
 
     def _move(self, tally: Tally | None, kept_forces: Rows | None, kind: _Tables) -> None:
         state, atoms, baths = self._state, kind.atoms(), kind.baths()

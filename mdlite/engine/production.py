@@ -35,7 +35,8 @@ class Timing:
         return self.seconds / self.steps * 1e6 if self.steps else 0.0
 
     def __str__(self) -> str:
-        return f"{self.steps:,} steps in {self.seconds:.1f} s: {self.ns_per_day:.1f} ns/day, {self.microseconds_per_step:.1f} µs/step"
+        speed = f"{self.ns_per_day:.1f} ns/day, {self.microseconds_per_step:.1f} µs/step"
+        return f"{self.steps:,} steps in {self.seconds:.1f} s: {speed}"
 
 
 def back_up(path: Path) -> None:

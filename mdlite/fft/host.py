@@ -18,7 +18,7 @@ class NumpyConvolution(Convolution):
         super().__init__(device, grid)
         self.description = f"{self.module} on the host, which cuts each batch at every step"
         size_x, size_y, size_z = grid.shape
-        self.lay_out(np.indices((size_z, size_y, size_x // 2 + 1))[::-1], half_axis=0)
+        self.lay_out([*np.indices((size_z, size_y, size_x // 2 + 1))[::-1]], half_axis=0)
 
     def launches(self, influence: Array, power: Array | None) -> list[Launch]:
         buffers = (self.grid.values, influence, power) if power else (self.grid.values, influence)

@@ -67,8 +67,8 @@ def ancestry(values: Iterable[Value]) -> list[Value]:
     return list(ordered)
 
 
-def trace(function: Callable[..., Sequence[Number] | None], *inputs: Kind) -> Program:
-    """Call `function` with one symbol of each kind in `inputs`, and note what it returns and writes."""
+def trace(function: Callable[..., Sequence[Number] | None], *inputs: Any) -> Program:
+    """Call `function` with one symbol of each Kind in `inputs`, and note what it returns and writes."""
     effects: list[Value] = []
     token = _effects.set(effects)
     try:

@@ -54,7 +54,7 @@ class Ewald:
             return (energy(squared) + 2 * beta / math.sqrt(math.pi) * np.exp(-(beta**2) * squared)) / squared
 
         self._energy = fit(energy, cutoff**2, 0, 3e-8 * beta)
-        self._force = fit(force, cutoff**2, 0.5, 1.5e-6 * beta**2)
+        self._force = fit(force, cutoff**2, 0.5, 6e-7 * beta**2)
 
     def __call__(self, squared: Number, included: Number) -> Pair:
         # 1/r^3 + P/Q = (Q + P r^3) / (Q r^3) takes one square root and one division.

@@ -1,7 +1,7 @@
 """What the engine hands to a backend: buffers, and launches that work on them."""
 
 from mdlite.plan.buffers import Accumulator, Array, Buffer, Rows, Sums, Table
-from mdlite.plan.launches import HostCall, Launch, Loop, Map, buffers_of, for_each, once
+from mdlite.plan.launches import HostCall, Launch, Loop, Map, Together, buffers_of, for_each, once, together
 
 __all__ = [
     "Accumulator",
@@ -14,7 +14,9 @@ __all__ = [
     "Rows",
     "Sums",
     "Table",
+    "Together",
     "buffers_of",
     "for_each",
     "once",
+    "together",
 ]

@@ -1,6 +1,6 @@
 """The units of work in a plan. Each one sees all that those before it wrote."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -26,6 +26,18 @@ class Map:
 
 
 @dataclass(frozen=True, eq=False)
+class Together:
+    """Maps of which none needs another's results. They share one launch on a GPU, and one barrier on the CPU."""
+
+    name: str
+    maps: tuple[Map, ...]
+
+    @property
+    def arguments(self) -> tuple[Any, ...]:
+        return tuple(argument for each in self.maps for argument in each.arguments)
+
+
+@dataclass(frozen=True, eq=False)
 class Loop:
     """A hand-tuned loop of one backend. `given` holds buffers, ints, floats and formulas by parameter name."""
 
@@ -44,14 +56,14 @@ class Loop:
 
 @dataclass(frozen=True, eq=False)
 class HostCall:
-    """Python code that changes one replica's copy of `buffers` in place. The batch has to stop for it."""
+    """Python code that changes one replica's copy of its `arguments` in place. The batch has to stop for it."""
 
     name: str
     function: Callable[..., None]
     arguments: tuple[Buffer, ...]
 
 
-Launch: TypeAlias = Map | Loop | HostCall
+Launch: TypeAlias = Map | Together | Loop | HostCall
 
 
 def for_each(name: str, items: int, function: Callable[[Value], None]) -> Map:
@@ -60,6 +72,11 @@ def for_each(name: str, items: int, function: Callable[[Value], None]) -> Map:
 
 def once(name: str, function: Callable[[], None]) -> Map:
     return Map(name, trace(function), 1)
+
+
+def together(name: str, maps: Sequence[Map]) -> list[Launch]:
+    """No launch if there are no maps."""
+    return [Together(name, tuple(maps))] if len(maps) > 1 else [*maps]
 
 
 def buffers_of(launches: Iterable[Launch]) -> list[Buffer]:

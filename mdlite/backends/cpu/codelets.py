@@ -29,7 +29,9 @@ def _module(butterfly: Program, symbol: str) -> str:
     inputs = [builder.load(place, align=4) for place in places(*function.args[:3])]
     for index in range(len(butterfly.inputs) - parts):
         inputs.append(vectors.splat(builder, builder.load(builder.gep(function.args[6], [LONG(index)])), LANES))
-    for place, output in zip(places(*function.args[3:6]), Lowering(builder, butterfly, LANES, None).evaluate(inputs)):
+    for place, output in zip(
+        places(*function.args[3:6]), Lowering(builder, butterfly, LANES, inputs=inputs).evaluate()
+    ):
         builder.store(output, place, align=4)
     builder.ret_void()
     return str(function.module)

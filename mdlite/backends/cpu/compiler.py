@@ -115,7 +115,8 @@ def _loop_modules(loop: Loop, symbol: str) -> list[str]:
 
     entry = ir.Function(ir.Module(), KERNEL_TYPE, symbol)
     builder, (arguments, *operands) = ir.IRBuilder(entry.append_basic_block()), entry.args
-    signature, word = [types.int64, types.int64], 0
+    signature: list[Any] = [types.int64, types.int64]
+    word = 0
     for given in loop.given.values():
         if isinstance(given, Program):
             signature.append(FormulaType(given))

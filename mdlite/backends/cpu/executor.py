@@ -8,16 +8,20 @@ import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from mdlite.backends.cpu.compiler import kernel_address
 from mdlite.backends.cpu.layout import SUMS_PITCH
 from mdlite.backends.interface import Executor
-from mdlite.plan import Accumulator, Array, Buffer, HostCall, Launch, Loop, Map, Sums
+from mdlite.plan import Accumulator, Array, Buffer, HostCall, Launch, Loop, Map, Sums, Together
 
 _KERNEL = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
-_YIELD = ctypes.windll.kernel32.SwitchToThread if sys.platform == "win32" else ctypes.CDLL(None).sched_yield
+if sys.platform == "win32":
+    _YIELD = ctypes.windll.kernel32.SwitchToThread
+else:
+    _YIELD = ctypes.CDLL(None).sched_yield
 _WORDS = Array("words", 1, np.int64)
 _WALK = Loop("team.walk", {"table": _WORDS, "launches": 0, "control": _WORDS, "yield_address": 0})
 
@@ -70,7 +74,7 @@ class CpuExecutor(Executor):
                 if on_host:
                     recording += [self._host_call(call, replica) for call in run if isinstance(call, HostCall)]
                 else:
-                    entries = [self._entry(launch, replica) for launch in run if not isinstance(launch, HostCall)]
+                    entries = [entry for launch in run for entry in self._entries(launch, replica)]
                     recording.append(partial(self._walk, _KERNEL(kernel_address(_WALK)), np.array(entries, np.int64)))
         return recording
 
@@ -84,6 +88,10 @@ class CpuExecutor(Executor):
 
     def _host_call(self, call: HostCall, replica: int) -> Callable[[], None]:
         return partial(call.function, *(self._memory[buffer][replica] for buffer in call.arguments))
+
+    def _entries(self, launch: Any, replica: int) -> list[tuple[int, int, bool]]:
+        parts = launch.maps if isinstance(launch, Together) else (launch,)
+        return [(*self._entry(part, replica), part is parts[-1]) for part in parts]
 
     def _entry(self, launch: Map | Loop, replica: int) -> tuple[int, int]:
         if (launch, replica) not in self._arguments:
@@ -99,7 +107,7 @@ class CpuExecutor(Executor):
 
     def _walk(self, walk: Callable[..., None], table: np.ndarray) -> None:
         self._control[:] = 0
-        yield_address = ctypes.cast(_YIELD, ctypes.c_void_p).value
+        yield_address = ctypes.cast(_YIELD, ctypes.c_void_p).value or 0
         arguments = (ctypes.c_int64 * 4)(table.ctypes.data, len(table), self._control.ctypes.data, yield_address)
         helpers = []
         try:

@@ -44,19 +44,25 @@ def load_argument(builder: ir.IRBuilder, arguments: ir.Value, number: int, as_ty
 class Lowering:
     """Emits the instructions of a formula that only reads memory."""
 
-    def __init__(self, builder: ir.IRBuilder, program: Program, lanes: int, arguments: ir.Value | None) -> None:
-        self.builder, self.program, self.lanes, self.arguments = builder, program, lanes, arguments
-        self.inputs: Sequence[ir.Value] = ()
+    def __init__(
+        self,
+        builder: ir.IRBuilder,
+        program: Program,
+        lanes: int,
+        arguments: ir.Value | None = None,
+        inputs: Sequence[ir.Value] = (),
+        fast: bool = False,
+    ) -> None:
+        """`fast` allows square roots and quotients that are off by a few units in the last place."""
+        self.builder, self.program, self.lanes, self.arguments, self.inputs = builder, program, lanes, arguments, inputs
+        self.estimates = _ESTIMATES if fast else ()
         self.values: dict[int, Any] = {}
-        self.estimates: tuple[str, ...] = ()
         self.varying: set[int] = set()  # instructions whose result differs between items
         for number, instruction in enumerate(program.instructions):
             if instruction.operation in ("input", "load_own") or self.varying.intersection(instruction.operands):
                 self.varying.add(number)
 
-    def evaluate(self, inputs: Sequence[ir.Value], fast: bool = False) -> list[ir.Value]:
-        """`fast` allows square roots and quotients that are off by a few units in the last place."""
-        self.inputs, self.estimates = inputs, _ESTIMATES if fast else ()
+    def evaluate(self) -> list[ir.Value]:
         for number in range(len(self.program.instructions)):
             self.emit(number)
         return [self.values[output] for output in self.program.outputs]
@@ -87,7 +93,7 @@ class Lowering:
             return (builder.fcmp_ordered if is_float else builder.icmp_signed)(_COMPARISONS[operation], *operands)
         if operation in _CONVERSIONS:
             return getattr(builder, _CONVERSIONS[operation])(*operands, self.vector_type(instruction.kind))
-        return Lowering(builder, elementary_functions()[operation], self.lanes, None).evaluate(operands)[0]
+        return Lowering(builder, elementary_functions()[operation], self.lanes, inputs=operands).evaluate()[0]
 
     def _input(self, instruction: Instruction) -> ir.Value:
         return self.inputs[instruction.detail]

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from llvmlite import ir
-from numba import njit
+from numba import extending, njit
 from numba.core import cgutils, types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from mdlite.backends.cpu import vectors
 from mdlite.backends.cpu.layout import GROUP
@@ -24,9 +24,12 @@ Vec: TypeAlias = Any  # a SIMD vector
 Formula: TypeAlias = Any  # a traced formula with its arguments, for `evaluate`
 Intrinsic: TypeAlias = tuple[Any, Callable[..., Any]]  # a signature, and the code generator for it
 
-_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 compiled: Callable[[Callable[..., Any]], Any] = njit(**_OPTIONS)
 inlined: Callable[[Callable[..., Any]], Any] = njit(forceinline=True, **_OPTIONS)
+
+
+intrinsic: Callable[..., Any] = extending.intrinsic  # callers leave out the first argument, the typing context
 
 
 class VectorType(types.Type):
@@ -84,6 +87,7 @@ _binary([operator.add, operator.iadd], ir.IRBuilder.fadd)
 _binary([operator.sub, operator.isub], ir.IRBuilder.fsub)
 _binary([operator.mul], ir.IRBuilder.fmul)
 _binary([operator.lt], lambda builder, a, b: builder.fcmp_ordered("<", a, b), compares=True)
+_binary([operator.gt], lambda builder, a, b: builder.fcmp_ordered(">", a, b), compares=True)
 _binary([larger], lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 _binary([smaller], lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 
@@ -291,7 +295,7 @@ def evaluate(_: Any, formula: Any, inputs: Any) -> Intrinsic:
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, given: list[ir.Value]) -> ir.Value:
         operands = zip(cgutils.unpack_tuple(builder, given[1]), inputs, program.inputs)
         spread = [_as_vector(context, builder, value, of, VectorType(kind, LANES)) for value, of, kind in operands]
-        outputs = Lowering(builder, program, LANES, given[0]).evaluate(spread, fast=True)
+        outputs = Lowering(builder, program, LANES, given[0], spread, fast=True).evaluate()
         return context.make_tuple(builder, signature.return_type, outputs)
 
     return types.UniTuple(FLOATS, len(program.outputs))(formula, inputs), emit

@@ -84,7 +84,7 @@ def spread(
         ahead = select(ahead < size_z, ahead, ahead - size_z)
         ahead = select(ahead < 0, ahead + size_z, ahead)
         charges = load_blocks(clusters, spaced(CLUSTER * GROUP * group, CLUSTER), 12)
-        wanted = to_bits(ahead < end_z - first_z + order - 1) & to_bits(0 < larger(charges, 0 - charges))
+        wanted = to_bits(ahead < end_z - first_z + order - 1) & to_bits(larger(charges, 0 - charges) > 0)
         if not wanted:
             continue
         store(outputs, 0, _stencil(stencil, clusters, group * GROUP))

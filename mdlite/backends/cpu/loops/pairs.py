@@ -1,4 +1,8 @@
-"""Short-range forces over the pruned list: one atom of a cluster against a vector of neighbouring clusters."""
+"""Short-range forces over the pruned list: one atom of a cluster against a vector of neighbouring clusters.
+
+Distances, the formula and the sums are three short loops. One long loop would run out of registers, and the
+processor could not overlap enough of its rounds to hide the square root and the division.
+"""
 
 from typing import Any
 
@@ -36,59 +40,105 @@ from mdlite.backends.interface import COULOMB_SLOT, LENNARD_JONES_SLOT
 X, Y, Z, CHARGE, A, B, FORCE = (LANES * number for number in range(7))
 ATOM = 9 * LANES
 OWN = 4 * ATOM
+# For each group of neighbours the scratch holds a vector for each of the four atoms, then their q, a and b.
+CHUNK, SCRATCH_PITCH = 512 // LANES, 7 * LANES
+SCRATCH = CHUNK * SCRATCH_PITCH
+
+Energies = tuple[Vec, Vec]
+
+
+@inlined
+def _neighbours(clusters: Floats, others: Any) -> tuple[Vec, Vec, Vec]:
+    return load_blocks(clusters, others, 0), load_blocks(clusters, others, 4), load_blocks(clusters, others, 8)
+
+
+@inlined
+def _separation(own: Floats, place: int, other: tuple[Vec, Vec, Vec]) -> tuple[Vec, Vec, Vec]:
+    atom = advance(own, ATOM * place)
+    return load(atom, X, LANES) - other[0], load(atom, Y, LANES) - other[1], load(atom, Z, LANES) - other[2]
+
+
+@inlined
+def _measure(
+    clusters: Floats, lennard_jones: Floats, own: Floats, entries: Ints, stride: int, groups: int, scratch: Floats
+) -> None:
+    for group in range(groups):
+        others = listed(entries, group * GROUP * stride, stride)
+        other, numbers = _neighbours(clusters, others), advance(scratch, group * SCRATCH_PITCH)
+        for place in range(4):
+            dx, dy, dz = _separation(own, place, other)
+            store(numbers, place * LANES, fma(dx, dx, fma(dy, dy, dz * dz)))
+        a, b = load_blocks(lennard_jones, others, 0), load_blocks(lennard_jones, others, 4)
+        store(numbers, 4 * LANES, (load_blocks(clusters, others, 12), a, b))
+
+
+@inlined
+def _interact(
+    formula: Formula,
+    own: Floats,
+    place: int,
+    entries: Ints,
+    masked: bool,
+    groups: int,
+    scratch: Floats,
+    energies: Energies,
+) -> Energies:
+    """Replace one atom's squared distances by |F|/r."""
+    atom = advance(own, ATOM * place)
+    charge, a, b = load(atom, CHARGE, LANES), load(atom, A, LANES), load(atom, B, LANES)
+    for group in range(groups):
+        masks = listed(entries, 2 * GROUP * group + 1, 2) if masked else spaced(0, 0)
+        included, counted = clear_bits(masks, 4 * place), clear_bits(masks, 16 + 4 * place)
+        numbers = advance(scratch, group * SCRATCH_PITCH)
+        squared, charges = load(numbers, place * LANES, LANES), charge * load(numbers, 4 * LANES, LANES)
+        inputs = squared, included, charges, a, b, load(numbers, 5 * LANES, LANES), load(numbers, 6 * LANES, LANES)
+        force, coulomb, lennard_jones = evaluate(formula, inputs)
+        store(numbers, place * LANES, select(counted, force, 0))
+        energies = energies[0] + select(counted, coulomb, 0), energies[1] + select(counted, lennard_jones, 0)
+    return energies
+
+
+@inlined
+def _push(
+    clusters: Floats, layer: Floats, own: Floats, entries: Ints, stride: int, groups: int, scratch: Floats
+) -> None:
+    for group in range(groups):
+        others = listed(entries, group * GROUP * stride, stride)
+        other, sum_x = _neighbours(clusters, others), splat(-0.0, LANES)  # adding to -0 is free
+        sum_y = sum_z = sum_x
+        for place in range(4):
+            dx, dy, dz = _separation(own, place, other)
+            scale, force = (
+                load(scratch, group * SCRATCH_PITCH + place * LANES, LANES),
+                advance(own, ATOM * place + FORCE),
+            )
+            x, y, z = scale * dx, scale * dy, scale * dz
+            store(
+                force, 0, (load(force, 0, LANES) + x, load(force, LANES, LANES) + y, load(force, 2 * LANES, LANES) + z)
+            )
+            sum_x, sum_y, sum_z = sum_x + x, sum_y + y, sum_z + z
+        subtract_blocks(layer, others, 0, sum_x)
+        subtract_blocks(layer, others, 4, sum_y)
+        subtract_blocks(layer, others, 8, sum_z)
 
 
 @inlined
 def _sweep(
-    formulas: Any,
-    arrays: Any,
-    own: Floats,
-    mixed: int,
-    entries: Ints,
-    count: int,
-    masked: bool,
-    energies: tuple[Vec, Vec],
-) -> tuple[Vec, Vec]:
-    """The cluster's first `mixed` atoms have Lennard-Jones interactions."""
-    full, coulomb_only = formulas
-    clusters, lennard_jones, layer = arrays
-    coulomb_energy, lennard_jones_energy = energies
-    stride = 2 if masked else 1
-    for group in range(count // GROUP):
-        others = listed(entries, group * GROUP * stride, stride)
-        masks = listed(entries, group * GROUP * 2 + 1, 2) if masked else spaced(0, 0)
-        x, y, z = load_blocks(clusters, others, 0), load_blocks(clusters, others, 4), load_blocks(clusters, others, 8)
-        charge = load_blocks(clusters, others, 12)
-        a, b = load_blocks(lennard_jones, others, 0), load_blocks(lennard_jones, others, 4)
-        sum_x = sum_y = sum_z = splat(-0.0, LANES)  # adding to -0 is free
-        for place in range(4):
-            atom = advance(own, ATOM * place)
-            dx, dy, dz = load(atom, X, LANES) - x, load(atom, Y, LANES) - y, load(atom, Z, LANES) - z
-            squared = fma(dx, dx, fma(dy, dy, dz * dz))
-            included = clear_bits(masks, 4 * place)
-            inputs = (
-                squared,
-                included,
-                load(atom, CHARGE, LANES) * charge,
-                load(atom, A, LANES),
-                load(atom, B, LANES),
-                a,
-                b,
-            )
-            results = evaluate(full, inputs) if place < mixed else evaluate(coulomb_only, inputs)
-            if masked:
-                counted = clear_bits(masks, 16 + 4 * place)
-                results = select(counted, results[0], 0), select(counted, results[1], 0), select(counted, results[2], 0)
-            fx, fy, fz = results[0] * dx, results[0] * dy, results[0] * dz
-            store(atom, FORCE, load(atom, FORCE, LANES) + fx)
-            store(atom, FORCE + LANES, load(atom, FORCE + LANES, LANES) + fy)
-            store(atom, FORCE + 2 * LANES, load(atom, FORCE + 2 * LANES, LANES) + fz)
-            sum_x, sum_y, sum_z = sum_x + fx, sum_y + fy, sum_z + fz
-            coulomb_energy, lennard_jones_energy = coulomb_energy + results[1], lennard_jones_energy + results[2]
-        subtract_blocks(layer, others, 0, sum_x)
-        subtract_blocks(layer, others, 4, sum_y)
-        subtract_blocks(layer, others, 8, sum_z)
-    return coulomb_energy, lennard_jones_energy
+    formulas: Any, arrays: Any, mixed: int, entries: Ints, count: int, masked: bool, energies: Energies
+) -> Energies:
+    """The first `mixed` atoms of the cluster have Lennard-Jones interactions."""
+    clusters, lennard_jones, layer, own, scratch = arrays
+    stride, left = 2 if masked else 1, count // GROUP
+    while left > 0:
+        groups = min(left, CHUNK)
+        _measure(clusters, lennard_jones, own, entries, stride, groups, scratch)
+        for place in range(mixed):
+            energies = _interact(formulas[0], own, place, entries, masked, groups, scratch, energies)
+        for place in range(mixed, 4):
+            energies = _interact(formulas[1], own, place, entries, masked, groups, scratch, energies)
+        _push(clusters, layer, own, entries, stride, groups, scratch)
+        entries, left = advance(entries, groups * GROUP * stride), left - groups
+    return energies
 
 
 @inlined
@@ -132,7 +182,7 @@ def forces(
     """Add forces to this thread's layer, which must start at zero for the virial to be right."""
     segment, layer = advance(lists, thread * list_capacity), advance(layers, CLUSTER * thread * capacity)
     sums, own, zero = advance(sums, SUMS_PITCH * thread), stack_floats(OWN), splat(0, LANES)
-    formulas, arrays = (full, coulomb_only), (clusters, lennard_jones, layer)
+    formulas, arrays = (full, coulomb_only), (clusters, lennard_jones, layer, own, stack_floats(SCRATCH))
     while segment[0] != END:
         cluster, mixed, energies, net_x, net_y, net_z = segment[0], 0, (zero, zero), 0.0, 0.0, 0.0
         for place in range(4):
@@ -147,8 +197,8 @@ def forces(
                 position = splat(x, LANES) + moved[0], splat(y, LANES) + moved[1], splat(z, LANES) + moved[2]
                 store(own, ATOM * place, position)
             plain = advance(segment, HEADER + 2 * segment[4])
-            energies = _sweep(formulas, arrays, own, mixed, advance(segment, HEADER), segment[4], True, energies)
-            energies = _sweep(formulas, arrays, own, mixed, plain, segment[5], False, energies)
+            energies = _sweep(formulas, arrays, mixed, advance(segment, HEADER), segment[4], True, energies)
+            energies = _sweep(formulas, arrays, mixed, plain, segment[5], False, energies)
             segment = advance(plain, segment[5])
             if with_virial:  # the shift's share; the unshifted positions' follows below
                 before_x, before_y, before_z = net_x, net_y, net_z

@@ -4,9 +4,8 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic
 
-from mdlite.backends.cpu.simd import Intrinsic, Ints, advance, call_address, compiled
+from mdlite.backends.cpu.simd import Intrinsic, Ints, advance, call_address, compiled, intrinsic
 from mdlite.backends.cpu.target import IS_X86
 
 # Spinning alone costs milliseconds when threads outnumber free cores, so a waiting thread soon yields.
@@ -38,13 +37,17 @@ def _pause(_: Any) -> Intrinsic:
 
 @compiled
 def walk(thread: int, threads: int, table: Ints, launches: int, control: Ints, yield_address: int) -> None:
-    """`table` holds each launch's kernel and arguments. `control` is the barrier's count, then a request to give up."""
+    """`table` holds each launch's kernel, its arguments, and whether a barrier follows.
+
+    `control` is the barrier's count, then a request to give up.
+    """
+    arrivals = 0
     for launch in range(launches):
-        call_address(table[2 * launch], (table[2 * launch + 1], thread, threads))
-        if threads > 1:
+        call_address(table[3 * launch], (table[3 * launch + 1], thread, threads))
+        if threads > 1 and table[3 * launch + 2]:
             _arrive(control)
-            spins = 0
-            while _observe(control) < (launch + 1) * threads:
+            arrivals, spins = arrivals + threads, 0
+            while _observe(control) < arrivals:
                 spins += 1
                 if spins < SPINS:
                     _pause()
