@@ -3,11 +3,13 @@
 numba is imported only on a miss, which takes a second off every later start.
 """
 
+import gc
 import hashlib
 import importlib
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -44,12 +46,25 @@ def function_address(identity: str, modules: Callable[[str], list[str]]) -> int:
             code = recall(f"cpu/{symbol}.o")
             if not code:
                 _announce()
-                code = _compile(modules(symbol), symbol)
+                with _collector_paused():
+                    code = _compile(modules(symbol), symbol)
                 remember(f"cpu/{symbol}.o", code)
             _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
             _engine().finalize_object()
             _addresses[symbol] = _engine().get_function_address(symbol)
         return _addresses[symbol]
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """numba makes millions of objects that live on, and scanning them again and again slows compiling."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @cache
@@ -92,8 +107,9 @@ def _compile(sources: list[str], symbol: str) -> bytes:
         if not definition.is_declaration and definition.name != symbol and not definition.name.startswith("llvm."):
             definition.linkage = "internal"
     module.verify()
-    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
-    tuning.loop_vectorization = tuning.slp_vectorization = False
+    from_numba = bool(others)  # a formula is vectorised and flat already
+    tuning = llvm.create_pipeline_tuning_options(speed_level=3 if from_numba else 2)
+    tuning.loop_vectorization, tuning.slp_vectorization = from_numba, False
     passes = llvm.create_pass_builder(machine, tuning)
     passes.getModulePassManager().run(module, passes)
     return machine.emit_object(module)

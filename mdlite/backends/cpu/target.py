@@ -7,13 +7,18 @@ from pathlib import Path
 
 import llvmlite.binding as llvm
 
+from mdlite.errors import InputError
+
 # The same two variables steer numba, so that one setting holds all kernels to, say, AVX2.
 NAME = os.environ.get("NUMBA_CPU_NAME") or llvm.get_host_cpu_name()
 FEATURES = os.environ.get("NUMBA_CPU_FEATURES", "" if NAME == "generic" else llvm.get_host_cpu_features().flatten())
 
 _features = FEATURES.split(",")
 _native_lanes = 16 if "+avx512f" in _features else 8 if "+avx" in _features else 4
-LANES = int(os.environ.get("MDLITE_LANES", _native_lanes))  # floats in a vector; any width runs on any processor
+_lanes = os.environ.get("MDLITE_LANES") or str(_native_lanes)
+if _lanes not in ("4", "8", "16"):
+    raise InputError(f"MDLITE_LANES is {_lanes}. Set it to 4, 8 or 16, or unset it.")
+LANES = int(_lanes)  # floats in a vector; any width runs on any processor
 IS_X86 = llvm.get_process_triple().startswith("x86")
 
 
