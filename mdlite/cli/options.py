@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,7 +31,10 @@ Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 def check_output(path: Path, *inputs: Path | None) -> None:
     """Refuse before any work is done."""
-    if not path.parent.is_dir():
+    if not os.path.isdir(path.parent):
         raise InputError(f"cannot write {path}: {path.parent} is not a folder. Create it, or choose another place.")
-    if path.exists() and any(given and given.exists() and path.samefile(given) for given in inputs):
+    if os.path.isdir(path) or not os.access(path.parent, os.W_OK):
+        reason = "it is a folder" if os.path.isdir(path) else f"{path.parent} is read-only"
+        raise InputError(f"cannot write {path}: {reason}. Choose another name for the output.")
+    if os.path.exists(path) and any(given and given.exists() and path.samefile(given) for given in inputs):
         raise InputError(f"{path} is an input, and would be replaced. Choose another name for the output.")

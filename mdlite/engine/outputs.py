@@ -1,6 +1,7 @@
 """The files of a run, as reporters."""
 
 import math
+import os
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
@@ -10,6 +11,7 @@ import numpy as np
 
 from mdlite.engine.geometry import wrapped
 from mdlite.engine.reporting import Frame, Subscription
+from mdlite.errors import InputError
 from mdlite.io.gro import write_gro
 from mdlite.io.table import TableWriter
 from mdlite.io.trr import TrrWriter
@@ -20,6 +22,8 @@ from mdlite.system import System
 
 
 def output_paths(prefix: str | Path, settings: Settings) -> dict[str, Path]:
+    if os.path.basename(prefix) in ("", ".", ".."):
+        raise InputError(f"the output prefix '{prefix}' names no file. Use one such as {os.path.join(prefix, 'md')}.")
     full_precision = settings.position_interval or settings.velocity_interval or settings.force_interval
     wanted = {"gro": True, "log": True, "csv": True, "xtc": settings.frame_interval, "trr": full_precision}
     return {suffix: Path(f"{prefix}.{suffix}") for suffix, written in wanted.items() if written}

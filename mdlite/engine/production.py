@@ -58,6 +58,7 @@ def run_to_files(
     end = None if settings.steps < 0 else max(first, settings.first_step + settings.steps)
     if not paths["log"].parent.is_dir():
         raise InputError(f"{paths['log'].parent} is not a folder. Create it, or choose another output prefix.")
+    stepper.compile()  # first, so that giving up during it leaves earlier files alone
     for path in paths.values():
         back_up(path)
 
@@ -78,7 +79,6 @@ def run_to_files(
             settings.log_interval
         )
         theirs, runner.subscriptions = runner.subscriptions, runner.subscriptions + ours
-        stepper.compile()
         started = time.perf_counter()
         try:
             runner.run(end, lambda: progress is not None and progress(stepper.step) is True)
@@ -91,6 +91,8 @@ def run_to_files(
             runner.subscriptions = theirs
         timing = Timing(stepper.step - first, time.perf_counter() - started, settings.time_step)
         outputs.write_structure(stepper.current_system())
+        if stepper.step != end:
+            print(f"Stopped on request at step {stepper.step}.", file=log_file)
         print(timing, file=log_file)
     return timing
 
