@@ -26,7 +26,10 @@ class Evaluation:
 
 
 class Evaluator:
-    def __init__(self, system: System, settings: Settings, device: Device, provider: str) -> None:
+    def __init__(
+        self, system: System, settings: Settings, device: Device, provider: str, soft_core: bool = False
+    ) -> None:
+        self._soft_core = soft_core
         self._system, self._settings, self._device, self._provider = system, settings, device, provider
         self._state, self._forces = State(len(system)), Rows("evaluated_forces", len(system))
         self._load(settings.coulomb_cutoff)
@@ -34,12 +37,13 @@ class Evaluator:
     def _load(self, capacity_radius: float) -> None:
         state, self._capacity_radius = self._state, capacity_radius
         self._plan = plan = ForcePlan(
-            self._system, self._settings, state, self._device, self._provider, capacity_radius
+            self._system, self._settings, state, self._device, self._provider, capacity_radius, self._soft_core
         )
         self._tally = plan.tally(with_energies=True).watch()
         launches = [
             once("clear", self._tally.clear),
             *plan.follow_box,
+            *plan.place_sites,
             *plan.search,
             *plan.prune,
             *plan.launches(self._tally),

@@ -7,9 +7,10 @@ from mdlite.backends.interface import Device, Flag, PairProblem
 from mdlite.engine.geometry import local_density
 from mdlite.engine.mesh import MeshPlan
 from mdlite.engine.pairs import PairPlan
+from mdlite.engine.sites import SitePlan
 from mdlite.engine.state import State, copy_box, scaled_charges
 from mdlite.engine.sums import Tally, virial_tensor
-from mdlite.errors import InputError
+from mdlite.engine.terms import TermPlan
 from mdlite.formula import Value
 from mdlite.physics import pme
 from mdlite.physics.coulomb import Ewald, short_range
@@ -23,18 +24,27 @@ RADIUS_GROWTH = 1.15  # of the list's capacity after an overflow: half as many p
 
 class ForcePlan:
     def __init__(
-        self, system: System, settings: Settings, state: State, device: Device, provider: str, capacity_radius: float
+        self,
+        system: System,
+        settings: Settings,
+        state: State,
+        device: Device,
+        provider: str,
+        capacity_radius: float,
+        soft_core: bool = False,
     ) -> None:
-        if system.terms or system.virtual_sites:
-            raise InputError(f"not implemented: {', '.join([*system.terms, *system.virtual_sites])}.")
+        """`soft_core` keeps the forces between clashing atoms finite, for minimisation."""
         fft.provider(provider, device)  # a wrong name is an error with or without a mesh
         self._state, self._settings = state, settings
-        self.forces = Accumulator("forces", len(system), contended=False)
+        self.forces = Accumulator("forces", len(system), contended=bool(system.terms or system.virtual_sites))
         self.flags = Array("flags", len(Flag), np.int32).watch()
         self.radii = state.declare("list_radii", 2)
 
         coulomb, charges = short_range(settings), scaled_charges(system, settings)
-        self._pairs = PairPlan(system, settings, coulomb)
+        self._pairs = PairPlan(system, settings, coulomb, soft_core)
+        self._terms = TermPlan(system, settings, state, self.forces, soft_core)
+        self._sites = SitePlan(system, state, self.forces)
+        self.place_sites = self._sites.place()  # due whenever atoms or the box have moved, before a search or forces
         problem = PairProblem(
             *(state.current, state.searched, state.pruned, self.radii, self.forces, self.flags),
             *(
@@ -60,12 +70,17 @@ class ForcePlan:
         self.rebuild = [*search, *prune, *self.follow_box]  # all that follows from a restored State
 
     def tally(self, with_energies: bool) -> Tally:
-        return Tally(["Coul. recip."] if self._settings.coulomb == "pme" else [], with_energies)
+        mesh = ["Coul. recip."] if self._settings.coulomb == "pme" else []
+        return Tally([*mesh, *self._terms.energy_names], with_energies)
 
     def launches(self, tally: Tally | None) -> list[Launch]:
         """Leave the forces in `self.forces`, for the next kernel to take."""
         pairs = self._pairs.formulas(with_energies=bool(tally and tally.with_energies))
-        return self.loops.forces(pairs, self.mesh.mesh(tally) if self.mesh else None, tally)
+        return [
+            *self.loops.forces(pairs, self.mesh.mesh(tally) if self.mesh else None, tally),
+            *self._terms.launches(tally),
+            *self._sites.spread(tally),
+        ]
 
     @property
     def pressure_times_volume_squared(self) -> float:

@@ -6,14 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from mdlite.errors import InputError
+from mdlite.physics.virtual_sites import with_sites_placed
 from mdlite.settings import Settings
-from mdlite.system import System
+from mdlite.system import Interactions, System
 
 SAME_PLACE = 1e-4  # nm
 
 
 def prepared(system: System, settings: Settings) -> System:
-    """The system in its least skewed box, or an error if it cannot be simulated."""
+    """The system in its least skewed box and with its virtual sites placed, or an error if it cannot be simulated."""
     box, positions = np.array(system.box, float), np.array(system.positions, float)
     if positions.shape != (len(system), 3) or not np.isfinite(positions).all():
         raise InputError(f"positions must be {len(system)} x 3 finite numbers.")
@@ -28,9 +29,25 @@ def prepared(system: System, settings: Settings) -> System:
             f"the cut-off of {settings.coulomb_cutoff:g} nm is too long for this box, which allows "
             f"{longest_cutoff(box):.3f} nm. Shorten rcoulomb and rvdw, or use a larger box.",
         )
-    system = replace(system, box=box, positions=positions)
+    system = replace(system, box=box, positions=positions, terms=_in_new_basis(system, box))
     _refuse_overlaps(system)
-    return system
+    positions = with_sites_placed(system, positions)
+    for site in np.flatnonzero(~np.isfinite(positions).all(axis=1)):
+        raise InputError(
+            f"virtual site {site + 1} ({describe_atom(system, site)}) has no position: "
+            "the atoms that it is built on lie in a line. Move one of them."
+        )
+    return replace(system, positions=positions)
+
+
+def _in_new_basis(system: System, box: np.ndarray) -> dict[str, Interactions]:
+    """The terms, with the restraints' reference points as fractions of other vectors of the same lattice."""
+    terms, change = dict(system.terms), np.rint(system.box @ np.linalg.inv(box))
+    for name, listed in system.terms.items():
+        if listed.atoms.shape[1] == 1:
+            points, fractions, others = np.split(listed.parameters, [3, 6], axis=1)
+            terms[name] = Interactions(listed.atoms, np.hstack([points, fractions @ change, others]))
+    return terms
 
 
 def longest_cutoff(box: np.ndarray) -> float:

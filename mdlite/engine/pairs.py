@@ -7,6 +7,7 @@ import numpy as np
 
 from mdlite.backends.interface import PairFormulas
 from mdlite.formula import Number, Value, parameter, select, to_int, trace
+from mdlite.physics import soft_core
 from mdlite.physics.coulomb import Ewald, ReactionField
 from mdlite.physics.lennard_jones import LennardJones
 from mdlite.plan import Array
@@ -52,8 +53,8 @@ def _mixing(system: System) -> tuple[np.ndarray, Mixing]:
 
 
 class PairPlan:
-    def __init__(self, system: System, settings: Settings, coulomb: Ewald | ReactionField) -> None:
-        self._settings, self._coulomb = settings, coulomb
+    def __init__(self, system: System, settings: Settings, coulomb: Ewald | ReactionField, softened: bool) -> None:
+        self._settings, self._coulomb, self._softened = settings, coulomb, softened
         by_type, self._mix = _mixing(system)
         self.lennard_jones = by_type[system.atom_types]
 
@@ -73,14 +74,20 @@ class PairPlan:
         charges: Value,
         *own: Value,
     ) -> list[Number]:
+        if self._softened:
+            wider, slope = soft_core.widened(squared)
+            squared, widening = select(included, wider, squared), select(included, slope, 1.0)
         settings, pair = self._settings, self._coulomb(squared, included)
         within = squared < parameter(float(settings.coulomb_cutoff) ** 2)
         force, coulomb_energy, lennard_jones_energy = charges * pair.force, charges * pair.energy, 0.0
         if with_lennard_jones:
             more, lennard_jones_energy = LennardJones(settings)(pair.distance, pair.inverse_cube, *self._mix(*own))
+            if self._softened:
+                lennard_jones_energy, flattening = soft_core.flattened(lennard_jones_energy)
+                more = more * flattening
             shorter = settings.vdw_cutoff < settings.coulomb_cutoff
             reached = included & (squared < parameter(float(settings.vdw_cutoff) ** 2) if shorter else within)
             force = force + (select(reached, more, 0.0) if shorter or "switch" in settings.vdw_modifier else more)
             lennard_jones_energy = select(reached, lennard_jones_energy, 0.0)
         energies = [select(within, coulomb_energy, 0.0), lennard_jones_energy] if with_energies else [0.0, 0.0]
-        return [select(within, force, 0.0), *energies]
+        return [select(within, force * widening if self._softened else force, 0.0), *energies]

@@ -113,7 +113,7 @@ def test_restraint_reference(stored):
     for name, more in ("restraint.gro", {}), ("conf.gro", {"restraints": None}):
         term = villin.load(**more)[0].terms["position_restraint"]
         assert np.array_equal(term.parameters[:, :3], read_gro(villin.folder / name).positions[term.atoms[:, 0]])
-        assert (term.parameters[:, 3:] == 1000).all()
+        assert (term.parameters[:, 6:] == 1000).all()
 
 
 def test_types_that_behave_alike_are_merged(amides):

@@ -129,4 +129,6 @@ def _anchor(restraints: Interactions, reference: Configuration) -> Interactions:
             f"{reference.path} has {len(reference)} atoms, but atom {atoms.max() + 1} is restrained. "
             "Give --restraints the coordinates of this system."
         )
-    return Interactions(restraints.atoms, np.hstack([reference.positions[atoms], restraints.parameters]))
+    points = reference.positions[atoms]
+    fractions = points @ np.linalg.pinv(reference.box)  # of the reference's own box, for refcoord-scaling
+    return Interactions(restraints.atoms, np.hstack([points, fractions, restraints.parameters]))

@@ -1,0 +1,92 @@
+"""The launch that adds the forces, energies and virial of all bonded terms."""
+
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+from mdlite.engine.state import State
+from mdlite.engine.sums import Tally
+from mdlite.errors import InputError
+from mdlite.formula import Number, Value, Vector, gradient
+from mdlite.physics.constants import COULOMB
+from mdlite.physics.terms import TERMS
+from mdlite.physics.terms.restraints import anchored
+from mdlite.plan import Accumulator, Array, Launch, Map, Table, for_each, together
+from mdlite.settings import Settings
+from mdlite.system import Interactions, System
+
+
+def as_vectors(components: Any) -> list[Vector]:
+    return [Vector(*components[start : start + 3]) for start in range(0, len(components), 3)]
+
+
+class _Kind:
+    """All instances of one term, on the device."""
+
+    def __init__(self, name: str, system: System, settings: Settings, state: State, forces: Accumulator) -> None:
+        self._name, self.term, self._state, self._forces = name, TERMS[name], state, forces
+        listed = self.term.prepare(system.terms[name])
+        if listed.atoms.shape[1] == 1:
+            listed = anchored(listed, system.masses, settings.restraint_scaling)
+        if "Coulomb-14" in self.term.energy_names:
+            listed = Interactions(listed.atoms, listed.parameters * [1, 1, COULOMB / settings.epsilon_r])
+        self._count, self._atoms = len(listed), Table(f"{name}_atoms", listed.atoms)
+        self._parameters = Table(f"{name}_parameters", listed.parameters.astype(float))
+        self._shared: dict[str, Any] = {}
+        if self.term.lookup:
+            table = self.term.lookup(system)
+            self._shared = {"table": Array.of(f"{name}_table", table), "shape": table.shape}
+
+    def map(self, tally: Tally | None) -> Map:
+        add = self._add_restraint if self._atoms.shape[0] == 1 else self._add_chain
+        return for_each(self._name, self._count, lambda _: add(tally))
+
+    def _add_chain(self, tally: Tally | None) -> None:
+        atoms, box = self._atoms.line(), self._state.box()
+        separations = [
+            box.separation(start, end) if self.term.stiff else box.minimum_image(end.rounded - start.rounded)
+            for start, end in pairwise(map(self._state.position, atoms))
+        ]
+        slopes = self._slopes(separations, self._parameters.line(), tally)
+        for atom, (before, after) in zip(atoms, pairwise([Vector(), *slopes, Vector()])):
+            self._forces.add(atom, after - before)
+        if tally:
+            tally.add_virial(separations, [-slope for slope in slopes])
+
+    def _add_restraint(self, tally: Tally | None) -> None:
+        (atom,), box, line = self._atoms.line(), self._state.box(), self._parameters.line()
+        offset, fractions = as_vectors(line[:6])
+        reference = offset + box.a * fractions.x + box.b * fractions.y + box.c * fractions.z
+        displacement = box.minimum_image(self._state.current.positions[atom] - reference)
+        force = -self._slopes([displacement], line[6:], tally)[0]
+        self._forces.add(atom, force)
+        if tally:  # as in GROMACS: the diagonal alone, with the arm from the point that follows the box
+            for slot, product in enumerate((displacement + offset).times(force)):
+                tally.add(slot, product)
+
+    def _slopes(self, separations: list[Vector], parameters: list[Value], tally: Tally | None) -> list[Vector]:
+        """The energy's gradient with respect to each separation. The energy itself goes to the tally."""
+
+        def energy(*components: Value) -> Number:
+            result = self.term.formula(*as_vectors(components), *parameters, **self._shared)
+            parts = result if isinstance(result, tuple) else (result,)
+            if tally:
+                for name, part in zip(self.term.energy_names, parts, strict=True):
+                    tally.add_energy(name, part)
+            return sum(parts)
+
+        return as_vectors(gradient(energy, *(component for vector in separations for component in vector))[1])
+
+
+class TermPlan:
+    def __init__(self, system: System, settings: Settings, state: State, forces: Accumulator, soft_core: bool) -> None:
+        for name in system.terms.keys() - TERMS.keys():
+            raise InputError(f"there is no term {name!r}. Use one of {', '.join(TERMS)}, or register it.")
+        if soft_core:
+            renamed = {"soft_pair" if name == "pair" else name: listed for name, listed in system.terms.items()}
+            system = replace(system, terms=renamed)
+        self._kinds = [_Kind(name, system, settings, state, forces) for name in TERMS if system.terms.get(name)]
+        self.energy_names = [name for kind in self._kinds for name in kind.term.energy_names]
+
+    def launches(self, tally: Tally | None) -> list[Launch]:
+        return together("terms", [kind.map(tally) for kind in self._kinds])

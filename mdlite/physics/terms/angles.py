@@ -1,0 +1,35 @@
+"""Terms of three atoms. `rest` is the angle at the minimum, in radians."""
+
+import numpy as np
+
+from mdlite.formula import Number, Vector, maximum
+from mdlite.physics.terms.bonds import harmonic_bond
+from mdlite.physics.terms.measures import bond_angle, bond_cosine
+from mdlite.physics.terms.registry import term
+from mdlite.system import Interactions
+
+
+def _with_cosine(listed: Interactions) -> Interactions:
+    rest, k = listed.parameters.T
+    return Interactions(listed.atoms, np.stack([np.cos(rest), k], axis=1))
+
+
+@term("Angle")
+def harmonic_angle(first: Vector, second: Vector, rest: Number, k: Number) -> Number:
+    return k / 2 * (bond_angle(first, second) - rest) ** 2
+
+
+@term("G96Angle", prepare=_with_cosine)
+def cosine_angle(first: Vector, second: Vector, rest_cosine: Number, k: Number) -> Number:
+    return k / 2 * (bond_cosine(first, second) - rest_cosine) ** 2
+
+
+@term("Restr. Angles", prepare=_with_cosine)
+def restricted_angle(first: Vector, second: Vector, rest_cosine: Number, k: Number) -> Number:
+    """Bulacu et al. 2013. It diverges in a straight chain, so the squared sine is kept above its rounding error."""
+    return cosine_angle(first, second, rest_cosine, k) / maximum(1e-6, 1 - bond_cosine(first, second) ** 2)
+
+
+@term("U-B")
+def urey_bradley(first: Vector, second: Vector, rest: Number, k: Number, span: Number, k_span: Number) -> Number:
+    return harmonic_angle(first, second, rest, k) + harmonic_bond(first + second, span, k_span)

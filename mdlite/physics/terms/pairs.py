@@ -1,0 +1,24 @@
+"""Listed (1-4) pairs, which have no cut-off, shift or screening."""
+
+from mdlite.formula import Number, Vector, sqrt
+from mdlite.physics import soft_core
+from mdlite.physics.terms.registry import term
+
+
+@term("LJ-14", "Coulomb-14")
+def pair(separation: Vector, c6: Number, c12: Number, charges: Number) -> tuple[Number, Number]:
+    """`charges` is their product times fudgeQQ; the engine multiplies it by Coulomb's constant over epsilon-r."""
+    return _energies(separation.dot(separation), c6, c12, charges)
+
+
+@term("LJ-14", "Coulomb-14")
+def soft_pair(separation: Vector, c6: Number, c12: Number, charges: Number) -> tuple[Number, Number]:
+    """What stands in for `pair` during minimisation."""
+    lennard_jones, coulomb = _energies(soft_core.widened(separation.dot(separation))[0], c6, c12, charges)
+    return soft_core.flattened(lennard_jones)[0], coulomb
+
+
+def _energies(squared: Number, c6: Number, c12: Number, charges: Number) -> tuple[Number, Number]:
+    inverse = 1 / sqrt(squared)
+    sixth = inverse**6
+    return (c12 * sixth - c6) * sixth, charges * inverse

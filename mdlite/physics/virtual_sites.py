@@ -1,0 +1,96 @@
+"""Virtual sites, as in the GROMACS manual. A formula gives the site's offset from its first parent.
+
+It takes the arms from that parent to the others, then the parameters. Forces are spread through its derivative.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mdlite.errors import InputError
+from mdlite.formula import Number, Vector
+from mdlite.physics.box import Box
+from mdlite.system import System
+
+Construction = Callable[[Sequence[Vector], Sequence[Number]], Vector]
+
+
+def linear(arms: Sequence[Vector], weights: Sequence[Number]) -> Vector:
+    return sum((arm * weight for arm, weight in zip(arms, weights)), Vector())
+
+
+def fixed_distance(arms: Sequence[Vector], parameters: Sequence[Number]) -> Vector:
+    """Towards a point on the line between the other two parents."""
+    (first, second), (share, distance) = arms, parameters
+    return (first + (second - first) * share).unit() * distance
+
+
+def fixed_angle(arms: Sequence[Vector], parameters: Sequence[Number]) -> Vector:
+    """In the parents' plane: d cos(angle) along the first arm, and d sin(angle) across it."""
+    (first, second), (along, across) = arms, parameters
+    direction = first.unit()
+    return direction * along + (second - direction * direction.dot(second)).unit() * across
+
+
+def out_of_plane(arms: Sequence[Vector], parameters: Sequence[Number]) -> Vector:
+    return linear(arms, parameters) + arms[0].cross(arms[1]) * parameters[2]
+
+
+class Sites(NamedTuple):
+    """Sites of one kind, none of which is built on another of them."""
+
+    name: str
+    construction: Construction
+    atoms: np.ndarray  # (count, 1 + parents): the site first
+    parameters: np.ndarray
+
+
+def _sites(name: str, atoms: np.ndarray, parameters: np.ndarray) -> Sites:
+    if name in ("linear2", "linear3"):
+        return Sites(name, linear, atoms, parameters)
+    if name.startswith("weighted"):  # the weights add up to 1, so the first parent's is implied
+        return Sites(name, linear, atoms, parameters[:, 1:])
+    if name == "fixed_distance3":
+        return Sites(name, fixed_distance, atoms, parameters)
+    if name == "fixed_angle3":
+        angle, distance = parameters.T
+        return Sites(name, fixed_angle, atoms, np.stack([distance * np.cos(angle), distance * np.sin(angle)], axis=1))
+    if name == "out_of_plane3":
+        return Sites(name, out_of_plane, atoms, parameters)
+    raise InputError(f"there is no virtual site of the kind {name!r}.")
+
+
+def generations(system: System) -> list[list[Sites]]:
+    """All sites, in an order in which each generation is built only on atoms and on earlier generations."""
+    waiting, ordered = np.zeros(len(system), bool), []
+    for listed in system.virtual_sites.values():
+        waiting[listed.atoms[:, 0]] = True
+    while waiting.any():
+        generation = []
+        for name, listed in system.virtual_sites.items():
+            ready = waiting[listed.atoms[:, 0]] & ~waiting[listed.atoms[:, 1:]].any(axis=1)
+            if ready.any():
+                generation.append(_sites(name, listed.atoms[ready], listed.parameters[ready]))
+        if not generation:
+            raise InputError(
+                f"virtual site {waiting.argmax() + 1} rests on sites that are built on each other in a circle. "
+                "Build one of them on atoms."
+            )
+        for sites in generation:
+            waiting[sites.atoms[:, 0]] = False
+        ordered.append(generation)
+    return ordered
+
+
+def with_sites_placed(system: System, positions: np.ndarray) -> np.ndarray:
+    """A copy of `positions` with each site beside its first parent, computed on the host in FP64."""
+    positions, box = positions.copy(), Box(*(Vector(*row) for row in system.box))
+    for generation in generations(system):
+        for sites in generation:
+            site, first, *others = sites.atoms.T
+            arms = [box.minimum_image(Vector(*(positions[other] - positions[first]).T)) for other in others]
+            with np.errstate(all="ignore"):  # parents in a line may leave a site undefined
+                offset = sites.construction(arms, list(sites.parameters.T))
+            positions[site] = positions[first] + np.transpose([*offset])
+    return positions
