@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from mdlite.errors import InputError as InputError
     from mdlite.errors import SimulationError as SimulationError
     from mdlite.io import load as load
+    from mdlite.minimization import minimize as minimize
     from mdlite.settings import Bath as Bath
     from mdlite.settings import Settings as Settings
     from mdlite.simulation import Simulation as Simulation
@@ -29,6 +30,7 @@ _HOMES = {
     "System": "system",
     "evaluate": "simulation",
     "load": "io",
+    "minimize": "minimization",
 }
 __all__ = list(_HOMES)
 

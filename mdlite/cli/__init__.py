@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from mdlite.cli import energy, run
+from mdlite.cli import energy, minimize, run
 from mdlite.errors import InputError, SimulationError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command()(energy.energy)
+app.command()(minimize.minimize)
 
 
 class _Messages(logging.Handler):

@@ -32,7 +32,7 @@ def prepared(system: System, settings: Settings) -> System:
     system = replace(system, box=box, positions=positions, terms=_in_new_basis(system, box))
     _refuse_overlaps(system)
     positions = with_sites_placed(system, positions)
-    for site in np.flatnonzero(~np.isfinite(positions).all(axis=1)):
+    for site in np.flatnonzero(~np.isfinite(positions).all(axis=1)).tolist():
         raise InputError(
             f"virtual site {site + 1} ({describe_atom(system, site)}) has no position: "
             "the atoms that it is built on lie in a line. Move one of them."

@@ -5,7 +5,7 @@ Each function returns its result and that result's derivative. Together they hol
 
 from mdlite.formula import Number, log, maximum, select
 
-CORE = 0.04  # nm
+CORE = 0.1  # nm; wide enough that a hydrogen without Lennard-Jones is not trapped by an opposite charge
 CEILING = 1e4  # kJ/mol
 
 

@@ -1,0 +1,165 @@
+"""Energy minimisation: the Python interface and its output files."""
+
+import itertools
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from mdlite import __version__
+from mdlite.backends import open_device
+from mdlite.backends.interface import Request
+from mdlite.engine.descent import Point, descend
+from mdlite.engine.evaluator import Evaluator
+from mdlite.engine.geometry import describe_atom, prepared, wrapped
+from mdlite.engine.outputs import output_paths
+from mdlite.engine.production import back_up
+from mdlite.engine.surface import Plane, Surface
+from mdlite.errors import InputError
+from mdlite.io.gro import write_gro
+from mdlite.io.table import TableWriter
+from mdlite.io.whole import Unwrapper
+from mdlite.physics.virtual_sites import with_sites_placed
+from mdlite.settings import Settings
+from mdlite.system import System
+
+Reporter = Callable[[int, dict[str, float]], object]  # the step, and the other columns of the .csv file
+
+
+@dataclass(frozen=True)
+class Minimum:
+    """What `mdlite.minimize` returns. As text, it says how the search ended."""
+
+    system: System  # at the lowest point found, without velocities
+    energies: dict[str, float]  # kJ/mol, by GROMACS's names
+    largest_force: float  # kJ/mol/nm, less what constraints and freezing take up
+    steps: int  # trial moves, each with one evaluation of the forces
+    converged: bool  # whether the largest force is below `Settings.force_tolerance`
+    verdict: str
+
+    @property
+    def potential(self) -> float:
+        return sum(self.energies.values())
+
+    def __str__(self) -> str:
+        return self.verdict
+
+
+def minimize(
+    system: System,
+    settings: Settings,
+    *,
+    backend: str = "auto",
+    device: int = 0,
+    threads: int | None = None,
+    fft: str = "auto",
+    output: str | Path | None = None,
+    reporter: Reporter | None = None,
+) -> Minimum:
+    """Lower the energy until the largest force is below `settings.force_tolerance`, in at most `settings.steps`.
+
+    The method is steepest descent if `settings.integrator` is "steep", and else L-BFGS.
+    With `output`, write OUTPUT.gro, .csv and .log. `reporter(step, row)` is called at each new lowest point;
+    if it returns True, the search ends there in good order.
+    """
+    if settings.dynamics_refusals:
+        raise InputError("\n".join(settings.dynamics_refusals))
+    paths = None if output is None else minimizer_paths(output, settings)
+    if paths and not paths["log"].parent.is_dir():
+        raise InputError(f"{paths['log'].parent} is not a folder. Create it, or choose another output prefix.")
+    search = _Search(system, settings, backend, Request(len(system), device, threads), fft)
+    reporter = reporter or (lambda step, row: None)
+    return _run_to_files(search, paths, reporter) if paths else search.run(reporter)
+
+
+def minimizer_paths(prefix: str | Path, settings: Settings) -> dict[str, Path]:
+    return {suffix: path for suffix, path in output_paths(prefix, settings).items() if suffix in ("gro", "csv", "log")}
+
+
+class _Search:
+    def __init__(self, system: System, settings: Settings, backend: str, request: Request, fft: str) -> None:
+        self._system = system = prepared(replace(system, velocities=None), settings)
+        self._settings, self._fft, self._device = settings, fft, open_device(backend, request)
+        self._surface = surface = Surface(system, settings)
+        self._softened = Evaluator(system, settings, self._device, fft, soft_core=True)
+        positions = surface.land(system.positions, Plane(surface, system.positions))
+        if positions is None:
+            raise InputError(
+                "the constraints cannot all be met near these positions. "
+                "Check their lengths, or minimise first with constraints = none and flexible water."
+            )
+        self._start = Point.at(positions, surface, self._softened)
+        if not self._start.finite:
+            atom = _most_strained(self._start)
+            raise InputError(
+                f"the force on atom {atom + 1} ({describe_atom(system, atom)}) is too large to compute. "
+                "Check its position and its bonded parameters."
+            )
+
+    def __str__(self) -> str:
+        settings, surface = self._settings, self._surface
+        frozen = np.count_nonzero(~surface.free.all(axis=1) & (self._system.masses > 0))
+        choices = {
+            "System": f"{len(self._system):,} atoms, {len(surface.pairs):,} constraints, {frozen:,} frozen atoms",
+            "Backend": f"{self._device.backend}: {self._device.description}",
+            "Minimiser": f"{'steepest descent' if settings.integrator == 'steep' else 'L-BFGS'}, until no force "
+            f"reaches {settings.force_tolerance:g} kJ/mol/nm"
+            + (f", in at most {settings.steps:,} steps" if settings.steps >= 0 else ""),
+        }
+        return "\n".join([*settings.notes, *(f"{topic + ':':15}{choice}" for topic, choice in choices.items())])
+
+    def run(self, reporter: Reporter) -> Minimum:
+        settings, reported = self._settings, None
+        points = itertools.chain([self._start], descend(self._start, self._surface, self._softened, settings))
+        obstacle = "no move lowers the energy any further in single precision"
+        for step, point in enumerate(points):
+            if point is not reported:
+                row = {"Potential": point.potential, "Max. force": point.largest_force, **point.energies}
+                reported = point
+                if reporter(step, row) is True:
+                    obstacle = "stopped on request"
+                    break
+            if point.largest_force < settings.force_tolerance:
+                obstacle = "atoms still clash"  # if the exact forces below disagree
+                break
+            if step == settings.steps:
+                obstacle = "nsteps is used up"
+                break
+        return self._conclude(point.positions, step, obstacle)
+
+    def _conclude(self, positions: np.ndarray, steps: int, obstacle: str) -> Minimum:
+        """Judge the result by the exact potential, not by the softened one that the search used."""
+        system, settings = replace(self._system, positions=with_sites_placed(self._system, positions)), self._settings
+        point = Point.at(system.positions, self._surface, Evaluator(system, settings, self._device, self._fft))
+        converged, atom = point.largest_force < settings.force_tolerance, _most_strained(point)
+        verdict = (
+            f"{'Converged' if converged else 'Not converged'} to emtol = {settings.force_tolerance:g} in {steps:,} "
+            f"steps{'' if converged else ': ' + obstacle}.\nPotential {point.potential:.3f} kJ/mol; largest force "
+            f"{point.largest_force:.4g} kJ/mol/nm, on atom {atom + 1} ({describe_atom(system, atom)})."
+        )
+        return Minimum(system, point.energies, point.largest_force, steps, converged, verdict)
+
+
+def _most_strained(point: Point) -> int:
+    return int(np.linalg.norm(point.forces, axis=1).argmax())
+
+
+def _run_to_files(search: _Search, paths: dict[str, Path], reporter: Reporter) -> Minimum:
+    for path in paths.values():
+        back_up(path)
+    with paths["log"].open("w", encoding="utf-8", buffering=1) as log, closing(TableWriter(paths["csv"])) as table:
+        print(f"mdlite {__version__}, {time.strftime('%Y-%m-%d %H:%M:%S')}\n{search}", file=log)
+
+        def report(step: int, row: dict[str, float]) -> object:
+            table.write({"step": step, "time": step, **row})  # as in GROMACS, a minimiser's time counts steps
+            return reporter(step, row)
+
+        minimum = search.run(report)
+        system = minimum.system
+        whole = Unwrapper(system)(wrapped(system.positions, system.box)[0], system.box)
+        write_gro(paths["gro"], replace(system, positions=whole))
+        print(minimum, file=log)
+    return minimum
