@@ -4,7 +4,12 @@ from mdlite.backends.interface import Device, Request
 from mdlite.errors import InputError
 from mdlite.plugins import find
 
-BUILT_IN = {"cpu": "mdlite.backends.cpu:CpuDevice"}
+BUILT_IN = {
+    "cpu": "mdlite.backends.cpu:CpuDevice",
+    "cuda": "mdlite.backends.cuda:CudaDevice",
+    "opencl": "mdlite.backends.opencl:OpenclDevice",
+    "metal": "mdlite.backends.metal:MetalDevice",
+}
 
 
 def open_device(backend: str, request: Request) -> Device:

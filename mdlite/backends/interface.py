@@ -37,6 +37,7 @@ class PairProblem:
     flags: Array
     lennard_jones: np.ndarray  # (N, 2) for the pair formula; the second is 0 if the atom has no such interaction
     exclusions: np.ndarray  # (count, 2)
+    largest_charge: float  # in magnitude, as in the positions
     box_lengths: np.ndarray  # nm: the box's diagonal at the start
     density: float  # atoms/nm^3, where there are atoms
     capacity_radius: float  # nm: the list has room for this radius at this density
@@ -53,6 +54,13 @@ class PairFormulas(NamedTuple):
     with_energies: bool  # if not, they are 0
 
 
+class FixedPointGrid(NamedTuple):
+    """Charges as ints, whose sums do not depend on their order. Whoever reads them clears them."""
+
+    units: Array
+    unit: float
+
+
 @dataclass(frozen=True)
 class Grid:
     """A real grid in device memory: the value at (x, y, z) is at x + y * row_pitch + z * plane_pitch."""
@@ -61,6 +69,7 @@ class Grid:
     shape: tuple[int, int, int]  # points along x, y, z
     row_pitch: int
     plane_pitch: int
+    charges: FixedPointGrid | None = None  # where a GPU spreads them, in place of `values`
 
 
 @dataclass(frozen=True)
@@ -132,6 +141,12 @@ class Request:
     atoms: int
     device: int = 0
     threads: int | None = None  # a ceiling
+    precise_maths: bool = False  # correctly rounded roots and quotients in a GPU's pair kernel too
+
+
+class Listing(NamedTuple):
+    name: str
+    memory: int  # bytes
 
 
 class ListCosts(NamedTuple):
@@ -146,6 +161,11 @@ class Device(ABC):
     backend: str
     list_costs: ListCosts
     description: str  # for the log
+
+    @classmethod
+    def listing(cls) -> list[Listing]:
+        """The backend's devices. Raises an InputError that says why there is none, and what to do."""
+        return []
 
     @abstractmethod
     def loops(self, problem: PairProblem) -> Loops: ...

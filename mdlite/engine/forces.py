@@ -50,6 +50,7 @@ class ForcePlan:
             *(
                 self._pairs.lennard_jones,
                 system.exclusions,
+                float(abs(charges).max()),
                 system.box.diagonal(),
                 local_density(system),
                 capacity_radius,

@@ -60,7 +60,7 @@ class MeshPlan:
         state, shape, order = self._state, self.shape, self._order
         stencil = trace(lambda *xyz: pme.stencil(Vector(*xyz), state.box(), shape, order), *["float"] * 3)
         force = trace(lambda charge, *xyz: [*pme.force(charge, Vector(*xyz), state.box(), shape)], *["float"] * 4)
-        convolve = self.convolution.launches(self._influence, self._power if tally else None)
+        convolve = self.convolution.from_charges(self._influence, self._power if tally else None)
         return Mesh(self._grid, order, stencil, force, [*convolve, self._sum_waves(tally)] if tally else convolve)
 
     def _sum_waves(self, tally: Tally) -> Launch:

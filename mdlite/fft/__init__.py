@@ -9,14 +9,25 @@ from mdlite.fft.interface import Convolution
 from mdlite.plugins import find
 
 BUILT_IN = {
-    "builtin": "mdlite.fft.builtin_cpu:CpuConvolution",
+    "builtin": "mdlite.fft.builtin_gpu:GpuConvolution",
+    "vkfft": "mdlite.fft.libraries:VkfftConvolution",
+    "cufft": "mdlite.fft.libraries:CufftConvolution",
     "numpy": "mdlite.fft.host:NumpyConvolution",
     "scipy": "mdlite.fft.host:ScipyConvolution",
 }
 
 
 def provider(name: str, device: Device) -> type[Convolution]:
-    return find("fft", "builtin" if name == "auto" else name, BUILT_IN)
+    offered = BUILT_IN | {"builtin": "mdlite.fft.builtin_cpu:CpuConvolution"} if device.backend == "cpu" else BUILT_IN
+
+    def suits(candidate: type[Convolution]) -> bool:
+        return candidate.backends is None or device.backend in candidate.backends
+
+    chosen = find("fft", "builtin" if name == "auto" else name, offered)
+    if not suits(chosen):
+        others = ", ".join(other for other in offered if suits(find("fft", other, offered)))
+        raise InputError(f"--fft {name} does not work with the {device.backend} backend. Use one of {others}.")
+    return chosen
 
 
 def convolution(name: str, device: Device, grid: Grid) -> Convolution:

@@ -17,8 +17,7 @@ class NumpyConvolution(Convolution):
     def __init__(self, device: Device, grid: Grid) -> None:
         super().__init__(device, grid)
         self.description = f"{self.module} on the host, which cuts each batch at every step"
-        size_x, size_y, size_z = grid.shape
-        self.lay_out([*np.indices((size_z, size_y, size_x // 2 + 1))[::-1]], half_axis=0)
+        self.lay_out_as_numpy()
 
     def launches(self, influence: Array, power: Array | None) -> list[Launch]:
         buffers = (self.grid.values, influence, power) if power else (self.grid.values, influence)

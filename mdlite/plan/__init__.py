@@ -1,12 +1,13 @@
 """What the engine hands to a backend: buffers, and launches that work on them."""
 
 from mdlite.plan.buffers import Accumulator, Array, Buffer, Rows, Sums, Table
-from mdlite.plan.launches import HostCall, Launch, Loop, Map, Together, buffers_of, for_each, once, together
+from mdlite.plan.launches import DeviceCall, HostCall, Launch, Loop, Map, Together, buffers_of, for_each, once, together
 
 __all__ = [
     "Accumulator",
     "Array",
     "Buffer",
+    "DeviceCall",
     "HostCall",
     "Launch",
     "Loop",

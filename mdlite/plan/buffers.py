@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from mdlite.formula import Number, Value, Vector, parameter
+from mdlite.formula import Number, Value, Vector
 from mdlite.formula.program import record_effect
 from mdlite.formula.value import Kind, constant
 
@@ -94,12 +94,12 @@ class Table(Buffer):
         columns = np.pad(lines, ((0, -len(lines) % self._PADDING), (0, 0)), mode="edge").T
         super().__init__(name, columns.shape, np.float32 if lines.dtype.kind == "f" else np.int32)
         self.holding(columns)
+        self._pitch = Value("parameter", "int", detail=columns.shape[1])
 
     def line(self) -> list[Value]:
         """The entries of the item that is being traced."""
         kind: Kind = "float" if self.dtype.kind == "f" else "int"
-        pitch = parameter(self.shape[1])
-        return [Value("load_own", kind, (self.symbol, pitch * column)) for column in range(self.shape[0])]
+        return [Value("load_own", kind, (self.symbol, self._pitch * column)) for column in range(self.shape[0])]
 
 
 class Accumulator(Buffer):
@@ -108,7 +108,7 @@ class Accumulator(Buffer):
     def __init__(self, name: str, count: int, contended: bool) -> None:
         """Unless it is `contended`, only a backend's own loops add to it."""
         super().__init__(name, (count, 3), np.float64)
-        self.contended = contended
+        self.contended, self._count = contended, Value("parameter", "int", detail=int(count))
 
     @property
     def form(self) -> str:
@@ -116,11 +116,11 @@ class Accumulator(Buffer):
 
     def add(self, index: Value, vector: Vector) -> None:
         assert self.contended
-        record_effect("accumulate", self.symbol, parameter(self.shape[0]), index, *map(constant, vector))
+        record_effect("accumulate", self.symbol, self._count, index, *map(constant, vector))
 
     def take(self, index: Value) -> Vector:
         """Read a sum and clear it. No other item of the launch may take it or add to it."""
-        operands = self.symbol, parameter(self.shape[0]), index
+        operands = self.symbol, self._count, index
         record_effect("clear_accumulated", *operands)
         return _parts(Value("load_accumulated", "row", operands))[0]
 

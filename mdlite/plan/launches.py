@@ -41,7 +41,7 @@ class Together:
 class Loop:
     """A hand-tuned loop of one backend. `given` holds buffers, ints, floats and formulas by parameter name."""
 
-    name: str  # "file.function"
+    name: str  # "file.function" on the CPU, a file of kernels/ on a GPU
     given: dict[str, Any]
     constants: dict[str, int] = field(default_factory=dict)  # known when the loop is compiled
     groups: int = 1  # work-groups on a GPU
@@ -63,7 +63,16 @@ class HostCall:
     arguments: tuple[Buffer, ...]
 
 
-Launch: TypeAlias = Map | Together | Loop | HostCall
+@dataclass(frozen=True, eq=False)
+class DeviceCall:
+    """Work that a library puts on a GPU's queue. `prepare(executor, replica)` returns the function that does so."""
+
+    name: str
+    prepare: Callable[[Any, int], Callable[[], object]]
+    arguments: tuple[Buffer, ...]
+
+
+Launch: TypeAlias = Map | Together | Loop | HostCall | DeviceCall
 
 
 def for_each(name: str, items: int, function: Callable[[Value], None]) -> Map:

@@ -1,0 +1,24 @@
+// Spread charges on a fixed-point grid. ORDER neighbouring threads share an atom, and add to neighbouring words.
+#include "mesh.h"
+
+DEVICE void spread(Place here, stencil_given spline, GLOBAL const float4* sorted, int slots, int size_x, int size_y,
+                   int size_z, float units_per_charge, GLOBAL int* charges) {
+    int slot = thread_of(here) / ORDER, own_point = thread_of(here) % ORDER;
+    if (slot >= slots) return;
+    float4 atom = sorted[slot];
+    if (atom.w == 0.0f) return;
+    stencil_results at = stencil(spline, atom.x, atom.y, atom.z);
+    float along_x = 0.0f;
+    UNROLL
+    for (int point = 0; point < ORDER; point++) along_x = point == own_point ? at.value[WEIGHT(0, point)] : along_x;
+    along_x *= atom.w * units_per_charge;
+    GLOBAL int* line = charges + grid_point(at.value[0], own_point, size_x);
+    UNROLL
+    for (int z = 0; z < ORDER; z++) {
+        UNROLL
+        for (int y = 0; y < ORDER; y++) {
+            int row = grid_point(at.value[2], z, size_z) * size_y + grid_point(at.value[1], y, size_y);
+            add_int(line + row * size_x, (int)rint(along_x * at.value[WEIGHT(2, z)] * at.value[WEIGHT(1, y)]));
+        }
+    }
+}

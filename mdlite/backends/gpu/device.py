@@ -1,0 +1,50 @@
+"""The part of a GPU device that no API changes."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+from mdlite.backends.gpu.kernels import Dialect
+from mdlite.backends.gpu.memory import total_size_of
+from mdlite.backends.gpu.tile_loops import TileLoops
+from mdlite.backends.interface import Device, Executor, ListCosts, Listing, Loops, PairProblem, Request
+from mdlite.errors import InputError
+from mdlite.plan import Buffer
+
+
+class GpuDevice(Device):
+    """A subclass calls this constructor, and then sets the attributes below and `description`."""
+
+    list_costs = ListCosts(search=4.0, prune=0.35, reach=1.4)  # from instruction counts, not from timings
+
+    dialect: Dialect
+    compute_units: int  # multiprocessors or GPU cores
+    largest_buffer: int  # bytes
+
+    def __init__(self, request: Request) -> None:
+        listed = self.listing()
+        if not 0 <= request.device < len(listed):
+            offered = "; ".join(f"{number}: {each.name}" for number, each in enumerate(listed))
+            raise InputError(f"the {self.backend} backend has no device {request.device}. It has {offered}.")
+        self.name, self.memory = listed[request.device]
+        self.precise_maths = request.precise_maths
+
+    @classmethod
+    @abstractmethod
+    def listing(cls) -> list[Listing]: ...
+
+    @abstractmethod
+    def executor(self, buffers: Sequence[Buffer], replicas: int) -> Executor: ...
+
+    def loops(self, problem: PairProblem) -> Loops:
+        return TileLoops(problem, self.dialect, self.compute_units, fast_maths=not self.precise_maths)
+
+    def load(self, buffers: Sequence[Buffer], replicas: int = 1) -> Executor:
+        sizes = [total_size_of(buffer, replicas) for buffer in buffers]
+        limits = ("in all", sum(sizes), self.memory), ("in one piece", max(sizes), self.largest_buffer)
+        for how, needed, offered in limits:
+            if needed > offered:
+                raise InputError(
+                    f"this system needs {needed / 2**20:,.0f} MiB {how}, and {self.name} offers "
+                    f"{offered / 2**20:,.0f} MiB. Use a smaller system, another device, or --backend cpu."
+                )
+        return self.executor(buffers, replicas)

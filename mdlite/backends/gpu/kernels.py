@@ -1,0 +1,192 @@
+"""Turn a launch into a kernel: source text in the C dialect, its arguments, and its size."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from textwrap import indent
+from typing import Any, NamedTuple
+
+from mdlite.backends.gpu.printer import TYPES, statements
+from mdlite.backends.interface import COULOMB_SLOT, LENNARD_JONES_SLOT, Flag
+from mdlite.formula import Program
+from mdlite.plan import Buffer, Loop, Map, Together
+
+_PACKAGE = Path(__file__).parents[2]
+FOLDER = _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE.parent / "kernels"  # or a checkout's
+
+Argument = Buffer | int | float
+
+
+class Dialect(NamedTuple):
+    """What a device's kernels are compiled for."""
+
+    api: str  # the prelude's name
+    lanes: int  # 32 or 64
+    warps: int  # in a group; 1 without shuffles
+    shuffles: bool
+    wide_atomics: bool  # 64 bits
+
+    @property
+    def group_size(self) -> int:
+        return self.lanes * self.warps
+
+    def __str__(self) -> str:
+        shuffles = "shuffles" if self.shuffles else "no shuffles"
+        return f"{self.lanes} lanes, {shuffles}, {64 if self.wide_atomics else 32}-bit atomics"
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """`source` defines `run(here, [shared,] a0, a1, ...)`. A backend appends an entry point that calls it."""
+
+    name: str
+    source: str
+    arguments: tuple[Argument, ...]
+    groups: int
+    group_size: int
+
+    def call(self, in_group: str, group: str, arguments: list[str]) -> str:
+        """The statements of an entry point, from expressions for the thread's place and the arguments."""
+        shared = "#define USES_SHARED" in self.source
+        lines = [
+            "DECLARE_LOCAL float exchange[EXCHANGE_SIZE];",
+            *["DECLARE_LOCAL Shared shared;"] * shared,
+            f"Place here = {{(int){in_group}, (int){group}, exchange}};",
+            f"run({', '.join(['here', *['&shared'] * shared, *arguments])});",
+        ]
+        return _block(lines)
+
+
+def c_type(argument: Argument) -> str:
+    if not isinstance(argument, Buffer):
+        return "float" if isinstance(argument, float) else "int"
+    return f"GLOBAL {({'float': 'float', 'int': 'int', 'rows': 'float4'}).get(argument.form, 'Fixed')}*"
+
+
+@cache
+def version() -> str:
+    """Changes with anything that goes into a kernel."""
+    folders = (
+        FOLDER,
+        _PACKAGE / "backends",
+        _PACKAGE / "engine",
+        _PACKAGE / "fft",
+        _PACKAGE / "formula",
+        _PACKAGE / "physics",
+    )
+    files = sorted(file for folder in folders for file in folder.rglob("*") if file.suffix in (".c", ".h", ".py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
+
+
+def loop(name: str, known: dict[str, Any], constants: Mapping[str, int], groups: int, group_size: int) -> Loop:
+    """A launch of kernels/NAME.c, whose parameters are filled by name. One whose `#if` is false is left out."""
+    declared = re.search(
+        rf"DEVICE void {name}\(Place here(?:, LOCAL Shared\* shared)?(.*?)\) {{", _text(f"{name}.c"), re.S
+    )
+    assert declared is not None
+    kept = re.sub(
+        r"#if (\w+)(.*?)#endif", lambda found: found[2] if constants[found[1].lower()] else "", declared[1], flags=re.S
+    )
+    parameters = [parameter.split() for parameter in kept.split(",")[1:]]
+    names = [words[0].removesuffix("_given") if words[0].endswith("_given") else words[-1] for words in parameters]
+    return Loop(name, {name: known[name] for name in names}, dict(constants), groups, group_size)
+
+
+def kernel_of(launch: Map | Together | Loop, dialect: Dialect) -> Kernel:
+    if isinstance(launch, Loop):
+        return _loop_kernel(launch, dialect)
+    return _map_kernel(launch.name, launch.maps if isinstance(launch, Together) else (launch,), dialect)
+
+
+def _map_kernel(name: str, maps: tuple[Map, ...], dialect: Dialect) -> Kernel:
+    """Each map takes a run of whole warps, so no warp diverges. Sums are reduced once, after all branches."""
+    arguments, lines, first = _Arguments(), [], 0
+    sums: dict[tuple[str, int], None] = {}
+    for each in maps:
+        names = [arguments.name(argument) for argument in each.arguments]
+        body, _ = statements(each.program, names, ["item"])
+        lines.append(f"item = thread_of(here) - {arguments.name(first)};")
+        lines.append(f"if (item >= 0 && item < {arguments.name(int(each.items))}) {_block(body)}")
+        first += -(-each.items // dialect.lanes) * dialect.lanes
+        for operation, _, operands, slot in each.program.instructions:
+            if operation == "add_to_sum":
+                sums[names[each.program.instructions[operands[0]].detail.number], slot] = None
+    lines = [
+        "int item;",
+        *(f"float {buffer}_sum{slot} = 0.0f;" for buffer, slot in sums),
+        *lines,
+        *(f"add_lanes_to_sum(here, {buffer}, {slot}, {buffer}_sum{slot});" for buffer, slot in sums),
+    ]
+    source = f"{_header(dialect, dialect.group_size, {})}\nDEVICE void run({arguments.declare()}) {_block(lines)}\n"
+    return Kernel(
+        re.sub(r"\W", "_", name), source, tuple(arguments), max(1, -(-first // dialect.group_size)), dialect.group_size
+    )
+
+
+def _loop_kernel(loop: Loop, dialect: Dialect) -> Kernel:
+    arguments, formulas, lines, passed = _Arguments(), [], [], []
+    for name, given in loop.given.items():
+        if isinstance(given, Program):
+            formulas.append(_formula(name, given, fast=bool(loop.constants.get("fast_maths"))))
+            lines.append(f"{name}_given for_{name} = {{{', '.join(map(arguments.name, given.arguments)) or '0'}}};")
+        passed.append(f"for_{name}" if isinstance(given, Program) else arguments.name(given))
+    text = _text(f"{loop.name}.c")
+    shared = "#define USES_SHARED" in text
+    lines.append(f"{loop.name}({', '.join(['here', *['shared'] * shared, *passed])});")
+    run = f"DEVICE void run({arguments.declare(shared)}) {_block(lines)}\n"
+    source = "\n".join([_header(dialect, loop.group_size, loop.constants), *formulas, text, run])
+    return Kernel(loop.name, source, tuple(arguments), loop.groups, loop.group_size)
+
+
+class _Arguments(list[Argument]):
+    def name(self, argument: Argument) -> str:
+        """A buffer is passed once, however often it is used."""
+        if isinstance(argument, Buffer) and argument in self:
+            return f"a{self.index(argument)}"
+        self.append(argument)
+        return f"a{len(self) - 1}"
+
+    def declare(self, shared: bool = False) -> str:
+        declared = (f"{c_type(argument)} a{number}" for number, argument in enumerate(self))
+        return ", ".join(["Place here", *["LOCAL Shared* shared"] * shared, *declared])
+
+
+def _formula(name: str, program: Program, fast: bool) -> str:
+    members = [f"{c_type(argument)} a{number};" for number, argument in enumerate(program.arguments)] or ["int none;"]
+    inputs = [f"x{number}" for number in range(len(program.inputs))]
+    body, outputs = statements(program, [f"given.a{number}" for number in range(len(members))], inputs, fast)
+    body += [f"{name}_results results = {{{{{', '.join(outputs)}}}}};", "return results;"]
+    declared = "".join(f", {TYPES[kind]} {variable}" for kind, variable in zip(program.inputs, inputs))
+    from_array = "".join(f", (inputs)[{number}]" for number in range(len(inputs)))
+    return (
+        f"typedef struct {_block(members)} {name}_given;\n"
+        f"typedef struct {{ float value[{len(outputs)}]; }} {name}_results;\n"
+        f"DEVICE {name}_results {name}({name}_given given{declared}) {_block(body)}\n"
+        f"#define {name}_of(given, inputs) {name}(given{from_array})\n"
+    )
+
+
+def _header(dialect: Dialect, group_size: int, constants: dict[str, int]) -> str:
+    macros = {
+        **{name: value for name, value in dialect._asdict().items() if name != "api"},
+        "group_size": group_size,
+        "coulomb_slot": COULOMB_SLOT,
+        "lennard_jones_slot": LENNARD_JONES_SLOT,
+        **Flag.__members__,
+        **constants,
+    }
+    defined = "".join(f"#define {name.upper()} {int(value)}\n" for name, value in macros.items())
+    return defined + _text(f"preludes/{dialect.api}.h") + _text("common.h")
+
+
+@cache
+def _text(name: str) -> str:
+    """With its includes filled in: the APIs compile from a string."""
+    return re.sub(r'#include "(.+)"', lambda found: _text(found[1]), (FOLDER / name).read_text())
+
+
+def _block(lines: list[str]) -> str:
+    return "{\n" + indent("\n".join(lines), "    ") + "\n}"
