@@ -63,17 +63,16 @@ class Settings:
 
     buffer_tolerance: float = 0.005  # kJ/mol/ps per atom
 
-    thermostat: Literal["no", "v-rescale", "berendsen", "nose-hoover"] = "v-rescale"
+    thermostat: Literal["no", "v-rescale", "berendsen", "nose-hoover"] = "v-rescale"  # sd needs none, and ignores it
     baths: tuple[Bath, ...] = (Bath(),)
     barostat: Literal["no", "c-rescale", "berendsen", "parrinello-rahman"] = "no"
     barostat_shape: Literal["isotropic", "semi-isotropic"] = "isotropic"
     barostat_time_constant: float = 5.0  # ps
     pressure: tuple[float, float] = (1.0, 1.0)  # bar: x and y, then z
     compressibility: tuple[float, float] = (4.5e-5, 4.5e-5)  # 1/bar: x and y, then z
-    thermostat_interval: int | None = None  # None: from the time constants
-    barostat_interval: int | None = None
+    barostat_interval: int | None = None  # None: from the time constant
     restraint_scaling: Literal["no", "all", "com"] = "no"
-    drift_removal_interval: int = 100  # of the centre of mass's motion
+    drift_removal_interval: int = 100  # unless it is 0, the centre of mass's motion is removed at every step
     frozen: tuple[tuple[str, tuple[bool, bool, bool]], ...] = ()  # group, and whether x, y, z are held
 
     lincs_order: int = 4
@@ -141,10 +140,8 @@ class Settings:
                 raise self.error("baths", f"a temperature of {bath.group} is not allowed. Use 0 K or more.")
             if times != sorted(times) or (bath.annealing_repeats and times and times[-1] <= 0):
                 raise self.error("baths", f"the annealing times of {bath.group} do not rise. Put them in order.")
-            if self.thermostat == "nose-hoover" and bath.time_constant == 0:
+            if self.integrator == "md" and self.thermostat == "nose-hoover" and bath.time_constant == 0:
                 raise self.error("baths", f"Nose-Hoover needs a period for {bath.group}. Make tau-t positive.")
-        if self.thermostat != "no" and self.thermostat_interval is not None:
-            self._require("thermostat_interval", self.thermostat_interval > 0, "1 or more")
         if self.barostat != "no":
             self._require("barostat_time_constant", self.barostat_time_constant > 0, "a positive number")
             self._require("compressibility", min(self.compressibility) >= 0, "0 or more")

@@ -65,9 +65,9 @@ class Simulation:
     ) -> None:
         if settings.dynamics_refusals:
             raise InputError("\n".join(settings.dynamics_refusals))
-        for name, allowed in ("integrator", "md"), ("barostat", "no"), ("frozen", ()):
-            if getattr(settings, name) != allowed:
-                raise settings.error(name, f"{getattr(settings, name)} is not implemented.")
+        if settings.integrator not in ("md", "sd"):
+            remedy = "Run `mdlite minimize`, or use md or sd for dynamics."
+            raise settings.error("integrator", f"{settings.integrator} minimises the energy. {remedy}")
         if batch_steps < 1 or (seed or 0) < 0:
             raise InputError("batch_steps must be 1 or more, and the seed 0 or more.")
         self.settings = settings

@@ -4,54 +4,96 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mdlite.engine.bodies import degrees_of_freedom
+from mdlite.engine.constraints import Constraints, group_atoms
 from mdlite.engine.state import State
+from mdlite.errors import InputError
 from mdlite.formula import Number, Value, Vector, parameter, select
-from mdlite.physics import thermostats
+from mdlite.physics import langevin, thermostats
+from mdlite.physics.annealing import target_temperature
 from mdlite.physics.precise import Precise
-from mdlite.physics.random import Stream
-from mdlite.plan import Sums
-from mdlite.settings import Settings
+from mdlite.plan import Array, Sums
+from mdlite.settings import Bath, Settings
 from mdlite.system import System
 
-_MOMENTUM, _KINETIC = 0, 3  # slots of the sums: three components, then a kinetic energy for each bath
+# Slots of the sums: three components of momentum, the heat from friction and noise, the kinetic energy along z,
+# and the kinetic energy of each bath.
+_MOMENTUM, _HEAT, _VERTICAL, _KINETIC = 0, 3, 4, 5
+MOST_BATHS = 100
 
 
 class Coupling:
     """The coupling acts at every step. What it decides is pending until the next step's kick applies it."""
 
-    def __init__(self, system: System, settings: Settings, state: State) -> None:
-        self._settings, self._baths = settings, settings.baths
+    def __init__(self, system: System, settings: Settings, state: State, constraints: Constraints) -> None:
+        self._settings, self._state, self._baths, count = settings, state, settings.baths, len(settings.baths)
+        if count > MOST_BATHS:
+            raise settings.error("baths", f"{count} groups are too many. Merge them into {MOST_BATHS} or fewer.")
+        self.thermostat = "langevin" if settings.integrator == "sd" else settings.thermostat
+        self._splits_axes = settings.barostat != "no" and settings.barostat_shape == "semi-isotropic"
         self.bath_of = np.zeros(len(system), np.int32)
         for number, bath in enumerate(self._baths[1:], 1):
-            self.bath_of[system.groups[bath.group]] = number
-        freedom = np.bincount(self.bath_of, degrees_of_freedom(system), len(self._baths))
-        self.removes_drift = settings.drift_removal_interval > 0 and freedom.sum() > 3
-        self._freedom = freedom * (1 - 3 / freedom.sum()) if self.removes_drift else freedom
-        self.freedom, self._total_mass = float(self._freedom.sum()), float(system.masses.sum())
+            self.bath_of[group_atoms(system, settings, "baths", bath.group)] = number
 
-        self._sums = Sums("motion", _KINETIC + len(self._baths))
-        self._growth = state.declare("velocity_growth", len(self._baths))  # pending: the scale factor less 1
+        freedom = np.bincount(self.bath_of, constraints.degrees_of_freedom(), count)
+        if freedom.sum() <= 0:
+            raise InputError("no atom is free to move. Freeze fewer atoms.")
+        moving_mass = system.masses @ constraints.free
+        self.inverse_total_mass = (moving_mass > 0) / np.maximum(moving_mass, 1e-30)  # of what moves along each axis
+        drifts = np.count_nonzero(moving_mass)
+        self.removes_drift = settings.drift_removal_interval > 0 and freedom.sum() > drifts
+        self._freedom = freedom * (1 - drifts * self.removes_drift / freedom.sum())
+        self.freedom = float(self._freedom.sum())
+        self.coupled = [n for n, bath in enumerate(self._baths) if self.is_coupled(bath) and self._freedom[n] > 0]
+
+        self._sums = Sums("motion", _KINETIC + count)
+        frictions = [langevin.friction(settings.time_step, bath.time_constant) for bath in self._baths]
+        self._langevin_friction = Array.of("langevin_friction", np.array(frictions))
+        self._targets = state.declare("target_temperatures", count)
+        self._growth = state.declare("velocity_growth", count)  # pending: the scale factor less 1
         self._drift = state.declare("drift", 3)  # pending: the centre of mass's velocity
-        self._kinetic = state.declare("kinetic", 2)  # the kinetic energy, and its pending change
-        self._heat = state.declare("heat", 2)  # what the coupling has added so far, as a Precise
+        self._friction = state.declare("nose_hoover_friction", 2 * count)  # of each bath: the last, and the pending
+        self._kinetic = state.declare("kinetic", 2)  # before the kick: in all, and along z
+        self._added = state.declare("added_energy", 3)  # by all coupling so far, as a Precise; and what is pending
+
+    def is_coupled(self, bath: Bath) -> bool:
+        """As in GROMACS, only V-rescale gives a time constant of 0 a meaning."""
+        instant = bath.time_constant == 0 and self.thermostat == "v-rescale"
+        return self.thermostat != "no" and (bath.time_constant > 0 or instant)
 
     @property
     def temperature(self) -> float:
-        """The highest that a thermostat aims at, or 0."""
-        coupled = self._baths if self._settings.thermostat != "no" else ()
-        return max((bath.temperature for bath in coupled if bath.time_constant >= 0), default=0.0)
+        """The highest that a thermostat ever aims at, or 0."""
+        baths = (self._baths[number] for number in self.coupled)
+        return max((kelvin for bath in baths for _, kelvin in bath.annealing or [(0, bath.temperature)]), default=0.0)
 
     # For the kernels that move atoms.
 
-    def velocity_change(self, velocity: Vector, bath: Number) -> Vector:
+    def velocity_change(self, velocity: Vector, kick: Vector, bath: Number) -> Vector:
+        """`kick` is the change that the force makes."""
         drift = Vector(*(self._drift[axis] for axis in range(3))) if self.removes_drift else Vector()
-        return ((velocity - drift) * self._growth[bath] if self._settings.thermostat != "no" else Vector()) - drift
+        if self.thermostat in ("no", "langevin"):
+            return kick - drift
+        # Nose-Hoover's friction acts halfway through the kick, which keeps the step reversible.
+        scaled = velocity - drift + (kick / 2 if self.thermostat == "nose-hoover" else Vector())
+        return scaled * self._growth[bath] - drift + kick
+
+    def friction_and_noise(self, atom: Value, velocity: Vector, bath: Number) -> Vector:
+        inverse_mass, random = self._state.inverse_mass(atom), self._state.random(atom)
+        return langevin.velocity_change(
+            velocity, inverse_mass, self._langevin_friction[bath], self._targets[bath], random
+        )
+
+    def add_heat(self, heat: Number) -> None:
+        self._sums.add(_HEAT, heat)
 
     def measure(self, masses: Sequence[Value], velocities: Sequence[Vector], baths: Sequence[Number]) -> None:
         momenta = [velocity * mass for mass, velocity in zip(masses, velocities)]
         for axis, momentum in enumerate(sum(momenta, Vector()) if self.removes_drift else ()):
             self._sums.add(_MOMENTUM + axis, momentum)
+        if self._splits_axes:
+            self._sums.add(
+                _VERTICAL, sum(momentum.z * velocity.z for momentum, velocity in zip(momenta, velocities)) / 2
+            )
         for number in range(len(self._baths)):
             twice = (
                 select(len(self._baths) == 1 or bath.equals(number), momentum.dot(velocity), 0.0)
@@ -67,31 +109,61 @@ class Coupling:
 
     def mean_kinetic_energy(self) -> Value:
         """At the step that is ending: the mean of its two half steps."""
-        return (self._kinetic[0] + self._kinetic[1] + self.kinetic_energy()) / 2
+        return (self._kinetic[0] + self.kinetic_energy()) / 2
 
-    def commit(self) -> Precise:
-        """Book the change that this step applied. Returns the heat added so far."""
-        heat = Precise(self._heat[0], self._heat[1]).plus(self._kinetic[1])
-        self._heat[0], self._heat[1] = heat
-        return heat
+    def mean_vertical_kinetic_energy(self) -> Value:
+        """Its part along z, which is only measured for a semi-isotropic barostat."""
+        return (self._kinetic[1] + self._sums[_VERTICAL]) / 2
 
-    def decide(self, step: Sequence[Value], key: Sequence[Value]) -> None:
-        """Take the measured sums, and set what is pending for `step`."""
+    def ensemble_temperature(self) -> Number:
+        """The coupled baths' targets, weighted by their degrees of freedom."""
+        weights = self._freedom[self.coupled] / self._freedom[self.coupled].sum()
+        return sum(self._targets[number] * parameter(weight) for number, weight in zip(self.coupled, weights))
+
+    def commit(self, work: Number) -> Precise:
+        """Book this step's heat, and the barostat's `work` after it. Returns the energy added up to this step."""
+        half_heat = self._sums[_HEAT] / 2  # the mean kinetic energy holds half of what friction and noise just gave
+        added = Precise(self._added[0], self._added[1]).plus(self._added[2] + half_heat)
+        self._added[0], self._added[1] = added.plus(half_heat + work)
+        return added
+
+    def decide(self, step: Sequence[Value], stepped: bool) -> None:
+        """Take the measured sums, and set what is pending for `step`. Unless `stepped`, that replaces a decision."""
         settings, momentum = self._settings, Vector(*(self._sums[_MOMENTUM + axis] for axis in range(3)))
-        drift = momentum * parameter(1 / self._total_mass) if self.removes_drift else Vector()
+        drift = momentum.times(Vector(*map(parameter, self.inverse_total_mass))) if self.removes_drift else Vector()
         for axis, component in enumerate(drift):
             self._drift[axis] = component
-        total_change = -drift.dot(momentum) / 2
-        for number, (bath, freedom) in enumerate(zip(self._baths, self._freedom)):
-            kinetic = self._sums[_KINETIC + number]
-            if len(self._baths) == 1:
-                kinetic = kinetic + total_change
-            if settings.thermostat != "no" and bath.time_constant >= 0 and freedom > 0:
-                steps_to_relax, random = bath.time_constant / settings.time_step, Stream(key, step, -1 - number)
-                change = thermostats.v_rescale(
-                    kinetic, parameter(float(bath.temperature)), freedom, steps_to_relax, random
-                )
-                self._growth[number] = thermostats.velocity_growth(kinetic, change)
-                total_change = total_change + select(kinetic > 0, change, 0.0)
-        self._kinetic[0], self._kinetic[1] = self.kinetic_energy(), total_change
+        drift_energy, heat = drift.dot(momentum) / 2, 0.0
+        for number in self.coupled:
+            target = target_temperature(self._baths[number], settings.start_time, settings.time_step, step)
+            self._targets[number] = target
+            kinetic = self._sums[_KINETIC + number] - (drift_energy if len(self._baths) == 1 else 0.0)
+            if self.thermostat == "nose-hoover":
+                heat += self._decide_friction(number, kinetic, target, stepped)
+            elif self.thermostat != "langevin":
+                heat += self._decide_scaling(number, kinetic, target, step)
+        before_kick = self.kinetic_energy() - drift_energy + (0.0 if self.thermostat == "nose-hoover" else heat)
+        self._kinetic[0], self._kinetic[1] = before_kick, self._sums[_VERTICAL]
+        self._added[2] = heat - drift_energy
         self._sums.clear()
+
+    def _decide_scaling(self, number: int, kinetic: Value, target: Number, step: Sequence[Value]) -> Number:
+        """Returns the heat."""
+        freedom, steps = self._freedom[number], self._baths[number].time_constant / self._settings.time_step
+        if self.thermostat == "berendsen":
+            change = thermostats.berendsen(kinetic, target, freedom, steps)
+        else:
+            change = thermostats.v_rescale(kinetic, target, freedom, steps, self._state.random(-1 - number, step))
+        self._growth[number] = thermostats.velocity_growth(kinetic, change)
+        return select(kinetic > 0, change, 0.0)
+
+    def _decide_friction(self, number: int, kinetic: Value, target: Number, stepped: bool) -> Number:
+        """Returns the heat from the last step to the next. Its sum is minus the change of the thermostat's energy."""
+        last, period = (
+            self._friction[2 * number + stepped],
+            self._baths[number].time_constant / self._settings.time_step,
+        )
+        friction = thermostats.nose_hoover(last, kinetic, target, self._freedom[number], period)
+        self._friction[2 * number], self._friction[2 * number + 1] = last, friction
+        self._growth[number] = -friction / (1 + friction / 2)
+        return -kinetic * (last + friction)

@@ -5,14 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from mdlite.backends.interface import Device, Executor
+from mdlite.engine.barostat import Barostat
+from mdlite.engine.constraints import find_constraints
 from mdlite.engine.coupling import Coupling
 from mdlite.engine.forces import ForcePlan
 from mdlite.engine.leapfrog import LeapFrog
 from mdlite.engine.state import State
+from mdlite.engine.sums import Tally
 from mdlite.engine.watchdog import Watchdog
-from mdlite.formula import select
+from mdlite.formula import Number, select
 from mdlite.physics.constants import BAR, BOLTZMANN, KILOGRAMS_PER_CUBIC_METRE
-from mdlite.plan import Array, Buffer, Launch, Rows, buffers_of, once
+from mdlite.plan import Array, Buffer, Launch, Rows, buffers_of, once, together
 from mdlite.settings import Settings
 from mdlite.system import System
 
@@ -22,6 +25,7 @@ class Step(NamedTuple):
 
     search: bool = False
     prune: bool = False
+    couple: bool = False  # the barostat acts at its end
     observe: bool = False
 
 
@@ -32,51 +36,56 @@ class DynamicsPlan:
         self._total_mass = float(system.masses.sum())
         self.state = state = State(len(system))
         self.forces = forces = ForcePlan(system, settings, state, device, provider, capacity_radius)
-        self.coupling = Coupling(system, settings, state)
-        self.watchdog = Watchdog(state, forces.flags, settings.time_step, self.coupling.freedom)
-        mover = LeapFrog(system, settings, state, forces.forces, self.coupling, self.watchdog)
+        self.constraints = constraints = find_constraints(system, settings)
+        self.coupling = coupling = Coupling(system, settings, state, constraints)
+        self.watchdog = Watchdog(state, forces.flags, settings.time_step, coupling.freedom)
+        self.barostat = None
+        if settings.barostat != "no":
+            self.barostat = Barostat(settings, state, forces, coupling, constraints.free)
+        self._mover = mover = LeapFrog(system, settings, state, forces.forces, constraints, coupling, self.watchdog)
 
         self._tally = forces.tally(with_energies=True).watch()
-        self._record = Array("record", 3).watch()  # the kinetic energy, and the heat as a Precise
+        self._virial = forces.tally(with_energies=False)  # for the barostat alone
+        self._record = Array("record", 3).watch()  # the kinetic energy, and the energy added as a Precise
         self.observed_forces = Rows("observed_forces", len(system))
         self.saved = state.twin()  # as at the batch's start
         self.saved.current.box.watch()
 
-        self._begin = [*state.copy_to(self.saved), once("begin_batch", self._begin_batch)]
-        self._plain = [*forces.launches(None), *mover.step(None, None), once("end_step", lambda: self._end_step(False))]
-        self._observed = [
-            *forces.launches(self._tally),
-            *mover.step(self._tally, self.observed_forces),
-            once("end_step", lambda: self._end_step(True)),
-        ]
+        self._begin = together("begin_batch", [*state.copy_to(self.saved), once("reset", self._reset)])
+        self._steps = {
+            (couple, observe): self._step(couple, observe)
+            for couple in ((False, True) if self.barostat else (False,))
+            for observe in (False, True)
+        }
         self.roll_back = [*self.saved.copy_to(state), *forces.follow_box]
         self.constrain_positions, self.constrain_velocities = mover.constrain_positions(), mover.constrain_velocities()
         self.measure = [*mover.measure(), once("decide", self._decide)]  # after the host has set velocities
 
+    def every_kind_of_step(self) -> list[Launch]:
+        return self.batch([Step(True, True, couple, observe) for couple, observe in self._steps])
+
     def buffers(self) -> list[Buffer]:
-        steps = self.batch([Step(True, True, True), Step()])
-        return buffers_of(
-            [*steps, *self.roll_back, *self.constrain_positions, *self.constrain_velocities, *self.measure]
-        )
+        starting = [*self.constrain_positions, *self.constrain_velocities, *self.measure]
+        return buffers_of([*self.every_kind_of_step(), *self.roll_back, *starting])
 
     def batch(self, steps: list[Step] | tuple[Step, ...]) -> list[Launch]:
         """Only the first step may be observed: its positions and velocities are then the saved ones."""
         launches = [*self._begin]
         for step in steps:
             launches += self.forces.search * step.search + self.forces.prune * step.prune
-            launches += self._observed if step.observe else self._plain
+            launches += self._steps[step.couple, step.observe]
         return launches
 
     def energies(self, executor: Executor) -> dict[str, float]:
         """Of the last batch's observed step, by GROMACS's names."""
-        box, (kinetic, *heat) = self.saved.read_box(executor), executor.read(self._record).tolist()
+        box, (kinetic, *added) = self.saved.read_box(executor), executor.read(self._record).tolist()
         terms, virial = self.forces.results(self._tally, executor.read(self._tally), box)
         potential, volume = sum(terms.values()), float(box.diagonal().prod())
         return {
             "Potential": potential,
             "Kinetic En.": kinetic,
             "Total Energy": potential + kinetic,
-            "Conserved En.": potential + kinetic - sum(heat),
+            "Conserved En.": potential + kinetic - sum(added),
             "Temperature": 2 * kinetic / (self.coupling.freedom * BOLTZMANN),
             "Pressure": 2 * (kinetic - float(np.trace(virial))) / (3 * volume) * BAR,
             "Volume": volume,
@@ -84,19 +93,33 @@ class DynamicsPlan:
             **terms,
         }
 
-    def _begin_batch(self) -> None:
+    def _reset(self) -> None:
         self.watchdog.reset()
         self._tally.clear()
 
-    def _end_step(self, observed: bool) -> None:
-        clock, heat = self.state.clock, self.coupling.commit()
+    def _step(self, couple: bool, observe: bool) -> list[Launch]:
+        tally = self._tally if observe else self._virial if couple else None
+        return [
+            *self.forces.launches(tally),
+            *self._mover.step(tally, self.observed_forces if observe else None),
+            once("end_step", lambda: self._end_step(tally if couple else None, observe)),
+            *(self.barostat.scale_atoms() if self.barostat and couple else ()),
+            *self.forces.place_sites,
+        ]
+
+    def _end_step(self, pressure_tally: Tally | None, observed: bool) -> None:
+        work, checks = 0.0, dict[int, Number]()
+        if self.barostat and pressure_tally:
+            work, checks = self.barostat.scale_box(pressure_tally)
+        if pressure_tally is self._virial:
+            self._virial.clear()
+        clock, added = self.state.clock, self.coupling.commit(work)
         if observed:
-            self._record[0], self._record[1], self._record[2] = self.coupling.mean_kinetic_energy(), *heat
-        self.watchdog.end_step(self.coupling.kinetic_energy())
+            self._record[0], self._record[1], self._record[2] = self.coupling.mean_kinetic_energy(), *added
+        self.watchdog.end_step(self.coupling.kinetic_energy(), checks)
         low = clock[0] + 1
         clock[0], clock[1] = step = low, clock[1] + select(low.equals(0), 1, 0)
-        self.coupling.decide(step, (clock[2], clock[3]))
+        self.coupling.decide(step, stepped=True)
 
     def _decide(self) -> None:
-        clock = self.state.clock
-        self.coupling.decide((clock[0], clock[1]), (clock[2], clock[3]))
+        self.coupling.decide(self.state.step(), stepped=False)

@@ -1,43 +1,19 @@
-"""The kernels that move atoms. Kick, constraints, drift and kinetic sums are one launch for each kind of body."""
+"""The stages of a leap-frog step: kick, friction and noise if it is stochastic, and drift with the kinetic sums."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import partial
 
-import numpy as np
-
-from mdlite.engine.bodies import Bodies, find_bodies
+from mdlite.engine.bodies import Solution
+from mdlite.engine.constraints import Constraints
 from mdlite.engine.coupling import Coupling
+from mdlite.engine.motion import Atom, Motion, Proposal, Stage
 from mdlite.engine.state import State
 from mdlite.engine.sums import Tally
 from mdlite.engine.watchdog import Watchdog
-from mdlite.formula import Number, Value, Vector, parameter
-from mdlite.plan import Accumulator, Launch, Map, Rows, Table, for_each, together
+from mdlite.formula import Vector, parameter
+from mdlite.plan import Accumulator, Launch, Rows
 from mdlite.settings import Settings
 from mdlite.system import System
-
-
-class _Tables:
-    """One kind of body on the device."""
-
-    def __init__(self, bodies: Bodies, bath_of: np.ndarray) -> None:
-        self.bodies, self._atoms = bodies, Table(bodies.name, bodies.atoms)
-        self._parameters = Table(f"{bodies.name}_parameters", bodies.parameters)
-        self._baths = Table(f"{bodies.name}_baths", bath_of[bodies.atoms]) if bath_of.any() else None
-
-    def atoms(self) -> list[Value]:
-        return self._atoms.line()
-
-    def baths(self) -> list[Number]:
-        return self._baths.line() if self._baths else [0] * self.bodies.atoms.shape[1]
-
-    def arms(self, state: State) -> list[Vector]:
-        first, *others = (state.position(atom) for atom in self.atoms())
-        return [Vector(), *(state.box().separation(first, other) for other in others)]
-
-    def corrections(self, state: State, moves: list[Vector]) -> list[Vector]:
-        if self.bodies.solve is None:
-            return [Vector()] * len(moves)
-        return self.bodies.solve(self.arms(state), moves, self._parameters.line())
 
 
 class LeapFrog:
@@ -47,75 +23,106 @@ class LeapFrog:
         settings: Settings,
         state: State,
         forces: Accumulator,
+        constraints: Constraints,
         coupling: Coupling,
         watchdog: Watchdog,
     ) -> None:
         self._state, self._forces, self._coupling, self._watchdog = state, forces, coupling, watchdog
-        self._time_step = float(settings.time_step)
-        self._kinds = [_Tables(bodies, coupling.bath_of) for bodies in find_bodies(system)]
+        self._time_step, self._stochastic = float(settings.time_step), settings.integrator == "sd"
+        self._motion = Motion(system, settings, state, constraints, coupling.bath_of)
 
     def step(self, tally: Tally | None, kept_forces: Rows | None) -> list[Launch]:
-        return self._for_each_body("move", partial(self._move, tally, kept_forces))
+        stages: list[Stage] = [partial(self._kick, kept_forces)]
+        stages += (
+            [partial(self._agitate, tally), self._drift_agitated] if self._stochastic else [partial(self._drift, tally)]
+        )
+        return self._motion.launches("move", stages, self._watchdog.check_constraints)
 
     def measure(self) -> list[Launch]:
         """The kinetic sums of the velocities as they are."""
-        state = self._state
 
-        def measure(kind: _Tables) -> None:
-            atoms = kind.atoms()
-            self._coupling.measure(
-                [state.mass(atom) for atom in atoms], [state.velocities[atom] for atom in atoms], kind.baths()
-            )
+        def measure(atoms: Sequence[Atom], *_: object) -> None:
+            self._measure(atoms, [self._state.velocities[atom.number] for atom in atoms])
 
-        return self._for_each_body("measure", measure)
+        return self._motion.launches("measure", [measure])
 
     def constrain_positions(self) -> list[Launch]:
         state = self._state
 
-        def constrain(kind: _Tables) -> None:
-            for atom, correction in zip(kind.atoms(), kind.corrections(state, [Vector()] * len(kind.atoms()))):
-                state.set_position(atom, state.position(atom).plus(correction))
+        def correct(atoms: Sequence[Atom], _: object, solution: Solution) -> None:
+            for atom, correction in zip(atoms, solution.corrections):
+                state.set_position(atom.number, state.position(atom.number).plus(correction))
 
-        return self._for_each_body("constrain", constrain)
+        return self._motion.launches("constrain", [lambda atoms, *_: [Proposal(Vector())] * len(atoms), correct])
 
     def constrain_velocities(self) -> list[Launch]:
         """Make the velocities those of a step that led here from constrained positions."""
         state = self._state
 
-        def constrain(kind: _Tables) -> None:
-            velocities = [state.velocities[atom] for atom in kind.atoms()]
-            corrections = kind.corrections(state, [velocity * parameter(-self._time_step) for velocity in velocities])
-            for atom, velocity, correction in zip(kind.atoms(), velocities, corrections):
-                state.set_velocity(atom, velocity + correction * parameter(-1 / self._time_step))
+        def step_back(atoms: Sequence[Atom], *_: object) -> list[Proposal]:
+            velocities = [state.velocities[atom.number] for atom in atoms]
+            return [Proposal(velocity * parameter(-self._time_step), velocity) for velocity in velocities]
 
-        return self._for_each_body("constrain_velocities_of", constrain)
+        def correct(atoms: Sequence[Atom], proposals: Sequence[Proposal], solution: Solution) -> None:
+            for atom, velocity in zip(atoms, _corrected(proposals, solution, -self._time_step)):
+                state.set_velocity(atom.number, velocity)
 
-    def _for_each_body(self, verb: str, function: Callable[[_Tables], None]) -> list[Launch]:
-        def launch(kind: _Tables) -> Map:
-            return for_each(f"{verb}_{kind.bodies.name}", len(kind.bodies.atoms), lambda _: function(kind))
+        return self._motion.launches("constrain_velocities_of", [step_back, correct])
 
-        return together(verb, [launch(kind) for kind in self._kinds])
-
-    def _move(self, tally: Tally | None, kept_forces: Rows | None, kind: _Tables) -> None:
-        state, atoms, baths = self._state, kind.atoms(), kind.baths()
-        time_step, rate = parameter(self._time_step), parameter(1 / self._time_step)
-        masses, velocities = [state.mass(atom) for atom in atoms], []
-        for atom, bath in zip(atoms, baths):
-            velocity, force = state.velocities[atom], self._forces.take(atom)
-            kick = force * (state.inverse_mass(atom) * time_step)
-            velocities.append(velocity + (self._coupling.velocity_change(velocity, bath) + kick))
+    def _kick(self, kept_forces: Rows | None, atoms: Sequence[Atom], *_: object) -> list[Proposal]:
+        state, time_step, proposals = self._state, parameter(self._time_step), []
+        for atom in atoms:
+            velocity, force = state.velocities[atom.number], self._forces.take(atom.number)
+            kick = force * (state.inverse_mass(atom.number) * time_step)
+            velocity += self._coupling.velocity_change(velocity, kick, atom.bath).times(atom.free)
+            proposals.append(Proposal(velocity * time_step, velocity))
             if kept_forces:
-                kept_forces.store(atom, force)
+                kept_forces.store(atom.number, force)
+        return proposals
 
-        corrections = kind.corrections(state, [velocity * time_step for velocity in velocities])
-        velocities = [velocity + correction * rate for velocity, correction in zip(velocities, corrections)]
-        if tally and kind.bodies.solve:
-            tally.add_virial(
-                kind.arms(state), [shift * (mass * rate * rate) for shift, mass in zip(corrections, masses)]
-            )
+    def _drift(
+        self, tally: Tally | None, atoms: Sequence[Atom], kicked: Sequence[Proposal], solution: Solution
+    ) -> None:
+        self._add_virial(tally, solution)
+        velocities, time_step = _corrected(kicked, solution, self._time_step), parameter(self._time_step)
+        self._advance(atoms, [velocity * time_step for velocity in velocities], velocities)
 
-        for atom, velocity in zip(atoms, velocities):
-            state.set_velocity(atom, velocity)
-            state.set_position(atom, state.position(atom).plus(velocity * time_step))
-        self._coupling.measure(masses, velocities, baths)
-        self._watchdog.check_atoms(masses, velocities)
+    def _agitate(
+        self, tally: Tally | None, atoms: Sequence[Atom], kicked: Sequence[Proposal], solution: Solution
+    ) -> list[Proposal]:
+        """Friction and noise act halfway through the drift. The constraints that follow are no part of the virial."""
+        self._add_virial(tally, solution)
+        time_step, proposals = parameter(self._time_step), []
+        for atom, velocity in zip(atoms, _corrected(kicked, solution, self._time_step)):
+            change = self._coupling.friction_and_noise(atom.number, velocity, atom.bath).times(atom.free)
+            proposals.append(Proposal((velocity + change / 2) * time_step, velocity + change, velocity.dot(velocity)))
+        return proposals
+
+    def _drift_agitated(self, atoms: Sequence[Atom], agitated: Sequence[Proposal], solution: Solution) -> None:
+        velocities = _corrected(agitated, solution, self._time_step / 2)
+        self._advance(atoms, [each.move + shift for each, shift in zip(agitated, solution.corrections)], velocities)
+        gains = (velocity.dot(velocity) - each.note for velocity, each in zip(velocities, agitated))
+        self._coupling.add_heat(sum(self._state.mass(atom.number) * gain for atom, gain in zip(atoms, gains)) / 2)
+
+    def _add_virial(self, tally: Tally | None, solution: Solution) -> None:
+        if tally and solution.arms:
+            per_time_squared = parameter(self._time_step**-2)
+            tally.add_virial(solution.arms, [impulse * per_time_squared for impulse in solution.impulses])
+
+    def _advance(self, atoms: Sequence[Atom], moves: Sequence[Vector], velocities: Sequence[Vector]) -> None:
+        state = self._state
+        for atom, move, velocity in zip(atoms, moves, velocities):
+            state.set_velocity(atom.number, velocity)
+            state.set_position(atom.number, state.position(atom.number).plus(move))
+        self._measure(atoms, velocities)
+        self._watchdog.check_atoms([state.mass(atom.number) for atom in atoms], velocities)
+
+    def _measure(self, atoms: Sequence[Atom], velocities: Sequence[Vector]) -> None:
+        masses = [self._state.mass(atom.number) for atom in atoms]
+        self._coupling.measure(masses, velocities, [atom.bath for atom in atoms])
+
+
+def _corrected(proposals: Sequence[Proposal], solution: Solution, time: float) -> list[Vector]:
+    """The proposed velocities, with the corrections spread over `time`."""
+    rate = parameter(1 / time)
+    return [proposal.velocity + correction * rate for proposal, correction in zip(proposals, solution.corrections)]

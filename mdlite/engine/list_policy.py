@@ -9,6 +9,7 @@ from mdlite.physics.list_buffer import BufferModel
 
 LIFETIMES = np.array([1, 2, 5, 10, 25, 50, 100])  # steps; they divide 100, so that few different batches occur
 LOWEST_TEMPERATURE = 10.0  # K; a system at rest may be about to move
+SHRINKAGE = 0.004  # of a box length since a list was made, which the radii allow for under a barostat
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class ListPolicy:
     """A wide list is searched now and then, and pruned to a narrow one more often."""
 
     temperature: float  # K, that the buffers allow for
+    density: float  # atoms/nm^3, likewise
     search_interval: int
     prune_interval: int
     search_radius: float  # nm
@@ -28,10 +30,11 @@ class ListPolicy:
         )
 
 
-def choose_policy(model: BufferModel, costs: ListCosts, temperature: float, density: float) -> ListPolicy:
-    """The pair of lifetimes with the least work per step."""
+def choose_policy(model: BufferModel, costs: ListCosts, temperature: float, density: float, scales: bool) -> ListPolicy:
+    """The pair of lifetimes with the least work per step. `scales` says whether the box does."""
     temperature = max(temperature, LOWEST_TEMPERATURE)
-    radii = dict(zip(LIFETIMES.tolist(), 1.0001 * model.cutoff + model.buffers(LIFETIMES, temperature)))
+    needed = 1.0001 * model.cutoff + model.buffers(LIFETIMES, temperature, density)
+    radii = dict(zip(LIFETIMES.tolist(), needed / (1 - SHRINKAGE * scales)))
     reach = costs.reach / density ** (1 / 3)
 
     def work(lifetimes: tuple[int, int]) -> float:
@@ -40,4 +43,4 @@ def choose_policy(model: BufferModel, costs: ListCosts, temperature: float, dens
 
     allowed = [steps for steps, radius in radii.items() if radius < 2 * model.cutoff]
     search, prune = min(((search, prune) for search in allowed for prune in allowed if search % prune == 0), key=work)
-    return ListPolicy(temperature, search, prune, float(radii[search]), float(radii[prune]))
+    return ListPolicy(temperature, density, search, prune, float(radii[search]), float(radii[prune]))

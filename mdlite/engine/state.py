@@ -1,17 +1,18 @@
 """The buffers that a run's future depends on, and their way to and from the host."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from mdlite.backends.interface import Configuration, Executor
 from mdlite.engine.geometry import wrapped
-from mdlite.formula import Value, Vector
+from mdlite.formula import Number, Value, Vector
 from mdlite.physics.box import Box
 from mdlite.physics.constants import COULOMB
 from mdlite.physics.precise import Precise
-from mdlite.plan import Array, Buffer, Launch, Rows, for_each, once
+from mdlite.physics.random import Stream
+from mdlite.plan import Array, Buffer, Map, Rows, for_each, once
 from mdlite.settings import Settings
 from mdlite.system import System
 
@@ -67,7 +68,7 @@ class State:
             twin.declare(array.name, array.shape[0])
         return twin
 
-    def copy_to(self, target: "State") -> list[Launch]:
+    def copy_to(self, target: "State") -> list[Map]:
         def copy_atom(atom: Value) -> None:
             for ours, theirs in zip(self._per_atom(), target._per_atom()):
                 theirs.store(atom, *ours.load(atom))
@@ -82,6 +83,14 @@ class State:
         return [for_each("copy_atoms", self.atoms, copy_atom), once("copy_rest", copy_rest)]
 
     # For traced kernels.
+
+    def step(self) -> tuple[Value, Value]:
+        """Its low and high words."""
+        return self.clock[0], self.clock[1]
+
+    def random(self, user: Number, step: Sequence[Value] | None = None) -> Stream:
+        """The stream of the current step, unless another is given."""
+        return Stream((self.clock[2], self.clock[3]), step or self.step(), user)
 
     def box(self) -> Box:
         return load_box(self.current.box)

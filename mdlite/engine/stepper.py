@@ -8,16 +8,18 @@ import numpy as np
 
 from mdlite.backends.interface import Device, Flag
 from mdlite.engine.dynamics import DynamicsPlan, Step
+from mdlite.engine.failures import explain
 from mdlite.engine.forces import RADIUS_GROWTH
-from mdlite.engine.geometry import describe_atom, local_density
+from mdlite.engine.geometry import local_density
 from mdlite.engine.list_policy import LOWEST_TEMPERATURE, ListPolicy, choose_policy
+from mdlite.engine.watchdog import Alarm
 from mdlite.errors import SimulationError
 from mdlite.physics.coulomb import short_range
 from mdlite.physics.list_buffer import BufferModel
 from mdlite.settings import Settings
 from mdlite.system import System
 
-REVIEW_INTERVAL = 1000  # steps between looks at whether a cooler system could do with narrower buffers
+REVIEW_INTERVAL = 1000  # steps between looks at whether the buffers still suit the temperature and the density
 MOST_RECORDINGS = 64
 
 log = logging.getLogger("mdlite")
@@ -35,9 +37,9 @@ class Stepper:
         self.system, self._settings, self._device, self._provider = system, settings, device, provider
         self.step = settings.first_step
         self._density = local_density(system)
-        self._model = BufferModel(system, settings, short_range(settings), self._density)
+        self._model = BufferModel(system, settings, short_range(settings))
         self._must_search = True
-        self._load(self._choose_policy(settings.draw_temperature).search_radius)
+        self._load(self._choose_policy(settings.draw_temperature, self._density).search_radius)
         self.plan.state.write_clock(self.executor, self.step, seed)
         self.set_positions(system.positions)
 
@@ -50,13 +52,13 @@ class Stepper:
     def set_positions(self, positions: np.ndarray, box: np.ndarray | None = None) -> None:
         system = replace(self.system, positions=positions, box=self.system.box if box is None else box)
         self.plan.state.write_positions(self.executor, system, self._settings)
-        self.executor.run(self.plan.forces.follow_box)
+        self.executor.run(self.plan.forces.follow_box + self.plan.forces.place_sites)
         self._must_search = True
 
     def set_velocities(self, velocities: np.ndarray, constrain: bool = False) -> None:
-        self.plan.state.write_velocities(self.executor, velocities, self.system.masses)
+        self.plan.state.write_velocities(self.executor, velocities * self.plan.constraints.free, self.system.masses)
         self.executor.run(self.plan.constrain_velocities * constrain + self.plan.measure)
-        self._adopt(self._choose_policy(self._temperature()))
+        self._adopt(self._temperature())
 
     def current_system(self) -> System:
         state, executor = self.plan.state, self.executor
@@ -69,10 +71,18 @@ class Stepper:
         velocities = self.plan.state.read_velocities(self.executor)
         return max(self.plan.watchdog.temperature_for(self.system.masses, velocities), self.plan.coupling.temperature)
 
-    def _choose_policy(self, temperature: float) -> ListPolicy:
-        return choose_policy(self._model, self._device.list_costs, temperature, self._density)
+    def _current_density(self) -> float:
+        if not self.plan.barostat:
+            return self._density
+        growth = (self.plan.state.read_box(self.executor).diagonal() / self.system.box.diagonal()).prod()
+        return self._density / min(float(growth), 1.0)  # a liquid in a growing box stays as dense
 
-    def _adopt(self, policy: ListPolicy) -> None:
+    def _choose_policy(self, temperature: float, density: float) -> ListPolicy:
+        scales = self._settings.barostat != "no"
+        return choose_policy(self._model, self._device.list_costs, temperature, density, scales)
+
+    def _adopt(self, temperature: float) -> None:
+        policy = self._choose_policy(temperature, self._current_density())
         self.policy, self._must_search = policy, True
         self.executor.write(self.plan.forces.radii, np.array([policy.search_radius, policy.prune_radius], np.float32))
         self.plan.watchdog.allow_for(self.executor, policy)
@@ -82,14 +92,20 @@ class Stepper:
 
     def compile(self) -> None:
         """Do now what the first batch would wait for."""
-        self.executor.record(self.plan.batch([Step(True, True, True), Step()]) + self.plan.roll_back)
+        self.executor.record(self.plan.every_kind_of_step() + self.plan.roll_back)
 
     def next_batch(self, most_steps: int, observe: bool, probe: bool = False) -> Batch:
         """It starts at the current step, which is the one observed."""
         count = min(most_steps, REVIEW_INTERVAL - self.step % REVIEW_INTERVAL)
         search, prune = self.policy.search_interval, self.policy.prune_interval
-        steps = [Step(step % search == 0, step % prune == 0) for step in range(self.step, self.step + count)]
-        steps[0] = Step(steps[0].search or self._must_search, steps[0].prune or self._must_search, observe)
+        couple = self.plan.barostat.interval if self.plan.barostat else 0
+        steps = [
+            Step(step % search == 0, step % prune == 0, couple > 0 and step % couple == 0)
+            for step in range(self.step, self.step + count)
+        ]
+        steps[0] = steps[0]._replace(observe=observe)
+        if self._must_search:
+            steps[0] = steps[0]._replace(search=True, prune=True)
         return Batch(tuple(steps), probe)
 
     def submit(self, batch: Batch) -> None:
@@ -107,22 +123,26 @@ class Stepper:
             self._grow_list(batch)
             self.submit(batch)
             return self.finish(batch)
-        if flags >> Flag.NOT_FINITE & 1:
-            raise self._blow_up(batch, clean_steps)
+        of_the_box = 1 << Alarm.UNSTABLE_BOX | 1 << Alarm.SMALL_BOX  # a probe never uses the box that it makes
+        if flags & (1 << Flag.NOT_FINITE | 1 << Alarm.BROKEN_CONSTRAINT | of_the_box * (not batch.probe)):
+            raise self._failure(batch, clean_steps, flags)
         if batch.probe:  # a search or pruning in it is repeated by the real step
             return self.executor.run(self.plan.roll_back)
         if flags and clean_steps + 1 < len(batch.steps):
             self._replay(batch, clean_steps + 1)
         self.step, self._must_search = self.step + min(clean_steps + 1, len(batch.steps)), False
         if flags:
-            self._adopt(self._choose_policy(max(self._temperature(), self.policy.temperature)))
-        elif self.step % REVIEW_INTERVAL == 0 and self._has_cooled():
-            self._adopt(self._choose_policy(self._temperature()))
+            self._adopt(max(self._temperature(), self.policy.temperature))
+        elif self.step % REVIEW_INTERVAL == 0 and (self._has_cooled() or self._has_condensed()):
+            self._adopt(self._temperature())
         return None
 
     def _has_cooled(self) -> bool:
         floor = max(self.plan.coupling.temperature, LOWEST_TEMPERATURE)
         return floor < 0.75 * self.policy.temperature and self._temperature() < 0.75 * self.policy.temperature
+
+    def _has_condensed(self) -> bool:
+        return self._current_density() > 1.2 * self.policy.density
 
     def _replay(self, batch: Batch, steps: int) -> None:
         """Go back to the batch's start, and take only its first steps."""
@@ -140,14 +160,11 @@ class Stepper:
         self.executor.run(self.plan.forces.follow_box if batch.steps[0].search else self.plan.forces.rebuild)
         log.debug("The pair list overflowed after step %d, and was enlarged.", self.step)
 
-    def _blow_up(self, batch: Batch, clean_steps: int) -> SimulationError:
+    def _failure(self, batch: Batch, clean_steps: int, flags: int) -> SimulationError:
         """Leaves the run at its last good step."""
         self._replay(batch, clean_steps + 1)
-        speeds = np.linalg.norm(self.plan.state.read_velocities(self.executor), axis=1)
-        atom = int(np.argmax(speeds))  # the first NaN, if there is one
+        with np.errstate(all="ignore"):
+            message = explain(flags, self.step + clean_steps, self.current_system(), self._settings)
         self._replay(batch, clean_steps)
         self.step, self._must_search = self.step + clean_steps, True
-        return SimulationError(
-            f"the system blew up at step {self.step}, first at atom {atom + 1} ({describe_atom(self.system, atom)}). "
-            "Atoms that are too close or too long a time step cause this: minimise the energy first, or shorten dt."
-        )
+        return SimulationError(message)

@@ -1,9 +1,14 @@
 """State every choice of a run in words, for its log."""
 
+from itertools import compress
+
 from mdlite.backends.interface import Device
+from mdlite.engine.barostat import Barostat
+from mdlite.engine.constraints import Constraints
+from mdlite.engine.coupling import Coupling
 from mdlite.engine.starting import draws_velocities
 from mdlite.engine.stepper import Stepper
-from mdlite.settings import Settings
+from mdlite.settings import Bath, Settings
 
 
 def summary(stepper: Stepper, settings: Settings, device: Device, seed: int) -> str:
@@ -16,8 +21,6 @@ def summary(stepper: Stepper, settings: Settings, device: Device, seed: int) -> 
     else:
         coulomb = f"reaction field with epsilon-rf {settings.epsilon_rf or float('inf'):g}"
     switch = f" from {settings.vdw_switch:g} nm" if "switch" in settings.vdw_modifier else ""
-    coupled = settings.baths if settings.thermostat != "no" else ()
-    baths = (f", {bath.group} at {bath.temperature:g} K over {bath.time_constant:g} ps" for bath in coupled)
     if draws_velocities(system, settings):
         velocities = f"drawn at {settings.draw_temperature:g} K"
     else:
@@ -31,10 +34,48 @@ def summary(stepper: Stepper, settings: Settings, device: Device, seed: int) -> 
         "Lennard-Jones": f"cut-off {settings.vdw_cutoff:g} nm, modifier {settings.vdw_modifier}{switch}, "
         f"dispersion correction: {settings.dispersion_correction}",
         "Pair list": f"{stepper.policy}; tolerance {settings.buffer_tolerance:g} kJ/mol/ps/atom",
-        "Integrator": f"leap-frog, {settings.time_step * 1000:g} fs, {len(system.settles):,} rigid waters, "
-        f"centre-of-mass motion {'removed' if stepper.plan.coupling.removes_drift else 'kept'}",
-        "Thermostat": settings.thermostat + "".join(baths),
+        "Integrator": f"leap-frog{' with friction and noise' * (settings.integrator == 'sd')}, "
+        f"{settings.time_step * 1000:g} fs, "
+        f"centre-of-mass motion {'removed at every step' if stepper.plan.coupling.removes_drift else 'kept'}",
+        "Constraints": _constraints(stepper.plan.constraints, settings),
+        "Thermostat": _thermostat(stepper.plan.coupling, settings),
+        "Barostat": _barostat(stepper.plan.barostat, settings),
         "Velocities": velocities,
         "Seed": str(seed),
     }
     return "\n".join([*settings.notes, *(f"{topic + ':':15}{choice}" for topic, choice in choices.items())])
+
+
+def _constraints(constraints: Constraints, settings: Settings) -> str:
+    lincs = f"by LINCS of order {settings.lincs_order} with lincs-iter {settings.lincs_iterations}"
+    parts = [f"{len(constraints.waters):,} rigid waters"] * bool(len(constraints.waters))
+    parts += [f"{len(constraints.bonds):,} distances {lincs}"] * bool(len(constraints.bonds))
+    parts += [f"{group} frozen in {', '.join(compress('xyz', held))}" for group, held in settings.frozen if any(held)]
+    return "; ".join(parts) or "none"
+
+
+def _thermostat(coupling: Coupling, settings: Settings) -> str:
+    def describe(bath: Bath) -> str:
+        if not coupling.is_coupled(bath):
+            return f"{bath.group} not coupled"
+        corners = " to ".join(f"{kelvin:g} K at {time:g} ps" for time, kelvin in bath.annealing)
+        target = f"from {corners}{' and again' * bath.annealing_repeats}," if corners else f"at {bath.temperature:g} K"
+        return f"{bath.group} {target} over {bath.time_constant:g} ps"
+
+    if coupling.thermostat == "no":
+        return "no"
+    return f"{coupling.thermostat} at every step; {'; '.join(map(describe, settings.baths))}"
+
+
+def _barostat(barostat: Barostat | None, settings: Settings) -> str:
+    if not barostat:
+        return "no"
+    count = 1 if settings.barostat_shape == "isotropic" else 2
+    pressures, compressibilities = (
+        " and ".join(f"{value:g}" for value in values[:count])
+        for values in (settings.pressure, settings.compressibility)
+    )
+    return (
+        f"{settings.barostat} every {barostat.interval} steps, {settings.barostat_shape}, at {pressures} bar "
+        f"over {settings.barostat_time_constant:g} ps, compressibility {compressibilities} /bar"
+    )

@@ -1,7 +1,8 @@
-"""Checks on the device that set sticky flags: has the run blown up, or outrun what its pair list allows for?"""
+"""Checks on the device that set sticky flags: has the run failed, or outrun what its pair list allows for?"""
 
 import math
 from collections.abc import Sequence
+from enum import IntEnum
 from functools import reduce
 from operator import or_
 
@@ -10,7 +11,7 @@ import numpy as np
 from mdlite.backends.interface import Executor, Flag
 from mdlite.engine.list_policy import ListPolicy
 from mdlite.engine.state import State
-from mdlite.formula import Value, Vector, parameter, select
+from mdlite.formula import Number, Value, Vector, parameter, select
 from mdlite.physics.constants import BOLTZMANN
 from mdlite.plan import Array
 
@@ -19,10 +20,19 @@ HOT_ATOM = 60.0  # m v^2 / kT that thermal motion reaches once in 10^12 draws
 WARMING = 1.15  # of the whole system, beyond its fluctuations
 
 
+class Alarm(IntEnum):
+    """The bits of a verdict that follow the backends' flags."""
+
+    BROKEN_CONSTRAINT = len(Flag)
+    UNSTABLE_BOX = len(Flag) + 1
+    SMALL_BOX = len(Flag) + 2
+
+
 class Watchdog:
     def __init__(self, state: State, flags: Array, time_step: float, freedom: float) -> None:
         self._flags, self._time_step, self._freedom = flags, time_step, freedom
         self._limits = state.declare("list_limits", 2)  # kJ/mol: of an atom's m v^2, and of the kinetic energy
+        self._broken = Array("broken_constraint", 1, np.int32)
         # Steps of this batch before any flag was set, then the flags of that step as bits.
         self.verdict = Array("verdict", 2, np.int32).watch()
 
@@ -40,7 +50,7 @@ class Watchdog:
     def reset(self) -> None:
         for flag in Flag:
             self._flags[flag] = 0
-        self.verdict[0] = self.verdict[1] = 0
+        self._broken[0] = self.verdict[0] = self.verdict[1] = 0
 
     def check_atoms(self, masses: Sequence[Value], velocities: Sequence[Vector]) -> None:
         squares, fastest = [velocity.dot(velocity) for velocity in velocities], LONGEST_MOVE / self._time_step
@@ -48,9 +58,13 @@ class Watchdog:
         hot = (mass * square > self._limits[0] for mass, square in zip(masses, squares))
         self._flags.raise_flag(Flag.STALE_LIST, reduce(or_, hot))
 
-    def end_step(self, kinetic: Value) -> None:
-        bits = sum(self._flags[flag] << flag for flag in Flag) | select(
-            kinetic > self._limits[1], 1 << Flag.STALE_LIST, 0
-        )
+    def check_constraints(self, broken: Sequence[Value]) -> None:
+        self._broken.raise_flag(0, reduce(or_, broken))
+
+    def end_step(self, kinetic: Value, conditions: dict[int, Number]) -> None:
+        """`conditions` holds further checks of this step, by their Flag or Alarm."""
+        bits = sum(self._flags[flag] << flag for flag in Flag) | self._broken[0] << Alarm.BROKEN_CONSTRAINT
+        for bit, holds in (Flag.STALE_LIST, kinetic > self._limits[1]), *conditions.items():
+            bits = bits | select(holds, 1 << bit, 0)
         first = select(self.verdict[1].equals(0), bits, self.verdict[1])
         self.verdict[0], self.verdict[1] = self.verdict[0] + select(first.equals(0), 1, 0), first

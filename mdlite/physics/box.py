@@ -1,8 +1,10 @@
 """A periodic box in GROMACS's form: a lies along x, and b in the xy plane."""
 
+import itertools
+from functools import reduce
 from typing import NamedTuple
 
-from mdlite.formula import Number, Vector, floor, nearest
+from mdlite.formula import Number, Vector, floor, minimum, nearest
 from mdlite.physics.precise import Precise
 
 
@@ -18,6 +20,12 @@ class Box(NamedTuple):
 
     def volume(self) -> Number:
         return self.a.x * self.b.y * self.c.z
+
+    def shortest_image_squared(self) -> Number:
+        """The squared distance from a point to its nearest periodic image."""
+        shifts = (shift for shift in itertools.product((-1.0, 0.0, 1.0), repeat=3) if shift > (0, 0, 0))
+        images = (self.a * i + self.b * j + self.c * k for i, j, k in shifts)
+        return reduce(minimum, (image.dot(image) for image in images))
 
     def reciprocal(self) -> tuple[Vector, Vector, Vector]:
         """The vectors whose products with a position are its fractional coordinates."""

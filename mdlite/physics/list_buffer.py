@@ -27,8 +27,8 @@ _LOG_OVERSHOOT = np.log(
 
 
 class BufferModel:
-    def __init__(self, system: System, settings: Settings, coulomb: Ewald | ReactionField, density: float) -> None:
-        self._settings, self._coulomb, self._density, self._atoms = settings, coulomb, density, len(system)
+    def __init__(self, system: System, settings: Settings, coulomb: Ewald | ReactionField) -> None:
+        self._settings, self._coulomb, self._atoms = settings, coulomb, len(system)
         self.cutoff = max(settings.coulomb_cutoff, settings.vdw_cutoff)
         mobility = _mobility(system)
         # Atoms that move alike form a class, which moves like its fastest member.
@@ -43,7 +43,7 @@ class BufferModel:
         self._charge_products = np.outer(charges, charges) * COULOMB / settings.epsilon_r
         self._c6, self._c12 = (members @ abs(table) @ members.T for table in (system.c6, system.c12))
 
-    def buffers(self, lifetimes: np.ndarray, temperature: float) -> np.ndarray:
+    def buffers(self, lifetimes: np.ndarray, temperature: float, density: float) -> np.ndarray:
         """The smallest buffers (nm) that keep lists of these lifetimes (steps) within the tolerances."""
         time_step, allowed = self._settings.time_step, self._settings.buffer_tolerance
         spread = self._spread(np.maximum(lifetimes - 1, 1e-3) * time_step, temperature)[..., None]
@@ -54,10 +54,10 @@ class BufferModel:
             starts = buffer[:, None, None, None] / spread + _DEPTHS
             # Unlisted neighbours of an atom in each slice of depth, as a share of all atoms.
             slices = np.exp(np.interp(starts, _STARTS, _LOG_OVERSHOOT)) * spread * (_DEPTHS[1] - _DEPTHS[0])
-            scale = UNLISTED_SHARE * 4 * math.pi * (self.cutoff + buffer) ** 2 * self._density / self._atoms / 2
+            scale = UNLISTED_SHARE * 4 * math.pi * (self.cutoff + buffer) ** 2 * density / self._atoms / 2
             drift = scale * (slices * energy).sum(axis=(1, 2, 3)) / (self._atoms * lifetimes * time_step)
             # The error grows faster than linearly with the list's age, so its mean is below half the last value.
-            pressure = scale * (slices * virial).sum(axis=(1, 2, 3)) * self._density / self._atoms / 3 * BAR / 2
+            pressure = scale * (slices * virial).sum(axis=(1, 2, 3)) * density / self._atoms / 3 * BAR / 2
             enough = (drift <= allowed) & (pressure <= PRESSURE_TOLERANCE)
             low, high = np.where(enough, low, buffer), np.where(enough, buffer, high)
         return np.where(lifetimes > 1, high, 0.0)
@@ -84,14 +84,22 @@ def _mobility(system: System) -> np.ndarray:
 
     The rows are the inverse masses of those two motions, and the swing's arm in nm.
     """
-    masses, atoms = system.masses, np.arange(len(system))
+    masses, atoms = _moving_masses(system), np.arange(len(system))
     links = np.concatenate([system.links, system.links[:, ::-1]])
+    links = links[(system.masses[links[:, 0]] == 0) | (system.masses[links[:, 1]] > 0)]  # a site holds no atom back
     links = links[np.argsort(masses[links[:, 1]], kind="stable")]
     partners = atoms.copy()
     partners[links[:, 0]] = links[:, 1]
     partner_masses = np.where(partners == atoms, 0, masses[partners])
-    joint = np.maximum(masses + partner_masses, 1e-3)
+    joint = masses + partner_masses
     bonds = np.linalg.solve(system.box.T, (system.positions[partners] - system.positions).T).T
     lengths = np.linalg.norm((bonds - np.rint(bonds)) @ system.box, axis=1)
-    own = np.where(masses > 0, masses, 1.0)  # a virtual site may swing as fast as a hydrogen
-    return np.array([1 / joint, np.maximum(1 / own - 1 / joint, 0), lengths * partner_masses / joint])
+    return np.array([1 / joint, 1 / masses - 1 / joint, lengths * partner_masses / joint])
+
+
+def _moving_masses(system: System) -> np.ndarray:
+    """A virtual site is taken to move as fast as the lightest atom that it is built from."""
+    masses = np.where(system.masses > 0, system.masses, system.masses[system.masses > 0].min())
+    for sites in system.virtual_sites.values():
+        masses[sites.atoms[:, 0]] = masses[sites.atoms[:, 1:]].min(axis=1)
+    return masses

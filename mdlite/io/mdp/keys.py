@@ -45,7 +45,6 @@ DEFAULTS = {
     "pme-order": "4",
     "ewald-rtol": "1e-5",
     "tcoupl": "no",
-    "nsttcouple": "-1",
     "tc-grps": "",
     "tau-t": "",
     "ref-t": "",
@@ -122,6 +121,7 @@ CHANGE_DYNAMICS = {
 
 # Hints, details of output, options of the switches above, and retired keys.
 _INERT = """
+    nsttcouple
     simulation-part nstcalcenergy nstlist rlist periodic-molecules verlet-buffer-pressure-tolerance rcoulomb-switch
     table-extension ewald-rtol-lj lj-pme-comb-rule ensemble-temperature-setting ensemble-temperature nh-chain-length
     print-nose-hoover-chain-variables Shake-SOR shake-tol lincs-warnangle bd-fric niter fcstep nstcgsteep nbfgscorr

@@ -1,0 +1,31 @@
+"""LINCS (Hess, Bekker, Berendsen and Fraaije, J. Comput. Chem. 18, 1463, 1997), on separations and displacements.
+
+Each constraint pulls its two atoms along their old bond. LINCS inverts the coupling between constraints by a series,
+whose terms are sweeps of a Jacobi iteration, and then repeats that to correct for the bonds' rotation.
+Here every sweep includes that correction, so all sweeps are the same formula.
+"""
+
+from mdlite.formula import Number, Vector, maximum, sqrt
+
+BROKEN = 0.02  # the relative error of a length at which a constraint has failed
+
+
+def sweeps(order: int, iterations: int, triangles: bool) -> int:
+    """The series converges half as fast in a triangle of constraints (Hess, J. Chem. Theory Comput. 4, 116, 2008)."""
+    return (order * (2 if triangles else 1) + 1) * (iterations + 1)
+
+
+def reduced_mass(direction: Vector, mobility: Vector) -> Number:
+    """Along a unit vector. `mobility` is the sum of two atoms' inverse masses on each axis, 0 where one is frozen."""
+    return 1 / maximum(1e-12, direction.dot(direction.times(mobility)))
+
+
+def pull(direction: Vector, bond: Vector, length: Number, mass: Number) -> Vector:
+    """The impulse (u nm) on a bond's end, and its opposite on the start, that gives `bond` this `length`."""
+    along = bond.dot(direction)
+    excess = bond.dot(bond) - length * length
+    return direction * ((sqrt(maximum(0.0, along * along - excess)) - along) * mass)
+
+
+def is_broken(bond: Vector, length: Number) -> Number:
+    return abs(bond.dot(bond) - length * length) > (2 * BROKEN) * length * length
