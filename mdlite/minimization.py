@@ -1,6 +1,5 @@
 """Energy minimisation: the Python interface and its output files."""
 
-import itertools
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -82,9 +81,10 @@ def minimizer_paths(prefix: str | Path, settings: Settings) -> dict[str, Path]:
 class _Search:
     def __init__(self, system: System, settings: Settings, backend: str, request: Request, fft: str) -> None:
         self._system = system = prepared(replace(system, velocities=None), settings)
-        self._settings, self._fft, self._device = settings, fft, open_device(backend, request)
+        self._settings, self._device = settings, open_device(backend, request)
         self._surface = surface = Surface(system, settings)
         self._softened = Evaluator(system, settings, self._device, fft, soft_core=True)
+        self._exact = Evaluator(system, settings, self._device, fft)
         positions = surface.land(system.positions, Plane(surface, system.positions))
         if positions is None:
             raise InputError(
@@ -112,28 +112,26 @@ class _Search:
         return "\n".join([*settings.notes, *(f"{topic + ':':15}{choice}" for topic, choice in choices.items())])
 
     def run(self, reporter: Reporter) -> Minimum:
-        settings, reported = self._settings, None
-        points = itertools.chain([self._start], descend(self._start, self._surface, self._softened, settings))
-        obstacle = "no move lowers the energy any further in single precision"
-        for step, point in enumerate(points):
-            if point is not reported:
-                row = {"Potential": point.potential, "Max. force": point.largest_force, **point.energies}
-                reported = point
-                if reporter(step, row) is True:
-                    obstacle = "stopped on request"
+        """The soft core comes first. The exact potential judges its result, and goes on from there if it must."""
+        settings, point, steps = self._settings, self._start, 0
+        stopped = reporter(0, _row(point)) is True
+        for evaluator in self._softened, self._exact:
+            point = Point.at(point.positions, self._surface, evaluator)
+            trials = descend(point, self._surface, evaluator, settings)
+            while point.largest_force >= settings.force_tolerance and steps != settings.steps and not stopped:
+                if (lowest := next(trials, None)) is None:
                     break
-            if point.largest_force < settings.force_tolerance:
-                obstacle = "atoms still clash"  # if the exact forces below disagree
-                break
-            if step == settings.steps:
-                obstacle = "nsteps is used up"
-                break
-        return self._conclude(point.positions, step, obstacle)
+                steps += 1
+                if lowest is not point:
+                    point, stopped = lowest, reporter(steps, _row(lowest)) is True
+        if stopped or steps == settings.steps:
+            return self._conclude(point, steps, "stopped on request" if stopped else "nsteps is used up")
+        stalled = "no move lowers the energy any further in single precision"
+        return self._conclude(point, steps, stalled if point.finite else "atoms still clash")
 
-    def _conclude(self, positions: np.ndarray, steps: int, obstacle: str) -> Minimum:
-        """Judge the result by the exact potential, not by the softened one that the search used."""
-        system, settings = replace(self._system, positions=with_sites_placed(self._system, positions)), self._settings
-        point = Point.at(system.positions, self._surface, Evaluator(system, settings, self._device, self._fft))
+    def _conclude(self, point: Point, steps: int, obstacle: str) -> Minimum:
+        settings = self._settings
+        system = replace(self._system, positions=with_sites_placed(self._system, point.positions))
         converged, atom = point.largest_force < settings.force_tolerance, _most_strained(point)
         verdict = (
             f"{'Converged' if converged else 'Not converged'} to emtol = {settings.force_tolerance:g} in {steps:,} "
@@ -141,6 +139,10 @@ class _Search:
             f"{point.largest_force:.4g} kJ/mol/nm, on atom {atom + 1} ({describe_atom(system, atom)})."
         )
         return Minimum(system, point.energies, point.largest_force, steps, converged, verdict)
+
+
+def _row(point: Point) -> dict[str, float]:
+    return {"Potential": point.potential, "Max. force": point.largest_force, **point.energies}
 
 
 def _most_strained(point: Point) -> int:

@@ -57,7 +57,7 @@ def descend(point: Point, surface: Surface, evaluator: Evaluator, settings: Sett
     steepest = settings.integrator == "steep"
     history: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=0 if steepest else MEMORY)
     reach = settings.first_minimizer_step
-    while point.largest_force > 0:
+    while point.finite and point.largest_force > 0:
         move = point.plane.project(_quasi_newton(point.forces, history)) if history else point.forces
         length = min(reach, _longest(move)) if history else reach
         landed = surface.land(point.positions + move * (length / _longest(move)), point.plane)
