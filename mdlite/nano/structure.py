@@ -1,0 +1,166 @@
+"""Atoms and bonds, before any force field."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
+
+from mdlite.errors import InputError
+from mdlite.nano.cell import close_pairs
+from mdlite.nano.elements import MASSES, RADII, element_of
+
+BOND_STRETCH = 1.25  # atoms are bonded within this many times the sum of their covalent radii
+AXES = {"x": (1, 0, 0), "y": (0, 1, 0), "z": (0, 0, 1)}
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Structure:
+    """A design. It never changes: each method returns a new one. Without `bonds`, they follow from the distances."""
+
+    elements: np.ndarray  # (N,) symbols
+    positions: np.ndarray  # (N, 3) nm
+    bonds: np.ndarray  # (M, 2) atoms, counted from 0
+    orders: np.ndarray  # (M,) 1, 2, 3, or 1.5 if aromatic; 0: to be found from the valences when it is needed
+    cell: np.ndarray  # (3, 3) nm; a row is a period, or zeros in a direction that does not repeat
+    parts: np.ndarray  # (N,) which operand of `+` each atom came from, counted from 0
+    formal_charges: np.ndarray  # (N,) e; they affect only the typing
+
+    def __init__(
+        self,
+        elements: ArrayLike,
+        positions: ArrayLike,
+        bonds: ArrayLike | None = None,
+        orders: ArrayLike = 0,
+        cell: ArrayLike = (0, 0, 0),
+        parts: ArrayLike = 0,
+        formal_charges: ArrayLike = 0,
+    ) -> None:
+        symbols = _symbols(elements)
+        count = len(symbols)
+        positions = _array("positions", positions, float, (count, 3), repeat=False)
+        cell = _array("cell", np.diag(np.asarray(cell)) if np.ndim(cell) == 1 else cell, float, (3, 3), repeat=False)
+        if np.linalg.matrix_rank(cell, tol=0.01) != cell.any(axis=1).sum():
+            raise InputError("the cell is flat. Give independent vectors, and zeros for a direction without a period.")
+        bonds = _bonds_by_distance(symbols, positions, cell) if bonds is None else _checked_bonds(bonds, count)
+        orders = _array("orders", orders, float, (len(bonds),))
+        if not np.isin(orders, (0, 1, 1.5, 2, 3)).all():
+            raise InputError("a bond order must be 1, 1.5, 2 or 3, or 0 if it is unknown.")
+        labels = _array("parts", parts, int, (count,)), _array("formal_charges", formal_charges, int, (count,))
+        for item, array in zip(fields(self), (symbols, positions, bonds, orders, cell, *labels)):
+            array.flags.writeable = False
+            object.__setattr__(self, item.name, array)
+
+    def __len__(self) -> int:
+        return len(self.elements)
+
+    def __repr__(self) -> str:
+        formula = "".join(f"{symbol}{count}" for symbol, count in zip(*np.unique(self.elements, return_counts=True)))
+        return f"<Structure {formula}, {len(self.bonds)} bonds{', periodic' if self.cell.any() else ''}>"
+
+    @property
+    def masses(self) -> np.ndarray:
+        """(N,) u"""
+        return np.array([MASSES[symbol] for symbol in self.elements.tolist()])
+
+    @property
+    def center(self) -> np.ndarray:
+        """Of mass, in nm."""
+        return np.average(self.positions, axis=0, weights=self.masses)
+
+    def moved(self, shift: ArrayLike) -> "Structure":
+        return replace(self, positions=self.positions + _array("shift", shift, float, (3,), repeat=False))
+
+    def turned(self, axis: str | ArrayLike, degrees: float, about: ArrayLike | None = None) -> "Structure":
+        """Right-handed about "x", "y", "z" or a vector, through `about` or the centre of mass. The cell turns too."""
+        direction = _array("axis", AXES.get(axis, axis) if isinstance(axis, str) else axis, float, (3,), repeat=False)
+        if not direction.any():
+            raise InputError('the axis has no direction. Give "x", "y", "z" or a vector that is not zero.')
+        turn = Rotation.from_rotvec(np.radians(degrees) * direction / np.linalg.norm(direction)).as_matrix().T
+        pivot = self.center if about is None else _array("about", about, float, (3,))
+        return replace(self, positions=(self.positions - pivot) @ turn + pivot, cell=self.cell @ turn)
+
+    def __add__(self, other: "Structure") -> "Structure":
+        """The atoms of both, in order, with no new bonds. The parts of `other` are numbered after these."""
+        if self.cell.any() and other.cell.any() and not np.allclose(self.cell, other.cell, atol=1e-6):
+            raise InputError("the two structures have different cells. Build them with the same periods.")
+        return Structure(
+            np.concatenate([self.elements, other.elements]),
+            np.concatenate([self.positions, other.positions]),
+            np.concatenate([self.bonds, other.bonds + len(self)]),
+            np.concatenate([self.orders, other.orders]),
+            self.cell if self.cell.any() else other.cell,
+            np.concatenate([self.parts, other.parts + self.parts.max(initial=-1) + 1]),
+            np.concatenate([self.formal_charges, other.formal_charges]),
+        )
+
+    def select(
+        self,
+        where: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray] | None = None,
+        *,
+        element: ArrayLike | None = None,
+        part: ArrayLike | None = None,
+    ) -> np.ndarray:
+        """The indices of the atoms that meet every condition, as in `select(lambda x, y, z: z > 1, element="C")`."""
+        chosen = np.ones(len(self), bool)
+        if where is not None:
+            chosen &= where(*self.positions.T)
+        if element is not None:
+            chosen &= np.isin(self.elements, _symbols(element))
+        if part is not None:
+            chosen &= np.isin(self.parts, part)
+        return np.flatnonzero(chosen)
+
+    def __getitem__(self, selection: np.ndarray | list[int] | slice) -> "Structure":
+        """These atoms alone, with the bonds among them."""
+        atoms = np.atleast_1d(np.arange(len(self))[selection])
+        renumbered = np.full(len(self), -1)
+        renumbered[atoms] = np.arange(len(atoms))
+        bonds = renumbered[self.bonds]
+        kept = (bonds >= 0).all(axis=1)
+        labels = self.parts[atoms], self.formal_charges[atoms]
+        return Structure(
+            self.elements[atoms], self.positions[atoms], bonds[kept], self.orders[kept], self.cell, *labels
+        )
+
+
+def _symbols(elements: ArrayLike) -> np.ndarray:
+    words, word_of = np.unique(np.ravel(elements), return_inverse=True)
+    symbols = [element_of(word) for word in words.tolist()]
+    if None in symbols:
+        raise InputError(f"'{words[symbols.index(None)]}' is not an element. List symbols or atomic numbers up to 86.")
+    return np.array(symbols, "U2")[word_of]
+
+
+def _array(name: str, values: ArrayLike, kind: type, shape: tuple[int, ...], repeat: bool = True) -> np.ndarray:
+    """A checked copy. With `repeat`, one number may stand for all."""
+    try:
+        array: np.ndarray = np.array(np.broadcast_to(values, shape) if repeat else values, kind)
+        if array.shape == shape and np.isfinite(array).all():
+            return array
+    except ValueError:
+        pass
+    raise InputError(f"{name} must be {' x '.join(map(str, shape))} finite numbers.")
+
+
+def _checked_bonds(pairs: ArrayLike, count: int) -> np.ndarray:
+    pairs = pairs if np.size(pairs) else np.zeros((0, 2))
+    bonds = np.sort(_array("bonds", pairs, int, (np.size(pairs) // 2, 2), repeat=False), axis=1)
+    first, second = bonds.T
+    if ((first < 0) | (first == second) | (second >= count)).any() or len(np.unique(bonds @ [count, 1])) < len(bonds):
+        raise InputError(f"each bond must join two different atoms from 0 to {count - 1}, and be listed once.")
+    return bonds
+
+
+def _bonds_by_distance(symbols: np.ndarray, positions: np.ndarray, cell: np.ndarray) -> np.ndarray:
+    radii = BOND_STRETCH * np.array([RADII[symbol] for symbol in symbols.tolist()])
+    first, second, distances = close_pairs(positions, positions, cell, 2 * radii.max(initial=0))
+    stretches = distances / (radii[first] + radii[second])
+    bonded = (first != second) & (stretches < 1)
+    pairs, stretches = np.column_stack([first, second])[bonded], stretches[bonded]
+    # A hydrogen keeps only its tightest bond.
+    least = np.full(len(symbols), np.inf)
+    np.minimum.at(least, pairs[:, 0], stretches)
+    loose = (symbols[pairs] == "H") & (stretches[:, None] > least[pairs] + 1e-9)
+    return np.unique(pairs[~loose.any(axis=1) & (pairs[:, 0] < pairs[:, 1])], axis=0)
