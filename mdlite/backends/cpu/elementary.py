@@ -26,7 +26,7 @@ def _log(x: Value) -> Value:
     mantissa = reinterpret(bits - (twos << 23))
     ratio = (mantissa - 1) / (mantissa + 1)
     result = ratio * polynomial(ratio * ratio, [2 / n for n in (1, 3, 5, 7, 9)]) + to_float(twos) * math.log(2)
-    return select(x > 0, result, select(x.equals(0), -math.inf, math.nan))
+    return select(x > 0, select(x < math.inf, result, x), select(x.equals(0), -math.inf, math.nan))
 
 
 def _sine(x: Value, quarter_turns_ahead: int) -> Value:
