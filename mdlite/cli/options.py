@@ -20,10 +20,10 @@ Index = Annotated[Path | None, _file("Atom groups (.ndx).")]
 Restraints = Annotated[Path | None, _file("Reference positions for restraints (.gro); by default CONF's.")]
 Forcefield = Annotated[str | None, Option(metavar="NAME", help="Water model if there is no topology; spce by default.")]
 
-Backend = Annotated[str, Option(metavar="NAME", help="auto or cpu.")]
+Backend = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, opencl or metal.")]
 Device = Annotated[int, Option(metavar="N", min=0, help="Which of the backend's devices to use.")]
 Threads = Annotated[int | None, Option(metavar="N", min=1, help="At most this many; by default the physical cores.")]
-Fft = Annotated[str, Option(metavar="NAME", help="auto, builtin, numpy or scipy.")]
+Fft = Annotated[str, Option(metavar="NAME", help="auto, builtin, vkfft, cufft, numpy or scipy.")]
 
 Output = Annotated[str, Option(metavar="PREFIX", help="Where to write, without the suffix.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
