@@ -111,5 +111,5 @@ def test_the_buffer_meets_its_tolerance(backend, name, tolerance):
 
 
 def test_lists_without_a_buffer_would_miss_the_tolerance(backend, monkeypatch):
-    monkeypatch.setattr(BufferModel, "buffers", lambda self, lifetimes, temperature: np.zeros(len(lifetimes)))
+    monkeypatch.setattr(BufferModel, "buffers", lambda self, lifetimes, *_: np.zeros(len(lifetimes)))
     assert missed_energy_rate(backend, *case("spc_reaction_field")) > 0.005
