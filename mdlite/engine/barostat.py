@@ -1,8 +1,6 @@
 """Pressure coupling: the item that ends a step scales the box, and one more launch lets the atoms follow."""
 
-import numpy as np
-
-from mdlite.backends.interface import Flag
+from mdlite.engine.constraints import Constraints
 from mdlite.engine.coupling import MOST_BATHS, Coupling
 from mdlite.engine.forces import ForcePlan
 from mdlite.engine.list_policy import SHRINKAGE
@@ -21,35 +19,38 @@ LARGEST_GROWTH = 0.1  # of a box length's logarithm at one coupling; more has bl
 _RANDOM_USER = -1 - MOST_BATHS
 
 
-def coupling_interval(settings: Settings) -> int:
+def coupling_interval(settings: Settings, constrained: bool) -> int:
     """By default, GROMACS 2026's: the longest divisor of 100 that resolves the time constant."""
     couplings = 200 if settings.barostat == "parrinello-rahman" else 25
     longest = max(1.0, settings.barostat_time_constant / settings.time_step / couplings + 1e-3)
-    return settings.barostat_interval or max(n for n in range(1, 101) if 100 % n == 0 and n <= longest)
+    interval = settings.barostat_interval or max(n for n in range(1, 101) if 100 % n == 0 and n <= longest)
+    # Restoring scaled constraints lowers the next step's pressure, and raises that of the step after by as much.
+    # A barostat that saw only the rise would be driven on by its own motion.
+    return 1 if interval == 2 and constrained else interval
 
 
 class Barostat:
     """Scales each axis on its own, so a triclinic box stays as little skewed as it was."""
 
     def __init__(
-        self, settings: Settings, state: State, forces: ForcePlan, coupling: Coupling, free: np.ndarray
+        self, settings: Settings, state: State, forces: ForcePlan, coupling: Coupling, constraints: Constraints
     ) -> None:
         if settings.barostat == "c-rescale" and not coupling.coupled:
             raise settings.error(
                 "barostat", "C-rescale needs a temperature. Add a thermostat, or use another barostat."
             )
         self._settings, self._state, self._forces, self._coupling = settings, state, forces, coupling
-        self.interval = coupling_interval(settings)
+        self.interval = coupling_interval(settings, constrained=len(constraints.waters) + len(constraints.bonds) > 0)
         self._modes = (
             [(0, 1, 2)] if settings.barostat_shape == "isotropic" else [(0, 1), (2,)]
         )  # axes that scale as one
         self._scales_velocities = settings.barostat != "berendsen"
-        self._free = Table("free_axes", free * 1.0) if settings.frozen else None
+        self._free = Table("free_axes", constraints.free * 1.0) if settings.frozen else None
         self._remainders = state.declare("box_remainders", 9)  # what rounding took off the box
         self._last_growth = state.declare("box_growth", len(self._modes))  # Parrinello-Rahman's velocity
         self._change = Rows("box_change", 4)  # of the three rounded box vectors; then each axis's scale factor less 1
 
-    def scale_box(self, tally: Tally) -> tuple[Number, dict[int, Number]]:
+    def scale_box(self, tally: Tally) -> tuple[Number, dict[Alarm, Number]]:
         """For the item that ends a step. Returns the work done on the atoms, and checks for the watchdog."""
         growths, work = zip(*(self._couple(mode, tally) for mode in range(len(self._modes))))
         stable = (abs(growths[0]) < LARGEST_GROWTH) & (abs(growths[-1]) < LARGEST_GROWTH)
@@ -59,7 +60,7 @@ class Barostat:
         )
         box = self._stretch(Vector(lateral, lateral, vertical))
         return sum(work), {
-            Flag.STALE_LIST: _has_shrunk(box, self._state.searched.box) | _has_shrunk(box, self._state.pruned.box),
+            Alarm.SHRUNK_BOX: _has_shrunk(box, self._state.searched.box) | _has_shrunk(box, self._state.pruned.box),
             Alarm.UNSTABLE_BOX: ~stable,
             Alarm.SMALL_BOX: box.shortest_image_squared() < parameter((2.0 * self._settings.coulomb_cutoff) ** 2),
         }

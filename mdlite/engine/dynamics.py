@@ -12,7 +12,7 @@ from mdlite.engine.forces import ForcePlan
 from mdlite.engine.leapfrog import LeapFrog
 from mdlite.engine.state import State
 from mdlite.engine.sums import Tally
-from mdlite.engine.watchdog import Watchdog
+from mdlite.engine.watchdog import Alarm, Watchdog
 from mdlite.formula import Number, select
 from mdlite.physics.constants import BAR, BOLTZMANN, KILOGRAMS_PER_CUBIC_METRE
 from mdlite.plan import Array, Buffer, Launch, Rows, buffers_of, once, together
@@ -41,7 +41,7 @@ class DynamicsPlan:
         self.watchdog = Watchdog(state, forces.flags, settings.time_step, coupling.freedom)
         self.barostat = None
         if settings.barostat != "no":
-            self.barostat = Barostat(settings, state, forces, coupling, constraints.free)
+            self.barostat = Barostat(settings, state, forces, coupling, constraints)
         self._mover = mover = LeapFrog(system, settings, state, forces.forces, constraints, coupling, self.watchdog)
 
         self._tally = forces.tally(with_energies=True).watch()
@@ -108,7 +108,7 @@ class DynamicsPlan:
         ]
 
     def _end_step(self, pressure_tally: Tally | None, observed: bool) -> None:
-        work, checks = 0.0, dict[int, Number]()
+        work, checks = 0.0, dict[Alarm, Number]()
         if self.barostat and pressure_tally:
             work, checks = self.barostat.scale_box(pressure_tally)
         if pressure_tally is self._virial:

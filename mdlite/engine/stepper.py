@@ -41,6 +41,7 @@ class Stepper:
         self._must_search = True
         self._load(self._choose_policy(settings.draw_temperature, self._density).search_radius)
         self.plan.state.write_clock(self.executor, self.step, seed)
+        self.plan.state.write_velocities(self.executor, np.zeros((len(system), 3)), system.masses)  # for the masses
         self.set_positions(system.positions)
 
     def _load(self, capacity_radius: float) -> None:
@@ -130,8 +131,8 @@ class Stepper:
             return self.executor.run(self.plan.roll_back)
         if flags and clean_steps + 1 < len(batch.steps):
             self._replay(batch, clean_steps + 1)
-        self.step, self._must_search = self.step + min(clean_steps + 1, len(batch.steps)), False
-        if flags:
+        self.step, self._must_search = self.step + min(clean_steps + 1, len(batch.steps)), bool(flags)
+        if flags >> Flag.STALE_LIST & 1 or (flags and self._has_condensed()):
             self._adopt(max(self._temperature(), self.policy.temperature))
         elif self.step % REVIEW_INTERVAL == 0 and (self._has_cooled() or self._has_condensed()):
             self._adopt(self._temperature())

@@ -26,6 +26,7 @@ class Alarm(IntEnum):
     BROKEN_CONSTRAINT = len(Flag)
     UNSTABLE_BOX = len(Flag) + 1
     SMALL_BOX = len(Flag) + 2
+    SHRUNK_BOX = len(Flag) + 3  # by more than the pair list allows for
 
 
 class Watchdog:
@@ -61,8 +62,8 @@ class Watchdog:
     def check_constraints(self, broken: Sequence[Value]) -> None:
         self._broken.raise_flag(0, reduce(or_, broken))
 
-    def end_step(self, kinetic: Value, conditions: dict[int, Number]) -> None:
-        """`conditions` holds further checks of this step, by their Flag or Alarm."""
+    def end_step(self, kinetic: Value, conditions: dict[Alarm, Number]) -> None:
+        """`conditions` holds further checks of this step."""
         bits = sum(self._flags[flag] << flag for flag in Flag) | self._broken[0] << Alarm.BROKEN_CONSTRAINT
         for bit, holds in (Flag.STALE_LIST, kinetic > self._limits[1]), *conditions.items():
             bits = bits | select(holds, 1 << bit, 0)

@@ -25,7 +25,7 @@ def target_temperature(bath: Bath, start_time: float, time_step: float, step: Se
     phase, temperature = _phase(step, (start - origin) / period, tick / period), parameter(temperatures[0])
     for (begin, end), (first, last) in zip(pairwise(times), pairwise(temperatures)):
         if end > begin:
-            elapsed = phase - parameter(float((begin - origin) / period))
+            elapsed = phase - parameter(math.floor((begin - origin) / period * 2**24) / 2**24)  # cut as the phase is
             slope = parameter((last - first) * float(period / (end - begin)))
             temperature = select(elapsed >= 0, parameter(first) + elapsed * slope, temperature)
     if not bath.annealing_repeats:
