@@ -29,6 +29,10 @@ def prepared(system: System, settings: Settings) -> System:
             f"the cut-off of {settings.coulomb_cutoff:g} nm is too long for this box, which allows "
             f"{longest_cutoff(box):.3f} nm. Shorten rcoulomb and rvdw, or use a larger box.",
         )
+    for name, listed in (system.terms | system.virtual_sites).items():
+        known = listed.atoms.dtype.kind in "iu" and ((listed.atoms >= 0) & (listed.atoms < len(system))).all()
+        if not known or {listed.atoms.ndim, listed.parameters.ndim} != {2} or len(listed.parameters) != len(listed):
+            raise InputError(f"each {name} needs a row of atoms from 0 to {len(system) - 1}, and a row of parameters.")
     system = replace(system, box=box, positions=positions, terms=_in_new_basis(system, box))
     _refuse_overlaps(system)
     positions = with_sites_placed(system, positions)

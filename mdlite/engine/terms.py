@@ -9,6 +9,7 @@ from mdlite.engine.sums import Tally
 from mdlite.errors import InputError
 from mdlite.formula import Number, Value, Vector, gradient
 from mdlite.physics.constants import COULOMB
+from mdlite.physics.long_separations import reaches_far, shortest_image
 from mdlite.physics.terms import TERMS
 from mdlite.physics.terms.restraints import anchored
 from mdlite.plan import Accumulator, Array, Launch, Map, Table, for_each, together
@@ -32,6 +33,7 @@ class _Kind:
             listed = Interactions(listed.atoms, listed.parameters * [1, 1, COULOMB / settings.epsilon_r])
         self._count, self._atoms = len(listed), Table(f"{name}_atoms", listed.atoms)
         self._parameters = Table(f"{name}_parameters", listed.parameters.astype(float))
+        self._far_reaching = reaches_far(system, listed.atoms)
         self._shared: dict[str, Any] = {}
         if self.term.lookup:
             table = self.term.lookup(system)
@@ -47,6 +49,8 @@ class _Kind:
             box.separation(start, end) if self.term.stiff else box.minimum_image(end.rounded - start.rounded)
             for start, end in pairwise(map(self._state.position, atoms))
         ]
+        if self._far_reaching:
+            separations = [shortest_image(separation, box) for separation in separations]
         slopes = self._slopes(separations, self._parameters.line(), tally)
         for atom, (before, after) in zip(atoms, pairwise([Vector(), *slopes, Vector()])):
             self._forces.add(atom, after - before)

@@ -1,7 +1,7 @@
 """The kernels' forces and virial against finite differences of the same formulas in FP64."""
 
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -112,7 +112,8 @@ def test_a_straight_chain_has_modest_forces(chains, direction, backend):
     system, settings = chains
     positions = system.positions.copy()
     positions[:8] = 1 + 0.15 * np.outer(range(8), direction)
-    terms = {name: listed for name, listed in system.terms.items() if name != "restricted_angle"}  # that one diverges
+    restricted = system.terms["restricted_angle"]  # that one is meant to diverge
+    terms = system.terms | {"restricted_angle": Interactions(restricted.atoms, restricted.parameters * [1, 0])}
     result = mdlite.evaluate(
         only(replace(system, positions=positions), terms, {}), settings, backend=backend, threads=1
     )
@@ -120,8 +121,22 @@ def test_a_straight_chain_has_modest_forces(chains, direction, backend):
     assert np.abs(result.forces).max() < 2e4
 
 
+def test_long_springs_in_a_triclinic_box_take_the_shortest_image(chains, backend):
+    system, settings = chains
+    atoms = np.stack(np.triu_indices(len(system), 1), axis=1)
+    springs = Interactions(atoms, np.tile([0.0, 2.0], (len(atoms), 1)))
+    system = only(system, {"harmonic_potential": springs}, {})
+    shifts = np.array(list(product(range(-2, 3), repeat=3))) @ system.box
+    images = np.diff(system.positions[atoms], axis=1) + shifts
+    wanted = (images**2).sum(axis=2).min(axis=1).sum()
+    assert mdlite.evaluate(system, settings, backend=backend, threads=1).potential == pytest.approx(wanted, rel=1e-6)
+
+
 def test_refusals(chains):
     system, settings = chains
+    beyond = Interactions(np.array([[0, len(system)]]), np.ones((1, 2)))
+    with pytest.raises(mdlite.InputError, match="atoms from 0 to 143"):
+        mdlite.evaluate(replace(system, terms={"harmonic_bond": beyond}), settings, backend="cpu")
     with pytest.raises(mdlite.InputError, match="no term 'spring'"):
         mdlite.evaluate(replace(system, terms={"spring": system.terms["harmonic_bond"]}), settings, backend="cpu")
     circle = Interactions(np.array([[8, 0, 9], [9, 1, 8]]), np.full((2, 1), 0.5))
