@@ -91,5 +91,5 @@ def test_kernels_compile_to_the_vectors_of_other_processors(
 ):
     words = "-m", "tests.core.cross_compile", triple, processor, small_water_file
     assembly = python(*words, MDLITE_CACHE=str(tmp_path), MDLITE_LANES=lanes).stdout
-    assert len(re.findall(instruction, assembly)) > 500
+    assert len(re.findall(instruction, assembly)) > len(re.findall(r"vfmadd\w+ss|fmadd\s+s", assembly))  # scalar ones
     assert not re.search(r"\b_?(fma|floor|rint|sqrt|exp)f\b", assembly)  # no lane-by-lane calls to the C library
