@@ -9,7 +9,8 @@ typedef unsigned long long LaneBits;
 #define PRIVATE
 #define UNROLL _Pragma("unroll")
 
-#define KERNEL extern "C" __global__ __launch_bounds__(GROUP_SIZE)
+// Without the 1, ptxas spills registers in `search` and `fourier` to fit more groups on a multiprocessor.
+#define KERNEL extern "C" __global__ __launch_bounds__(GROUP_SIZE, 1)
 #define DECLARE_LOCAL __shared__
 #define LOCAL_INDEX threadIdx.x
 #define GROUP_INDEX blockIdx.x

@@ -1,7 +1,8 @@
 // Metal, compiled with fast maths off. It has no 64-bit atomic add.
 #include <metal_stdlib>
 using namespace metal;
-#pragma clang fp contract(off)
+#pragma METAL fp contract(off)  // even without fast maths, it fuses within a statement
+#pragma clang fp contract(off)  // for compilers older than that pragma
 typedef long Fixed;
 typedef ulong LaneBits;
 

@@ -8,7 +8,7 @@ BUILT_IN = {
     "cpu": "mdlite.backends.cpu:CpuDevice",
     "cuda": "mdlite.backends.cuda:CudaDevice",
     "opencl": "mdlite.backends.opencl:OpenclDevice",
-    "metal": "mdlite.backends.metal:MetalDevice",
+    "metal": "mdlite.backends.metal.device:MetalDevice",
 }
 
 

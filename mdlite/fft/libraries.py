@@ -74,5 +74,20 @@ class CufftConvolution(LibraryConvolution):
     description = "cuFFT"
     backends = ("cuda",)
 
+    def __init__(self, device: Device, grid: Grid) -> None:
+        super().__init__(device, grid)
+        try:
+            self._cufft = importlib.import_module("cupy.cuda").cufft  # as an attribute, it first finds the library
+        except ImportError as error:
+            remedy = 'pip install "cupy-cuda13x[ctk]" (or cupy-cuda12x)'
+            raise InputError(f"--fft cufft is not available ({error}). Install it with: {remedy}") from None
+
     def plan(self, executor: Any, real: Any) -> tuple[Transform, Transform]:
-        raise NotImplementedError
+        """A plan's own `fft` runs on the current stream. `cupy.fft` would allocate and scale."""
+        get_plan = importlib.import_module("cupyx.scipy.fftpack").get_fft_plan
+        waves = executor.array(self._spectrum, 0, (*real.shape[:2], real.shape[2] // 2 + 1), np.complex64)
+        there, back = get_plan(real, real.shape, value_type="R2C"), get_plan(waves, real.shape, value_type="C2R")
+        return (
+            partial(there.fft, direction=self._cufft.CUFFT_FORWARD),
+            partial(back.fft, direction=self._cufft.CUFFT_INVERSE),
+        )

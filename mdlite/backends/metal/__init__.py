@@ -1,0 +1,1 @@
+"""The Metal backend, through PyObjC: a batch is one command buffer."""

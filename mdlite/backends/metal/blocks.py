@@ -1,0 +1,43 @@
+"""Metal buffers that the host can write and read. A new one holds zeros."""
+
+import numpy as np
+
+from mdlite.backends.metal.api import Metal, Queue, encoding, made
+
+
+class SharedBlock:
+    """Memory that the host and the GPU both address."""
+
+    def __init__(self, queue: Queue, size: int) -> None:
+        handle = queue.device.newBufferWithLength_options_(size, Metal.MTLResourceStorageModeShared)
+        self.handle = made(handle, f"a buffer of {size:,} bytes")
+        self.bytes = np.frombuffer(handle.contents().as_buffer(size), np.uint8)  # valid while `handle` lives
+
+    def write(self, offset: int, raw: np.ndarray) -> None:
+        self.bytes[offset : offset + raw.size] = raw
+
+    def read(self, offset: int, raw: np.ndarray) -> None:
+        raw[:] = self.bytes[offset : offset + raw.size]
+
+
+class PrivateBlock:
+    """A discrete GPU's own memory. In a shared block, each of its loads and atomics would cross the bus."""
+
+    def __init__(self, queue: Queue, size: int) -> None:
+        handle = queue.device.newBufferWithLength_options_(size, Metal.MTLResourceStorageModePrivate)
+        self.handle, self._queue = made(handle, f"a buffer of {size:,} bytes"), queue
+
+    def write(self, offset: int, raw: np.ndarray) -> None:
+        staging = SharedBlock(self._queue, raw.size)
+        staging.write(0, raw)
+        self._copy(staging.handle, 0, self.handle, offset, raw.size)
+
+    def read(self, offset: int, raw: np.ndarray) -> None:
+        staging = SharedBlock(self._queue, raw.size)
+        self._copy(self.handle, offset, staging.handle, 0, raw.size)
+        staging.read(0, raw)
+
+    def _copy(self, *arguments: object) -> None:
+        with self._queue.submission() as command_buffer, encoding(command_buffer.blitCommandEncoder()) as encoder:
+            encoder.copyFromBuffer_sourceOffset_toBuffer_destinationOffset_size_(*arguments)
+        self._queue.wait()

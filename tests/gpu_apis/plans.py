@@ -1,0 +1,72 @@
+"""The sources of a plan's kernels, without a driver. As a script, it writes them into a folder for CMakeLists.txt."""
+
+import sys
+from pathlib import Path
+
+from stand_ins.emulator import as_cpp
+
+from mdlite.backends.gpu.device import GpuDevice
+from mdlite.backends.gpu.executor import with_plain_entry
+from mdlite.backends.gpu.kernels import Dialect, kernel_of
+from mdlite.backends.interface import Listing, Request
+from mdlite.backends.metal.arguments import Layout
+from mdlite.engine.dynamics import DynamicsPlan
+from mdlite.engine.geometry import prepared
+from mdlite.plan import buffers_of
+
+from .systems import chains, water
+
+DIALECTS = {
+    "cuda": Dialect("cuda", 32, 4, shuffles=True, wide_atomics=True),
+    "metal_32": Dialect("metal", 32, 4, shuffles=True, wide_atomics=False),
+    "metal_64": Dialect("metal", 64, 4, shuffles=True, wide_atomics=False),
+    "metal_basic": Dialect("metal", 32, 1, shuffles=False, wide_atomics=False),
+}
+
+
+class PlanningDevice(GpuDevice):
+    """Enough of a device to make a plan for."""
+
+    def __init__(self, dialect):
+        super().__init__(Request(atoms=1))
+        self.backend, self.dialect, self.compute_units = dialect.api, dialect, 16
+
+    @classmethod
+    def listing(cls):
+        return [Listing("no device", 0)]
+
+    def executor(self, buffers, replicas):
+        raise TypeError("a planning device runs nothing")
+
+
+def launches_of(system, settings, dialect):
+    plan = DynamicsPlan(
+        prepared(system, settings), settings, PlanningDevice(dialect), "builtin", settings.coulomb_cutoff
+    )
+    starting = [*plan.constrain_positions, *plan.constrain_velocities, *plan.measure]
+    return [*plan.every_kind_of_step(), *plan.roll_back, *starting]
+
+
+def sources(launches, dialect, replicas=1):
+    """The name of each different kernel, by its source."""
+    layout, found = Layout(buffers_of(launches), replicas, largest_arena=2**32), {}
+    for kernel in (kernel_of(launch, dialect) for launch in dict.fromkeys(launches)):
+        if kernel.source not in found:
+            source = layout.with_entry(kernel) if dialect.api == "metal" else with_plain_entry(kernel, replicas)[0]
+            found[kernel.source] = source, kernel.name
+    return dict(found.values())
+
+
+def write(folder):
+    for label, dialect in DIALECTS.items():
+        (folder / label).mkdir(parents=True, exist_ok=True)
+        launches = launches_of(*water(), dialect) + launches_of(*chains(), dialect)
+        for number, (source, name) in enumerate(sources(launches, dialect).items()):
+            stem = folder / label / f"{number:02}_{name}"
+            stem.with_suffix(".cpp").write_text(as_cpp(source))
+            if dialect.api == "metal":
+                stem.with_suffix(".metal").write_text(source)
+
+
+if __name__ == "__main__":
+    write(Path(sys.argv[1]))

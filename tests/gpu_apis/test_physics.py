@@ -1,0 +1,84 @@
+"""The real CUDA and Metal backends, on stand-in drivers, against the CPU backend."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+from core.systems import evaluate, relative_error, simulate
+from stand_ins import MACHINES, installed
+
+from .systems import chains, water
+
+slow = pytest.mark.slow
+EVERY_MACHINE = [pytest.param(name, marks=[] if name in ("nvidia", "m1") else slow) for name in MACHINES]
+
+
+def frames(make, backend, **options):
+    """Every other one of six steps."""
+    system, settings = make()
+    settings = replace(settings, buffer_tolerance=1e-7)  # or each backend's list would miss a few pairs of its own
+    simulation, seen = simulate(system, settings, backend, **options), []
+    simulation.add_reporter(seen.append, 2, atoms=True)
+    simulation.run(6)
+    return seen
+
+
+@cache
+def frames_on_cpu(make):
+    return frames(make, "cpu")
+
+
+def assert_same_run(make, backend, **options):
+    for found, expected in zip(frames(make, backend, **options), frames_on_cpu(make), strict=True):
+        assert relative_error(found.forces, expected.forces) < 1e-5
+        assert relative_error(found.velocities, expected.velocities) < 1e-5
+        np.testing.assert_allclose(found.positions, expected.positions, atol=2e-6, rtol=0)
+        np.testing.assert_allclose(found.box, expected.box, atol=2e-6, rtol=0)
+        assert found.energies == pytest.approx(expected.energies, rel=2e-5, abs=0.05)
+
+
+def assert_same_evaluation(make, backend, **options):
+    found, expected = evaluate(*make(), backend, **options), evaluate(*make(), "cpu")
+    assert found.energies == pytest.approx(expected.energies, rel=1e-5, abs=0.01)
+    assert relative_error(found.forces, expected.forces) < 1e-5
+    assert relative_error(found.virial, expected.virial) < 2e-5
+
+
+@pytest.mark.parametrize("machine", ["nvidia", "m1", "radeon", "virtual", pytest.param("intel", marks=slow)])
+def test_forces_energies_and_virial_of_water(machine):
+    with installed(machine) as driver:
+        assert_same_evaluation(water, driver.backend)
+
+
+@pytest.mark.parametrize("machine", EVERY_MACHINE)
+def test_trajectory_of_water(machine):
+    with installed(machine) as driver:
+        assert_same_run(water, driver.backend)
+
+
+@pytest.mark.parametrize(
+    ("machine", "fft"), [("nvidia", "cufft"), ("nvidia", "vkfft"), ("nvidia", "scipy"), ("m1", "numpy")]
+)
+def test_fft_provider(machine, fft):
+    with installed(machine) as driver:
+        assert_same_run(water, driver.backend, fft=fft)
+
+
+@slow
+@pytest.mark.parametrize("machine", ["nvidia", "m1", "radeon", "virtual"])
+def test_every_term_with_sites_constraints_and_a_barostat(machine):
+    with installed(machine) as driver:
+        assert_same_evaluation(chains, driver.backend)
+        assert_same_run(chains, driver.backend)
+    assert np.ptp([frame.energies["Volume"] for frame in frames_on_cpu(chains)]) > 0
+
+
+@pytest.mark.parametrize("machine", ["m1", pytest.param("m3", marks=slow), pytest.param("radeon", marks=slow)])
+def test_replaying_changes_no_bit(machine):
+    with installed(machine, replay="is refused"):
+        encoded = frames(water, "metal")
+    with installed(machine) as driver:
+        replayed = frames(water, "metal", batch_steps=1)  # so that recordings recur
+    assert driver.counts["replays"] > 2  # two are the self-test's
+    np.testing.assert_array_equal(encoded[-1].positions, replayed[-1].positions)

@@ -1,0 +1,63 @@
+"""What a batch costs the host."""
+
+from collections import Counter
+from dataclasses import replace
+
+import pyopencl
+import pytest
+from core.systems import simulate
+from stand_ins import installed
+
+from .systems import water
+
+
+def counts_of(steps, backend, counts, **changes):
+    """After a first batch, which loads the kernels."""
+    system, settings = water()
+    simulation = simulate(system, replace(settings, **changes), backend, batch_steps=50)
+    simulation.run(50)
+    counts.clear()
+    simulation.run(steps)
+    assert simulation.step == 50 + steps
+    return counts
+
+
+@pytest.mark.parametrize("machine", ["nvidia", "m1", pytest.param("radeon", marks=pytest.mark.slow)])
+def test_500_steps_take_ten_submissions_and_ten_waits(machine):
+    with installed(machine) as driver:
+        counts = counts_of(500, driver.backend, driver.counts)
+    assert counts["submissions"] == counts["waits"] == 10
+    assert counts["dispatches"] > 500 * 10 and counts["allocations"] == 0
+    assert counts["captures"] < 10 and counts["calls"] < 4 * counts["dispatches"]
+
+
+def test_500_steps_take_ten_flushes_and_ten_waits_on_opencl(monkeypatch):
+    counts = Counter()
+
+    def count(owner, name, kind):
+        original = getattr(owner, name)
+
+        def counted(*arguments, **options):
+            counts[kind] += options.get("is_blocking", True)
+            return original(*arguments, **options)
+
+        monkeypatch.setattr(owner, name, counted)
+
+    count(pyopencl.CommandQueue, "flush", "submissions")
+    count(pyopencl.CommandQueue, "finish", "waits")
+    count(pyopencl, "enqueue_copy", "waits")
+    assert counts_of(500, "opencl", counts) == {"submissions": 10, "waits": 10}
+
+
+@pytest.mark.parametrize("replay", ["works", "is refused"])
+def test_pyobjc_calls_of_a_repeated_batch(replay):
+    with installed("m1", replay=replay) as driver:
+        stepper = simulate(*water(), "metal")._stepper
+        batch = stepper.next_batch(20, observe=False, probe=True)
+        for _ in range(3):
+            driver.counts.clear()
+            stepper.submit(batch)
+            stepper.executor.wait()
+    calls, dispatches = driver.counts["calls"], driver.counts["dispatches"]
+    assert dispatches > 200
+    assert calls <= 10 + (2 * 35 if replay == "works" else 2 * dispatches)  # the M1's empty dispatch for each pipeline
