@@ -1,7 +1,7 @@
 // What every kernel may use: its thread's place, operations across a warp, and fixed-point sums.
 
 #define CLUSTER 16  // atoms; a warp takes one cluster against a neighbouring atom in each lane
-#define EXCHANGE_SIZE (SHUFFLES ? 1 : CLUSTER * (LANES + 1))
+#define EXCHANGE_SIZE (SHUFFLES || WARPS > 1 ? 1 : CLUSTER * (LANES + 1))
 
 typedef struct {
     int in_group;
@@ -131,8 +131,12 @@ DEVICE float from_fixed(Fixed sum, Fixed spoilt) { return spoilt != 0 ? NOT_A_NU
 
 // Sums hold the two words of each slot side by side.
 DEVICE void add_lanes_to_sum(Place here, GLOBAL Fixed* sums, int slot, float value) {
+#if SHUFFLES || WARPS == 1
     float total = sum_lanes(here, value);
     if (lane_of(here) == 0) add_fixed(sums + 2 * slot, sums + 2 * slot + 1, total);
+#else  // a batch in one launch, without shuffles
+    add_fixed(sums + 2 * slot, sums + 2 * slot + 1, value);
+#endif
 }
 
 // An accumulator is four planes of `count` words: x, y, z, and whether the vector is spoilt.

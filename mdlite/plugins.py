@@ -6,15 +6,20 @@ from typing import Any
 from mdlite.errors import InputError
 
 
-def find(kind: str, name: str, built_in: dict[str, str]) -> Any:
-    """Other packages list theirs in the entry-point group `mdlite.<kind>`."""
-    if name in built_in:
-        return pkgutil.resolve_name(built_in[name])
+def _offered(kind: str) -> Any:
     from importlib.metadata import entry_points  # slow to import
 
-    offered = entry_points(group=f"mdlite.{kind}")
-    if name not in offered.names:
-        raise InputError(
-            f"--{kind} {name} is unknown; choose from auto, {', '.join([*built_in, *sorted(offered.names)])}"
-        )
-    return offered[name].load()
+    return entry_points(group=f"mdlite.{kind}")
+
+
+def names(kind: str, built_in: dict[str, str]) -> list[str]:
+    """Other packages list theirs in the entry-point group `mdlite.<kind>`."""
+    return [*built_in, *sorted(_offered(kind).names)]
+
+
+def find(kind: str, name: str, built_in: dict[str, str]) -> Any:
+    if name in built_in:
+        return pkgutil.resolve_name(built_in[name])
+    if name not in _offered(kind).names:
+        raise InputError(f"--{kind} {name} is unknown; choose from auto, {', '.join(names(kind, built_in))}")
+    return _offered(kind)[name].load()

@@ -13,7 +13,7 @@ typedef ulong LaneBits;
 #define UNROLL _Pragma("clang loop unroll(full)")
 #define DECLARE_LOCAL threadgroup
 
-#define sync_group() threadgroup_barrier(mem_flags::mem_threadgroup)
+#define sync_group() threadgroup_barrier(mem_flags::mem_threadgroup | mem_flags::mem_device)
 #if SHUFFLES
 #define sync_lanes() simdgroup_barrier(mem_flags::mem_threadgroup)
 #define shuffle_from(value, lane) simd_shuffle(value, (ushort)(lane))

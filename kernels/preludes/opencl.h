@@ -20,7 +20,7 @@ typedef ulong LaneBits;
 #define GROUP_INDEX get_group_id(0)
 #define REPLICA_INDEX get_group_id(1)
 
-#define sync_group() barrier(CLK_LOCAL_MEM_FENCE)
+#define sync_group() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define sync_lanes() barrier(CLK_LOCAL_MEM_FENCE)  // a group that works by warps is a single warp
 #if SHUFFLES
 #pragma OPENCL EXTENSION cl_khr_subgroups : enable

@@ -1,8 +1,10 @@
 """Backends allocate, copy, compile and launch. Each is imported only when it is asked for."""
 
+from typing import Any
+
 from mdlite.backends.interface import Device, Request
 from mdlite.errors import InputError
-from mdlite.plugins import find
+from mdlite.plugins import find, names
 
 BUILT_IN = {
     "cpu": "mdlite.backends.cpu:CpuDevice",
@@ -12,8 +14,16 @@ BUILT_IN = {
 }
 
 
+def backend_names() -> list[str]:
+    return names("backend", BUILT_IN)
+
+
+def backend_class(name: str) -> Any:
+    """A subclass of Device."""
+    return find("backend", name, BUILT_IN)
+
+
 def open_device(backend: str, request: Request) -> Device:
-    """A backend that is asked for by name is never replaced by another."""
     if request.threads is not None and request.threads < 1:
         raise InputError(f"--threads must be at least 1, not {request.threads}")
-    return find("backend", "cpu" if backend == "auto" else backend, BUILT_IN)(request)
+    return backend_class(backend)(request)

@@ -41,6 +41,8 @@ class PairProblem:
     box_lengths: np.ndarray  # nm: the box's diagonal at the start
     density: float  # atoms/nm^3, where there are atoms
     capacity_radius: float  # nm: the list has room for this radius at this density
+    # (x, y, z) -> the nearest image of a separation, if that is all that lies within the cut-off and there is no mesh
+    nearest_image: Program | None = None
 
 
 class PairFormulas(NamedTuple):
@@ -147,6 +149,7 @@ class Request:
 class Listing(NamedTuple):
     name: str
     memory: int  # bytes
+    is_gpu: bool = True
 
 
 class ListCosts(NamedTuple):

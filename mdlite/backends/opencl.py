@@ -12,7 +12,7 @@ from mdlite.backends.gpu import memory
 from mdlite.backends.gpu.device import GpuDevice
 from mdlite.backends.gpu.executor import GpuExecutor, with_plain_entry
 from mdlite.backends.gpu.kernels import Dialect, Kernel
-from mdlite.backends.interface import Executor, Listing, Request
+from mdlite.backends.interface import Listing, Request
 from mdlite.errors import InputError, SimulationError
 from mdlite.plan import Buffer
 
@@ -44,15 +44,9 @@ def _dialect(device: Any) -> Dialect:
     knows_width = "cl_amd_device_attribute_query" in extensions and device.type & cl.device_type.GPU
     if knows_width:
         lanes = device.wavefront_width_amd
-    sets_width = "cl_intel_required_subgroup_size" in extensions and lanes in _sub_group_sizes(device)
+    sets_width = "cl_intel_required_subgroup_size" in extensions
     shuffles = bool(knows_width or sets_width) and {"cl_khr_subgroup_shuffle", "cl_khr_subgroup_ballot"} <= extensions
     return Dialect("opencl", lanes, 1, shuffles, "cl_khr_int64_base_atomics" in extensions)
-
-
-def _sub_group_sizes(device: Any) -> Sequence[int]:
-    with suppress(cl.Error):
-        return device.get_info(0x4108)  # CL_DEVICE_SUB_GROUP_SIZES_INTEL
-    return ()
 
 
 class OpenclDevice(GpuDevice):
@@ -67,9 +61,12 @@ class OpenclDevice(GpuDevice):
 
     @classmethod
     def listing(cls) -> list[Listing]:
-        return [Listing(device.name.strip(), device.global_mem_size) for device in _devices()]
+        return [
+            Listing(device.name.strip(), device.global_mem_size, not device.type & cl.device_type.CPU)
+            for device in _devices()
+        ]
 
-    def executor(self, buffers: Sequence[Buffer], replicas: int) -> Executor:
+    def executor(self, buffers: Sequence[Buffer], replicas: int) -> GpuExecutor:
         with _failures():
             return OpenclExecutor(self._device, buffers, replicas, self.dialect)
 

@@ -11,7 +11,7 @@ from mdlite.engine.sites import SitePlan
 from mdlite.engine.state import State, copy_box, scaled_charges
 from mdlite.engine.sums import Tally, virial_tensor
 from mdlite.engine.terms import TermPlan
-from mdlite.formula import Value
+from mdlite.formula import Program, Value, Vector, trace
 from mdlite.physics import pme
 from mdlite.physics.coulomb import Ewald, short_range
 from mdlite.physics.lennard_jones import dispersion_correction
@@ -55,6 +55,7 @@ class ForcePlan:
                 local_density(system),
                 capacity_radius,
             ),
+            nearest_image=self._nearest_image(system.box),
         )
         self.loops = device.loops(problem)
         self._self_energy = coulomb.self_energy * charges @ charges
@@ -103,6 +104,14 @@ class ForcePlan:
             energies["Disper. corr."] = self._dispersion.constant + self._dispersion.energy_times_volume / volume
         virial = virial_tensor(totals) - np.eye(3) * self.pressure_times_volume_squared / (2 * volume)
         return {term: float(energy) for term, energy in energies.items()}, virial
+
+    def _nearest_image(self, box: np.ndarray) -> Program | None:
+        """None if a pair within the cut-off may be another image than this formula finds."""
+        settings, skewed = self._settings, np.tril(box, -1).any()
+        roomy = settings.barostat == "no" and 2 * settings.coulomb_cutoff <= box.diagonal().min()
+        if settings.coulomb == "pme" or (skewed and not roomy):
+            return None
+        return trace(lambda *xyz: [*self._state.box().minimum_image(Vector(*xyz))], *["float"] * 3)
 
     def _note_searched(self) -> list[Launch]:
         state = self._state

@@ -43,21 +43,30 @@ class Kernel:
     """`source` defines `run(here, [shared,] a0, a1, ...)`. A backend appends an entry point that calls it."""
 
     name: str
-    source: str
+    header: str  # the dialect's macros, the prelude and common.h
+    body: str
     arguments: tuple[Argument, ...]
     groups: int
     group_size: int
 
+    @property
+    def source(self) -> str:
+        return self.header + self.body
+
+    @property
+    def uses_shared(self) -> bool:
+        return "#define USES_SHARED" in self.body
+
     def call(self, in_group: str, group: str, arguments: list[str]) -> str:
         """The statements of an entry point, from expressions for the thread's place and the arguments."""
-        shared = "#define USES_SHARED" in self.source
+        shared = self.uses_shared
         lines = [
             "DECLARE_LOCAL float exchange[EXCHANGE_SIZE];",
             *["DECLARE_LOCAL Shared shared;"] * shared,
             f"Place here = {{(int){in_group}, (int){group}, exchange}};",
             f"run({', '.join(['here', *['&shared'] * shared, *arguments])});",
         ]
-        return _block(lines)
+        return block(lines)
 
 
 def c_type(argument: Argument) -> str:
@@ -109,7 +118,7 @@ def _map_kernel(name: str, maps: tuple[Map, ...], dialect: Dialect) -> Kernel:
         names = [arguments.name(argument) for argument in each.arguments]
         body, _ = statements(each.program, names, ["item"])
         lines.append(f"item = thread_of(here) - {arguments.name(first)};")
-        lines.append(f"if (item >= 0 && item < {arguments.name(int(each.items))}) {_block(body)}")
+        lines.append(f"if (item >= 0 && item < {arguments.name(int(each.items))}) {block(body)}")
         first += -(-each.items // dialect.lanes) * dialect.lanes
         for operation, _, operands, slot in each.program.instructions:
             if operation == "add_to_sum":
@@ -120,9 +129,9 @@ def _map_kernel(name: str, maps: tuple[Map, ...], dialect: Dialect) -> Kernel:
         *lines,
         *(f"add_lanes_to_sum(here, {buffer}, {slot}, {buffer}_sum{slot});" for buffer, slot in sums),
     ]
-    source = f"{_header(dialect, dialect.group_size, {})}\nDEVICE void run({arguments.declare()}) {_block(lines)}\n"
+    run, size = f"DEVICE void run({arguments.declare()}) {block(lines)}\n", dialect.group_size
     return Kernel(
-        re.sub(r"\W", "_", name), source, tuple(arguments), max(1, -(-first // dialect.group_size)), dialect.group_size
+        re.sub(r"\W", "_", name), header(dialect, size), run, tuple(arguments), max(1, -(-first // size)), size
     )
 
 
@@ -136,9 +145,9 @@ def _loop_kernel(loop: Loop, dialect: Dialect) -> Kernel:
     text = _text(f"{loop.name}.c")
     shared = "#define USES_SHARED" in text
     lines.append(f"{loop.name}({', '.join(['here', *['shared'] * shared, *passed])});")
-    run = f"DEVICE void run({arguments.declare(shared)}) {_block(lines)}\n"
-    source = "\n".join([_header(dialect, loop.group_size, loop.constants), *formulas, text, run])
-    return Kernel(loop.name, source, tuple(arguments), loop.groups, loop.group_size)
+    run = f"DEVICE void run({arguments.declare(shared)}) {block(lines)}\n"
+    body = "\n".join([_macros(loop.constants), *formulas, text, run])
+    return Kernel(loop.name, header(dialect, loop.group_size), body, tuple(arguments), loop.groups, loop.group_size)
 
 
 class _Arguments(list[Argument]):
@@ -162,24 +171,26 @@ def _formula(name: str, program: Program, fast: bool) -> str:
     declared = "".join(f", {TYPES[kind]} {variable}" for kind, variable in zip(program.inputs, inputs))
     from_array = "".join(f", (inputs)[{number}]" for number in range(len(inputs)))
     return (
-        f"typedef struct {_block(members)} {name}_given;\n"
+        f"typedef struct {block(members)} {name}_given;\n"
         f"typedef struct {{ float value[{len(outputs)}]; }} {name}_results;\n"
-        f"DEVICE {name}_results {name}({name}_given given{declared}) {_block(body)}\n"
+        f"DEVICE {name}_results {name}({name}_given given{declared}) {block(body)}\n"
         f"#define {name}_of(given, inputs) {name}(given{from_array})\n"
     )
 
 
-def _header(dialect: Dialect, group_size: int, constants: dict[str, int]) -> str:
+def header(dialect: Dialect, group_size: int) -> str:
     macros = {
         **{name: value for name, value in dialect._asdict().items() if name != "api"},
         "group_size": group_size,
         "coulomb_slot": COULOMB_SLOT,
         "lennard_jones_slot": LENNARD_JONES_SLOT,
         **Flag.__members__,
-        **constants,
     }
-    defined = "".join(f"#define {name.upper()} {int(value)}\n" for name, value in macros.items())
-    return defined + _text(f"preludes/{dialect.api}.h") + _text("common.h")
+    return _macros(macros) + _text(f"preludes/{dialect.api}.h") + _text("common.h")
+
+
+def _macros(values: Mapping[str, int]) -> str:
+    return "".join(f"#define {name.upper()} {int(value)}\n" for name, value in values.items())
 
 
 @cache
@@ -188,5 +199,5 @@ def _text(name: str) -> str:
     return re.sub(r'#include "(.+)"', lambda found: _text(found[1]), (FOLDER / name).read_text())
 
 
-def _block(lines: list[str]) -> str:
+def block(lines: list[str]) -> str:
     return "{\n" + indent("\n".join(lines), "    ") + "\n}"

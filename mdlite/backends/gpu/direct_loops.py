@@ -1,0 +1,43 @@
+"""The pair loop of a system so small that a list would cost more than it saves."""
+
+import numpy as np
+
+from mdlite.backends.gpu.kernels import Dialect, loop
+from mdlite.backends.interface import VIRIAL_PAIRS, Grid, Loops, Mesh, PairFormulas, PairProblem
+from mdlite.plan import Array, Launch, Sums
+
+THREADS = 512  # at least; two rounds of the group that runs a batch in one launch
+
+
+class DirectLoops(Loops):
+    def __init__(self, problem: PairProblem, dialect: Dialect, fast_maths: bool) -> None:
+        self._size, self._fast_maths = dialect.group_size, fast_maths
+        atoms = len(problem.lennard_jones)
+        splits = min(max(1, THREADS // atoms), max(1, atoms // 8))
+        self._threads = atoms * splits
+        # Word (j // 32, i) has bit j % 32 set if atom i excludes j.
+        bits, (own, other) = np.zeros((-(-atoms // 32), atoms), np.uint32), problem.exclusions.T.astype(np.uint32)
+        for i, j in (own, other), (other, own):
+            np.bitwise_or.at(bits, (j // 32, i), np.uint32(1) << j % 32)
+        self._known = {
+            "nearest_image": problem.nearest_image,
+            "positions": problem.current.positions,
+            "lennard_jones": Array.of("lennard_jones", problem.lennard_jones),
+            "exclusion_bits": Array.of("exclusion_bits", bits.view(np.int32)),
+            **{"atoms": atoms, "splits": splits, "forces": problem.forces, "sums": Sums("unused", 8)},
+        }
+
+    def grid(self, shape: tuple[int, int, int], order: int) -> Grid:
+        raise AssertionError("a problem with a mesh offers no nearest image")
+
+    def search(self) -> list[Launch]:
+        return []
+
+    def prune(self) -> list[Launch]:
+        return []
+
+    def forces(self, pairs: PairFormulas, mesh: Mesh | None, sums: Sums | None) -> list[Launch]:
+        given = self._known | {"full": pairs.full, "sums": sums or self._known["sums"]}
+        summed = len(VIRIAL_PAIRS) + 2 * pairs.with_energies if sums else 0
+        constants = {"summed": summed, "fast_maths": self._fast_maths}
+        return [loop("direct_pairs", given, constants, -(-self._threads // self._size), self._size)]

@@ -1,0 +1,119 @@
+"""A whole batch in one launch, for a system that one work-group can handle.
+
+The plan's kernels become functions of one kernel. A group for each replica walks a schedule of them, as the CPU's
+threads walk their table, with a barrier in place of each launch. None of them has a barrier of its own.
+"""
+
+import re
+import struct
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mdlite.backends.gpu.executor import GpuExecutor
+from mdlite.backends.gpu.kernels import Argument, Dialect, Kernel, block, c_type, header, kernel_of
+from mdlite.backends.interface import Executor
+from mdlite.plan import Array, Buffer, Launch, Loop, Map, Together
+
+WARPS = 8  # in the group, at 32 lanes
+FEWEST_LAUNCHES = 24  # set-up and single steps are not worth a place in the large kernel
+SCHEDULE_WORDS = 2**17
+WITHOUT_BARRIERS = {"direct_pairs"}  # the loops that may take part
+
+Plain = Map | Together | Loop
+
+
+def schedule_buffer() -> Array:
+    """The kernels' scalar arguments, and then for each recording the numbers of its launches."""
+    return Array("schedule", SCHEDULE_WORDS, np.int32).holding(np.zeros(SCHEDULE_WORDS))
+
+
+def widened(dialect: Dialect) -> Dialect:
+    """A dialect with one warp to a group cannot be trusted with shuffles in a larger one."""
+    return dialect._replace(warps=WARPS * 32 // dialect.lanes, shuffles=dialect.warps > 1)
+
+
+def fuse(launches: Sequence[Plain], dialect: Dialect, schedule: Array) -> tuple[Kernel, list[int]]:
+    """The kernel, whose last two arguments are where its part of the schedule starts and ends, and the scalars."""
+    buffers: list[Argument] = [schedule]
+    scalars: list[int] = []
+    bodies, cases = [], []
+
+    def passed(argument: Argument) -> str:
+        if isinstance(argument, Buffer):
+            buffers.extend([argument] * (argument not in buffers))
+            return f"a{buffers.index(argument)}"
+        is_float = isinstance(argument, float)
+        scalars.append(struct.unpack("i", struct.pack("f", argument))[0] if is_float else int(argument))
+        return f"{'bits_float' * is_float}(a0[{len(scalars) - 1}])"
+
+    for number, launch in enumerate(launches):
+        kernel = kernel_of(launch, dialect)
+        bodies.append(_set_apart(kernel.body, number))
+        groups = passed(-(-kernel.groups * kernel.group_size // dialect.group_size))
+        call = f"run_{number}({', '.join(['here', *map(passed, kernel.arguments)])});"
+        cases.append(f"case {number}: for (here.group = 0; here.group < {groups}; here.group++) {call} break;")
+
+    declared = "".join(f", {c_type(buffer)} a{number}" for number, buffer in enumerate(buffers))
+    walk = f"for (int at = start; at < end; at++) {block([f'switch (a0[at]) {block(cases)}', 'sync_group();'])}"
+    body = "\n".join([*bodies, f"DEVICE void run(Place here{declared}, int start, int end) {block([walk])}\n"])
+    return Kernel("batch", header(dialect, dialect.group_size), body, (*buffers, 0, 0), 1, dialect.group_size), scalars
+
+
+def _set_apart(body: str, number: int) -> str:
+    """Give a kernel's functions and types names of their own, and end its macros with it."""
+    macros = re.findall(r"^#define (\w+)", body, re.M)
+    names = re.findall(r"^DEVICE \w+ (\w+)\(", body, re.M) + re.findall(r"^(?:typedef .*)?} (\w+);", body, re.M)
+    renames = "".join(f"#define {name} {name}_{number}\n" for name in names)
+    return renames + body + "".join(f"\n#undef {name}" for name in (*macros, *names))
+
+
+@dataclass(eq=False)
+class _Batch:
+    numbers: list[int]  # of its launches
+
+
+class OneLaunchExecutor(Executor):
+    def __init__(self, inner: GpuExecutor, schedule: Array) -> None:
+        self._inner, self._schedule = inner, schedule
+        self._numbers: dict[Plain, int] = {}
+        self._fused: tuple[Kernel, list[int]] | None = None
+        self._words: list[int] = []
+        self._placed: dict[_Batch, Callable[[], None]] = {}
+
+    def write(self, buffer: Buffer, data: np.ndarray, replica: int = 0) -> None:
+        self._inner.write(buffer, data, replica)
+
+    def read(self, buffer: Buffer, replica: int = 0) -> np.ndarray:
+        return self._inner.read(buffer, replica)
+
+    def record(self, launches: Sequence[Launch]) -> object:
+        plain = [launch for launch in launches if isinstance(launch, Map | Together | Loop)]
+        loops = {launch.name for launch in plain if isinstance(launch, Loop)}
+        small = len(plain) == len(launches) and "direct_pairs" in loops and loops <= WITHOUT_BARRIERS
+        if not small or not FEWEST_LAUNCHES <= len(plain) <= SCHEDULE_WORDS // 2:
+            return self._inner.record(launches)
+        if not self._numbers.keys() >= set(plain):
+            self._fused = None
+        return _Batch([self._numbers.setdefault(launch, len(self._numbers)) for launch in plain])
+
+    def submit(self, recording: object) -> None:
+        self._inner.submit([self._place(recording)] if isinstance(recording, _Batch) else recording)  # type: ignore[arg-type]
+
+    def wait(self) -> None:
+        self._inner.wait()
+
+    def _place(self, batch: _Batch) -> Callable[[], None]:
+        if self._fused is None or (
+            batch not in self._placed and len(self._words) + len(batch.numbers) > SCHEDULE_WORDS
+        ):
+            self._fused = self._fused or fuse(list(self._numbers), widened(self._inner.dialect), self._schedule)
+            self._words, self._placed = [*self._fused[1]], {}
+        if batch not in self._placed:
+            kernel, start = self._fused[0], len(self._words)
+            self._words += batch.numbers
+            self._inner.upload(self._schedule, 0, np.array(self._words, np.int32).view(np.uint8))
+            arguments = *kernel.arguments[:-2], start, len(self._words)
+            self._placed[batch] = self._inner.bundle([self._inner.command(replace(kernel, arguments=arguments))])
+        return self._placed[batch]
