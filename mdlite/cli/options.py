@@ -24,6 +24,7 @@ Backend = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, opencl or
 Device = Annotated[int, Option(metavar="N", min=0, help="Which of the backend's devices to use.")]
 Threads = Annotated[int | None, Option(metavar="N", min=1, help="At most this many; by default the physical cores.")]
 Fft = Annotated[str, Option(metavar="NAME", help="auto, builtin, vkfft, cufft, numpy or scipy.")]
+PreciseMaths = Annotated[bool, Option("--precise-maths", help="No approximate roots or quotients on a GPU.")]
 
 Output = Annotated[str, Option(metavar="PREFIX", help="Where to write, without the suffix.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]

@@ -1,0 +1,1 @@
+"""Checks that a user's own device gives the right physics."""

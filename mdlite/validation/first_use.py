@@ -1,0 +1,67 @@
+"""A few steps on a GPU against the CPU's, the first time that a version of the kernels meets a device.
+
+One system is a solvated peptide with PME, virtual sites, constraints, a thermostat and a barostat; the other is
+small enough to run in one launch. The CPU's results are packaged: compiling its kernels would outlast the check.
+"""
+
+import hashlib
+import logging
+
+import numpy as np
+
+from mdlite.backends import open_device
+from mdlite.backends.gpu.kernels import version
+from mdlite.backends.interface import Device, Request
+from mdlite.cache import recall, remember
+from mdlite.engine.trial import Trial
+from mdlite.errors import SimulationError
+from mdlite.validation.references import FOLDER, Finding, load_case, relative_error
+
+CPU_PROBE = FOLDER / "cpu_probe.npz"
+PROBED = {"peptide": "peptide_amber19sb", "small molecule": "diamondoid_vacuum"}
+STEPS = 12  # past a second pruning and a second change of the box
+# Relative RMS. Rounding differences grow a little over the steps; a wrong kernel is off by far more.
+LIMITS = {"first forces": 3e-5, "last forces": 5e-4, "last velocities": 5e-4, "energies": 1e-5, "box": 1e-6}
+
+log = logging.getLogger("mdlite")
+
+
+def probe(device: Device, fft: str) -> dict[str, np.ndarray]:
+    found: dict[str, np.ndarray] = {}
+    for label, case in PROBED.items():
+        first, last = frames = Trial(*load_case(FOLDER / case), device, fft).frames(STEPS, STEPS, atoms=True)
+        energies = [frame.energies[name] for frame in frames for name in ("Potential", "Kinetic En.", "Conserved En.")]
+        results = first.forces, last.forces, last.velocities, energies, last.box
+        found |= {f"{label}: {name}": np.array(result, np.float32) for name, result in zip(LIMITS, results)}
+    return found
+
+
+def against_cpu(device: Device, fft: str) -> list[Finding]:
+    with np.load(CPU_PROBE) as cpu:
+        results = probe(device, fft).items()
+        return [
+            Finding(name, relative_error(found, cpu[name]), LIMITS[name.partition(": ")[2]]) for name, found in results
+        ]
+
+
+def ensure_checked(device: Device, fft: str) -> None:
+    """Raises a SimulationError if the device is wrong. Only success is remembered."""
+    identity = repr((device.backend, device.description, "builtin" if fft == "auto" else fft, version()))
+    entry = f"checked/{hashlib.sha256(identity.encode()).hexdigest()[:32]}"
+    if recall(entry):
+        return
+    log.info("Checking %s against the CPU, once.", device.description)
+    try:
+        faults = "; ".join(str(finding) for finding in against_cpu(device, fft) if not finding.holds)
+    except SimulationError as error:
+        faults = str(error)
+    if faults:
+        raise SimulationError(
+            f"{device.description} does not agree with the CPU on a test system: {faults}\nNothing was simulated. Use "
+            f"--backend cpu, and please report this with the output of: mdlite check --backend {device.backend}"
+        )
+    remember(entry, identity.encode())
+
+
+if __name__ == "__main__":
+    np.savez_compressed(CPU_PROBE, allow_pickle=False, **probe(open_device("cpu", Request(1, threads=1)), "builtin"))
