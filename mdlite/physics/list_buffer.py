@@ -16,7 +16,7 @@ from mdlite.system import System
 
 # Whole clusters are listed, so most pairs just beyond the radius are in the list anyway. This share is not.
 UNLISTED_SHARE = 0.4
-PRESSURE_TOLERANCE = 0.5  # bar; missed dispersion is always attractive, so it biases the pressure
+PRESSURE_TOLERANCE = 1.0  # bar; missed dispersion is always attractive, so it biases the pressure
 
 _DEPTHS = (np.arange(24) + 0.5) / 4  # standard deviations inside the cut-off
 _STARTS = np.linspace(0, 8, 161)
