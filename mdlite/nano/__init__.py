@@ -1,5 +1,23 @@
 """Build structures that come with no topology, and give them a force field. Lengths are in nm."""
 
+from mdlite.io.saved import save
+from mdlite.nano.crystals import diamond, silicon
+from mdlite.nano.files import read, write
+from mdlite.nano.forcefields import parameterize
+from mdlite.nano.sheets import graphene, nanotube
+from mdlite.nano.solvent import solvate, water
 from mdlite.nano.structure import Structure
 
-__all__ = ["Structure"]
+__all__ = [
+    "Structure",
+    "diamond",
+    "graphene",
+    "nanotube",
+    "parameterize",
+    "read",
+    "save",
+    "silicon",
+    "solvate",
+    "water",
+    "write",
+]

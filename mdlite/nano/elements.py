@@ -20,6 +20,8 @@ _TABLE = """
 _ROWS = [row.split(":") for row in _TABLE.split()]
 MASSES = {symbol: float(mass) for symbol, mass, _ in _ROWS}
 RADII = {symbol: float(radius) for symbol, _, radius in _ROWS}
+_GROUPS = {1: "H", 3: "B", 4: "C Si Ge", 5: "N P", 6: "O S", 7: "F Cl Br I"}
+OUTER_ELECTRONS = {symbol: count for count, symbols in _GROUPS.items() for symbol in symbols.split()}
 _SPELLINGS = {key: symbol for number, symbol in enumerate(MASSES, 1) for key in (symbol.upper(), str(number))}
 
 

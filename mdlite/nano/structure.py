@@ -12,6 +12,7 @@ from mdlite.nano.cell import close_pairs
 from mdlite.nano.elements import MASSES, RADII, element_of
 
 BOND_STRETCH = 1.25  # atoms are bonded within this many times the sum of their covalent radii
+MOST_BONDS = {"H": 1, "F": 1, "C": 4, "N": 4}
 AXES = {"x": (1, 0, 0), "y": (0, 1, 0), "z": (0, 0, 1)}
 
 
@@ -125,6 +126,14 @@ class Structure:
         )
 
 
+def lengths(name: str, values: ArrayLike, count: int = 3) -> np.ndarray:
+    """A builder's size in nm. One number stands for all."""
+    array = _array(name, values, float, (count,))
+    if not (array > 0).all():
+        raise InputError(f"{name} must be positive, in nm.")
+    return array
+
+
 def _symbols(elements: ArrayLike) -> np.ndarray:
     words, word_of = np.unique(np.ravel(elements), return_inverse=True)
     symbols = [element_of(word) for word in words.tolist()]
@@ -158,9 +167,9 @@ def _bonds_by_distance(symbols: np.ndarray, positions: np.ndarray, cell: np.ndar
     first, second, distances = close_pairs(positions, positions, cell, 2 * radii.max(initial=0))
     stretches = distances / (radii[first] + radii[second])
     bonded = (first != second) & (stretches < 1)
-    pairs, stretches = np.column_stack([first, second])[bonded], stretches[bonded]
-    # A hydrogen keeps only its tightest bond.
-    least = np.full(len(symbols), np.inf)
-    np.minimum.at(least, pairs[:, 0], stretches)
-    loose = (symbols[pairs] == "H") & (stretches[:, None] > least[pairs] + 1e-9)
-    return np.unique(pairs[~loose.any(axis=1) & (pairs[:, 0] < pairs[:, 1])], axis=0)
+    pairs = np.column_stack([first, second])[bonded][np.lexsort((stretches[bonded], first[bonded]))]
+    # A crowded atom keeps only its tightest bonds, and a bond needs the consent of both ends.
+    ranks = np.arange(len(pairs)) - np.searchsorted(pairs[:, 0], pairs[:, 0])
+    most = np.array([MOST_BONDS.get(symbol, np.inf) for symbol in symbols.tolist()])
+    bonds, consents = np.unique(np.sort(pairs[ranks < most[pairs[:, 0]]], axis=1), axis=0, return_counts=True)
+    return bonds[consents > 1]

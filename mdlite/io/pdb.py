@@ -1,0 +1,93 @@
+"""The .pdb format: ATOM, HETATM, CONECT and CRYST1 records, in fixed columns."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mdlite.errors import InputError
+from mdlite.io.atoms import NM_PER_ANGSTROM, Atoms, all_lines
+from mdlite.io.text import Line
+
+if TYPE_CHECKING:
+    from mdlite.nano import Structure
+
+MOST_ATOMS = 99_999  # that CONECT can name
+LEFT_ALIGNED = ("SI", "CL", "GE", "BR")  # any other name that starts in column 13 is read as H, C, N or O first
+
+
+def read_pdb(path: Path) -> Atoms:
+    """The first model, and the first of any alternative locations. A repeated CONECT is one bond."""
+    atoms, numbering, connections, ended, alternative = Atoms(), {}, [], False, ""
+    for line in all_lines(path):
+        record = line.text[:6].upper()
+        if record.startswith(("ATOM", "HETATM")) and not ended:
+            if len(line.text) < 50 or "\t" in line.text:
+                raise line.error("x, y and z are not in columns 31 to 54. Align them there, with spaces.")
+            alternative = alternative or line.text[16].strip()
+            serial, kept = line.text[6:11].strip(), line.text[16].strip() in ("", alternative)
+            if serial.isdecimal():
+                numbering[int(serial)] = len(atoms.lines) if kept else -1
+            if kept:
+                _add_atom(atoms, line)
+        elif record == "CRYST1" and not ended:
+            atoms.cell = _cell(line)
+        elif record == "CONECT":
+            connections.append(line)
+        ended |= record.startswith("END") and bool(atoms.lines)
+    if not atoms.lines:
+        raise InputError(f"{path}: there is no ATOM or HETATM record. Check that this is a .pdb file.")
+    for line in connections:
+        words = line.text[6:].split()
+        if max(map(len, words), default=0) > 5:  # the columns touch
+            words = re.findall(".{1,5}", line.text[6:])
+        for other in words[1:]:
+            atoms.join(line, numbering, [words[0], other], 0)
+    atoms.bonds = {pair: order for pair, order in atoms.bonds.items() if min(pair) >= 0}
+    return atoms
+
+
+def write_pdb(path: Path, structure: "Structure") -> None:
+    """Rounded to 0.001 Å. Each part is a residue."""
+    positions, cell = structure.positions / NM_PER_ANGSTROM, structure.cell / NM_PER_ANGSTROM
+    if len(structure) > MOST_ATOMS or not -999 < positions.min() <= positions.max() < 9999:
+        raise InputError(f"{path}: the structure is too large for the columns of a .pdb file. Write .xyz.")
+    lines = []
+    if cell.any():
+        if np.triu(cell, 1).any() or not (cell.diagonal() > 0).all():
+            raise InputError(f"{path}: a .pdb file holds three periods, the first along x, or none. Write .xyz.")
+        sides = np.linalg.norm(cell, axis=1)
+        angles = [np.degrees(np.arccos(cell[i] @ cell[j] / sides[i] / sides[j])) for i, j in ((1, 2), (0, 2), (0, 1))]
+        lines.append("CRYST1{:9.3f}{:9.3f}{:9.3f}{:7.2f}{:7.2f}{:7.2f} P 1           1".format(*sides, *angles))
+    atoms = zip(np.char.upper(structure.elements), positions, structure.parts, structure.formal_charges)
+    for serial, (symbol, (x, y, z), part, charge) in enumerate(atoms, 1):
+        label = f"HETATM{serial:5d} {symbol:>2}   MOL  {(part + 1) % 10_000:4d}"
+        sign = f"{charge:+d}"[::-1] if charge else ""
+        lines.append(f"{label}    {x:8.3f}{y:8.3f}{z:8.3f}  1.00  0.00          {symbol:>2}{sign}")
+    lines += [f"CONECT{first:5d}{second:5d}" for first, second in (structure.bonds + 1).tolist()]
+    path.write_text("\n".join([*lines, "END\n"]), encoding="utf-8", newline="\n")
+
+
+def _add_atom(atoms: Atoms, line: Line) -> None:
+    name, residue = line.text[12:16].upper(), line.text[17:20].strip().upper()
+    letters = re.sub("[^A-Z]", "", name)
+    if letters != residue and not letters.startswith(LEFT_ALIGNED):  # an ion is named like its residue
+        letters = letters[:1] if name[0] in " 0123456789HCNO" else letters[:2]
+    symbol = line.text[76:78].strip()
+    if charge := re.fullmatch(r"(\d)([+-])", line.text[78:80]):
+        atoms.charges[len(atoms.lines)] = int(charge[2] + charge[1])
+    atoms.add(line, symbol if symbol.isalpha() else letters[:2], [line.text[at : at + 8] for at in (30, 38, 46)])
+
+
+def _cell(line: Line) -> np.ndarray:
+    words = line.fields(7, "CRYST1, three lengths in Å and three angles in degrees")
+    sides, angles = np.reshape([line.real(word) for word in words[1:7]], (2, 3))
+    if (sides <= 1).all():  # the format's way to say that there is no cell
+        return np.zeros((3, 3))
+    alpha, beta, gamma = np.cos(np.radians(angles)).round(12)
+    try:
+        directions = np.linalg.cholesky([[1, gamma, beta], [gamma, 1, alpha], [beta, alpha, 1]])
+    except np.linalg.LinAlgError:
+        raise line.error("these angles enclose no volume. Correct them, or remove the record.") from None
+    return directions * sides[:, None] * NM_PER_ANGSTROM

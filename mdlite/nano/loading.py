@@ -1,0 +1,41 @@
+"""What `mdlite.load` does with a structure or a saved system."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from mdlite.errors import InputError
+from mdlite.io.groups import attach_groups
+from mdlite.io.mdp import read_mdp
+from mdlite.io.saved import SUFFIX, read_saved
+from mdlite.nano.files import read
+from mdlite.nano.forcefields import DEFAULTS_NOTE, FORCEFIELDS, parameterize
+from mdlite.settings import Settings
+from mdlite.system import System
+
+
+def load_without_topology(
+    conf: Path, mdp: str | Path | None, index: str | Path | None, forcefield: str | None
+) -> tuple[System, Settings]:
+    """An .mdp file replaces all the settings that would otherwise be chosen, or that were saved."""
+    given, options = read_mdp(Path(mdp)) if mdp else (None, None)
+    if conf.suffix.lower() == SUFFIX:
+        if forcefield:
+            raise InputError(f"{conf}: a saved system has its force field. Leave out --forcefield.")
+        system, settings = read_saved(conf)
+    else:
+        structure = read(conf)
+        if not forcefield:
+            raise InputError(f"{conf}: a structure needs a force field. Give --forcefield {' or '.join(FORCEFIELDS)}.")
+        try:
+            system, settings = parameterize(structure, forcefield, cutoff=given.coulomb_cutoff if given else None)
+        except InputError as error:
+            raise InputError(f"{conf}: {error}") from None
+    if not (given and options):
+        return system, settings
+    refusals = given.dynamics_refusals
+    if options.constraints != "none":
+        refusals += (f"{mdp}: no constraints can be added to {conf}. Set constraints = none.",)
+    notes = [note for note in settings.notes if not note.startswith(DEFAULTS_NOTE)]
+    settings = replace(given, notes=(*notes, *given.notes), dynamics_refusals=refusals)
+    grouped, settings = attach_groups(system, settings, Path(index) if index else None)
+    return replace(system, groups=system.groups | grouped.groups), settings

@@ -1,0 +1,68 @@
+"""Boxes of water, cut from an equilibrated one."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mdlite.errors import InputError
+from mdlite.io.gro import read_gro
+from mdlite.nano.cell import close_pairs, shortest
+from mdlite.nano.lattice import check_site_count, tiled
+from mdlite.nano.springs import relaxed
+from mdlite.nano.structure import Structure, lengths
+
+SMALLEST_BOX = 1.0  # nm
+OXYGEN_GAP = 0.26  # nm; few oxygens of the liquid are closer
+SEAM = 0.7  # nm from the faces, within which molecules make room for each other
+CLEARANCES = {"H": 0.25, "other": 0.32}  # nm from an atom of the solute to the nearest oxygen
+
+
+def water(size: ArrayLike) -> Structure:
+    """A periodic box of (x, y, z) nm, or a cube, of SPC/E water at 300 K and 997 kg/m^3."""
+    size = lengths("size", size)
+    if size.min() < SMALLEST_BOX:
+        raise InputError(f"a water box must be at least {SMALLEST_BOX:g} nm each way.")
+    sample = read_gro(Path(__file__).with_name("water.gro"))
+    molecules, period = sample.positions.reshape(-1, 3, 3), sample.box.diagonal()
+    wanted = round(len(molecules) * (size / period).prod())
+    check_site_count(wanted)
+    shapes = shortest(molecules - molecules[:, :1], sample.box)
+    oxygens = tiled(molecules[:, 0] % period, period, np.ceil((size + OXYGEN_GAP) / period))
+    # The smallest box of these proportions that holds the wanted number is scaled to the size.
+    reaches = (oxygens / size).max(axis=1)
+    order = np.argsort(reaches, kind="stable")
+    chosen = np.sort(order[:wanted])
+    oxygens = _mended(oxygens[chosen] / reaches[order[wanted]], size)
+    positions = (oxygens[:, None] + shapes[chosen % len(molecules)]).reshape(-1, 3)
+    bonds = (3 * np.arange(wanted)[:, None, None] + [[0, 1], [0, 2]]).reshape(-1, 2)
+    return Structure(np.tile(["O", "H", "H"], wanted), positions, bonds, orders=1, cell=size)
+
+
+def solvate(solute: Structure, size: ArrayLike | None = None, *, margin: float = 1.0) -> Structure:
+    """The solute where it is, then water as a further part. The box leaves `margin` nm on each side, or has `size`.
+
+    The solute's own periods stay, whatever the size.
+    """
+    periods, extent = solute.cell.diagonal(), np.ptp(solute.positions, axis=0)
+    if not np.allclose(solute.cell, np.diag(np.abs(periods))):
+        raise InputError("only a solute whose periods lie along x, y and z can be solvated. Turn it so that they do.")
+    size = np.where(periods, periods, extent + 2 * lengths("margin", margin) if size is None else lengths("size", size))
+    if ((size < extent + CLEARANCES["other"]) & (periods == 0)).any():
+        raise InputError(f"the solute spans {' x '.join(f'{side:.2f}' for side in extent)} nm. Use a larger box.")
+    box = water(size).moved(solute.positions.min(axis=0) + (extent - size) / 2)
+    molecules, atoms, distances = close_pairs(box.positions[::3], solute.positions, box.cell, max(CLEARANCES.values()))
+    displaced = molecules[distances < np.where(solute.elements[atoms] == "H", CLEARANCES["H"], CLEARANCES["other"])]
+    placed = replace(solute, cell=box.cell)
+    return placed + box[~np.isin(np.arange(len(box)) // 3, displaced)]
+
+
+def _mended(oxygens: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """Push apart the molecules that meet across the new faces. Removing them would lower the density."""
+    seam, cell = (np.minimum(oxygens, size - oxygens) < SEAM).any(axis=1), np.diag(size)
+    first, second, _ = close_pairs(oxygens[seam], oxygens[seam], cell, 1.9 * OXYGEN_GAP)
+    pairs = np.column_stack([first, second])[first < second]
+    each, mended = np.ones(len(pairs)), oxygens.copy()
+    mended[seam] = relaxed(oxygens[seam], cell, pairs, OXYGEN_GAP * each, each, pulls=each == 0)
+    return mended
