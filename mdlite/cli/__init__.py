@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from mdlite.cli import energy, minimize, run
+from mdlite.cli import build, energy, minimize, run
 from mdlite.errors import InputError, SimulationError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app = typer.Typer(
 app.command()(run.run)
 app.command()(energy.energy)
 app.command()(minimize.minimize)
+app.add_typer(build.app, name="build")
 
 
 class _Messages(logging.Handler):

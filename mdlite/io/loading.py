@@ -17,6 +17,7 @@ from mdlite.system import System
 
 LIST_MARGIN = 0.08  # nm left between the cut-off and half the box, for the pair list's buffer
 SHORTEST_CUTOFF = 0.4  # nm
+OTHER_SUFFIXES = (".xyz", ".extxyz", ".pdb", ".sdf", ".mol", ".mdlite")
 
 
 def load(
@@ -31,10 +32,17 @@ def load(
     """Read GROMACS input files, or raise `InputError`.
 
     Without `top`, `conf` may hold water, Na and Cl, and `forcefield` names the water model.
+    `conf` may also be a structure (.xyz, .pdb, .sdf, .mol) with a `forcefield` such as "uff", or a saved system.
     `restraints` is a .gro file of reference positions; by default they are those of `conf`.
     """
     if top and forcefield:
         raise InputError("--forcefield is for coordinates without a topology. Leave out either it or --top.")
+    if Path(conf).suffix.lower() in OTHER_SUFFIXES:
+        from mdlite.nano.loading import load_without_topology  # it imports scipy, which GROMACS files do not need
+
+        if top or restraints:
+            raise InputError(f"{conf}: --top and --restraints go with a .gro file. Convert it with gmx editconf.")
+        return load_without_topology(Path(conf), mdp, index, forcefield)
     configuration = read_gro(Path(conf))
     if mdp:
         settings, options = read_mdp(Path(mdp))

@@ -3,7 +3,7 @@
 To add one, decorate its formula with `term`, and list its instances in `System.terms` under the formula's name.
 """
 
-from mdlite.physics.terms import angles, bonds, cmap, dihedrals, pairs, restraints
+from mdlite.physics.terms import angles, bonds, cmap, dihedrals, pairs, restraints, uff
 from mdlite.physics.terms.registry import TERMS, Term, term
 
-__all__ = ["TERMS", "Term", "angles", "bonds", "cmap", "dihedrals", "pairs", "restraints", "term"]
+__all__ = ["TERMS", "Term", "angles", "bonds", "cmap", "dihedrals", "pairs", "restraints", "term", "uff"]
