@@ -9,7 +9,7 @@ from mdlite.errors import InputError
 LARGEST_PME_GRID = 2048  # points along one axis
 
 _POSITIVE = (
-    *("time_step", "coulomb_cutoff", "vdw_cutoff", "pme_spacing", "buffer_tolerance", "frame_precision"),
+    *("time_step", "pme_spacing", "buffer_tolerance", "frame_precision"),
     *("lincs_order", "first_minimizer_step"),
 )
 _NOT_NEGATIVE = (
@@ -47,7 +47,7 @@ class Settings:
     draw_seed: int | None = None  # None: follows `seed`
 
     coulomb: Literal["pme", "reaction-field"] = "pme"  # a plain cut-off has epsilon_rf = epsilon_r
-    coulomb_cutoff: float = 1.0  # nm
+    coulomb_cutoff: float = 1.0  # nm; in vacuum, either cut-off may be math.inf
     coulomb_shift: bool = True
     epsilon_r: float = 1.0  # math.inf: no electrostatics
     epsilon_rf: float = 0.0  # 0: infinity
@@ -118,13 +118,17 @@ class Settings:
             raise self.error(name, f"{getattr(self, name)} is not allowed. Use {allowed}.")
 
     def _check_interactions(self) -> None:
+        for name in "coulomb_cutoff", "vdw_cutoff":
+            self._require(name, getattr(self, name) > 0, "a positive number")
         self._require("epsilon_r", self.epsilon_r > 0, "a positive number")
         self._require("epsilon_rf", self.epsilon_rf >= 0, "a positive number, or 0 for infinity")
         longest = f"at most the Coulomb cut-off (rcoulomb), {self.coulomb_cutoff:g} nm"
         self._require("vdw_cutoff", self.vdw_cutoff <= self.coulomb_cutoff, longest)
         if self.vdw_modifier.endswith("switch"):
             self._require(
-                "vdw_switch", self.vdw_switch < self.vdw_cutoff, f"less than the {self.vdw_cutoff:g} nm cut-off"
+                "vdw_switch",
+                self.vdw_switch < self.vdw_cutoff < math.inf,
+                f"less than the {self.vdw_cutoff:g} nm cut-off",
             )
         if self.coulomb == "pme":
             self._require("pme_order", self.pme_order in (4, 5, 6), "4, 5 or 6")

@@ -25,7 +25,7 @@ class System:
     """Atoms, their state and their interactions. Use `dataclasses.replace` to vary one."""
 
     positions: np.ndarray  # (N, 3) nm
-    box: np.ndarray  # (3, 3) nm; the rows are the box vectors, lower triangular
+    box: np.ndarray  # (3, 3) nm; the rows are the box vectors, lower triangular; zeros for vacuum
     masses: np.ndarray  # (N,) u; 0 for a virtual site
     charges: np.ndarray  # (N,) e
     atom_types: np.ndarray  # (N,) int32 indices into c6 and c12

@@ -41,6 +41,7 @@ class PairProblem:
     box_lengths: np.ndarray  # nm: the box's diagonal at the start
     density: float  # atoms/nm^3, where there are atoms
     capacity_radius: float  # nm: the list has room for this radius at this density
+    most_neighbours: float  # of an atom, whatever the radius
     # (x, y, z) -> the nearest image of a separation, if that is all that lies within the cut-off and there is no mesh
     nearest_image: Program | None = None
 

@@ -87,9 +87,9 @@ class DynamicsPlan:
             "Total Energy": potential + kinetic,
             "Conserved En.": potential + kinetic - sum(added),
             "Temperature": 2 * kinetic / (self.coupling.freedom * BOLTZMANN),
-            "Pressure": 2 * (kinetic - float(np.trace(virial))) / (3 * volume) * BAR,
+            "Pressure": 2 * (kinetic - float(np.trace(virial))) / (3 * volume) * BAR if volume else 0.0,
             "Volume": volume,
-            "Density": self._total_mass / volume * KILOGRAMS_PER_CUBIC_METRE,
+            "Density": self._total_mass / volume * KILOGRAMS_PER_CUBIC_METRE if volume else 0.0,
             **terms,
         }
 

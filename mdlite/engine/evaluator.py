@@ -51,7 +51,7 @@ class Evaluator:
         ]
         self._executor = self._device.load(list(dict.fromkeys([*state, *buffers_of(launches)])))
         self._recording = self._executor.record(launches)
-        self._executor.write(plan.radii, np.full(2, 1.0001 * self._settings.coulomb_cutoff, np.float32))
+        plan.write_radii(self._executor, *[1.0001 * self._settings.coulomb_cutoff] * 2)
 
     def __call__(self, positions: np.ndarray) -> Evaluation:
         system = replace(self._system, positions=positions)

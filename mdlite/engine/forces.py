@@ -1,9 +1,11 @@
 """The launches that turn positions into forces, and the host's share of the energy and virial."""
 
+import math
+
 import numpy as np
 
 from mdlite import fft
-from mdlite.backends.interface import Device, Flag, PairProblem
+from mdlite.backends.interface import Device, Executor, Flag, PairProblem
 from mdlite.engine.geometry import local_density
 from mdlite.engine.mesh import MeshPlan
 from mdlite.engine.pairs import PairPlan
@@ -11,11 +13,12 @@ from mdlite.engine.sites import SitePlan
 from mdlite.engine.state import State, copy_box, scaled_charges
 from mdlite.engine.sums import Tally, virial_tensor
 from mdlite.engine.terms import TermPlan
+from mdlite.engine.vacuum import FURTHEST, SearchRegion, with_finite_cutoffs
 from mdlite.formula import Program, Value, Vector, trace
 from mdlite.physics import pme
 from mdlite.physics.coulomb import Ewald, short_range
 from mdlite.physics.lennard_jones import dispersion_correction
-from mdlite.plan import Accumulator, Array, Launch, for_each, once
+from mdlite.plan import Accumulator, Array, Launch, for_each, once, together
 from mdlite.settings import Settings
 from mdlite.system import System
 
@@ -35,6 +38,7 @@ class ForcePlan:
     ) -> None:
         """`soft_core` keeps the forces between clashing atoms finite, for minimisation."""
         fft.provider(provider, device)  # a wrong name is an error with or without a mesh
+        settings = with_finite_cutoffs(settings)
         self._state, self._settings = state, settings
         self.forces = Accumulator("forces", len(system), contended=bool(system.terms or system.virtual_sites))
         self.flags = Array("flags", len(Flag), np.int32).watch()
@@ -45,16 +49,16 @@ class ForcePlan:
         self._terms = TermPlan(system, settings, state, self.forces, soft_core)
         self._sites = SitePlan(system, state, self.forces)
         self.place_sites = self._sites.place()  # due whenever atoms or the box have moved, before a search or forces
+        self._region = None if system.box.any() else SearchRegion(system, settings.coulomb_cutoff)
         problem = PairProblem(
             *(state.current, state.searched, state.pruned, self.radii, self.forces, self.flags),
-            *(
-                self._pairs.lennard_jones,
-                system.exclusions,
-                float(abs(charges).max()),
-                system.box.diagonal(),
-                local_density(system),
-                capacity_radius,
-            ),
+            lennard_jones=self._pairs.lennard_jones,
+            exclusions=system.exclusions,
+            largest_charge=float(abs(charges).max()),
+            box_lengths=self._region.box_lengths if self._region else system.box.diagonal(),
+            density=local_density(system),
+            capacity_radius=min(capacity_radius, FURTHEST),
+            most_neighbours=len(system) if self._region else math.inf,
             nearest_image=self._nearest_image(system.box),
         )
         self.loops = device.loops(problem)
@@ -70,6 +74,10 @@ class ForcePlan:
         self.prune = [*self._note_pruned(), *prune]
         self.follow_box = [self.mesh.follow_box()] if self.mesh else []
         self.rebuild = [*search, *prune, *self.follow_box]  # all that follows from a restored State
+
+    def write_radii(self, executor: Executor, search: float, prune: float) -> None:
+        longest = self._region.longest_radius if self._region else math.inf
+        executor.write(self.radii, np.array([min(search, longest), min(prune, FURTHEST)], np.float32))
 
     def tally(self, with_energies: bool) -> Tally:
         mesh = ["Coul. recip."] if self._settings.coulomb == "pme" else []
@@ -91,12 +99,12 @@ class ForcePlan:
 
     def as_gromacs_reports(self, virial: np.ndarray, box: np.ndarray) -> np.ndarray:
         """GROMACS gives a net charge's background, of energy E, the virial -E/V where the derivative is -E/2."""
-        volume = box.diagonal().prod()
+        volume = box.diagonal().prod() or math.inf
         return virial + np.eye(3) * self._background / volume * (1 / 2 - 1 / volume)
 
     def results(self, tally: Tally, totals: np.ndarray, box: np.ndarray) -> tuple[dict[str, float], np.ndarray]:
         """The energies by GROMACS's names, and the virial, from what the host read of `tally`."""
-        volume, energies = box.diagonal().prod(), {term: totals[slot] for term, slot in tally.slots.items()}
+        volume, energies = box.diagonal().prod() or math.inf, {term: totals[slot] for term, slot in tally.slots.items()}
         energies["Coulomb (SR)"] += self._self_energy
         if self.mesh:
             energies["Coul. recip."] += self._background / volume
@@ -114,7 +122,10 @@ class ForcePlan:
         return trace(lambda *xyz: [*self._state.box().minimum_image(Vector(*xyz))], *["float"] * 3)
 
     def _note_searched(self) -> list[Launch]:
-        state = self._state
+        state, region = self._state, self._region
+        if region:
+            note = for_each("note_positions", state.atoms, lambda atom: region.note_position(state, atom))
+            return together("note_searched", [note, once("note_box", lambda: region.note_box(state))])
 
         def wrap(atom: Value) -> None:
             position, images = state.box().wrap(state.position(atom))
@@ -122,18 +133,14 @@ class ForcePlan:
             state.images.store(atom, state.images[atom] + images)
             state.searched.positions.store(atom, position.rounded, state.current.positions.load(atom)[1])
 
-        return [
-            for_each("wrap", state.atoms, wrap),
-            once("note_box", lambda: copy_box(state.current.box, state.searched.box)),
-        ]
+        note_box = once("note_box", lambda: copy_box(state.current.box, state.searched.box))
+        return together("note_searched", [for_each("wrap", state.atoms, wrap), note_box])
 
     def _note_pruned(self) -> list[Launch]:
         current, pruned = self._state.current, self._state.pruned
-        return [
-            for_each(
-                "note_positions",
-                self._state.atoms,
-                lambda atom: pruned.positions.store(atom, *current.positions.load(atom)),
-            ),
-            once("note_box", lambda: copy_box(current.box, pruned.box)),
-        ]
+        note = for_each(
+            "note_positions",
+            self._state.atoms,
+            lambda atom: pruned.positions.store(atom, *current.positions.load(atom)),
+        )
+        return together("note_pruned", [note, once("note_box", lambda: copy_box(current.box, pruned.box))])

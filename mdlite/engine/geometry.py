@@ -18,23 +18,16 @@ def prepared(system: System, settings: Settings) -> System:
     box, positions = np.array(system.box, float), np.array(system.positions, float)
     if positions.shape != (len(system), 3) or not np.isfinite(positions).all():
         raise InputError(f"positions must be {len(system)} x 3 finite numbers.")
-    if box.shape != (3, 3) or np.triu(box, 1).any() or not (box.diagonal() > 0).all() or not np.isfinite(box).all():
-        raise InputError("the box must be three finite rows, lower triangular, with a positive diagonal.")
-    for row, other in (2, 1), (2, 0), (1, 0):
-        if abs(box[row, other]) > 0.501 * box[other, other]:
-            box[row] -= round(box[row, other] / box[other, other]) * box[other]
-    if settings.coulomb_cutoff > longest_cutoff(box):
-        raise settings.error(
-            "coulomb_cutoff",
-            f"the cut-off of {settings.coulomb_cutoff:g} nm is too long for this box, which allows "
-            f"{longest_cutoff(box):.3f} nm. Shorten rcoulomb and rvdw, or use a larger box.",
-        )
+    if box.shape == (3, 3) and not box.any():
+        _check_vacuum(settings)
+    else:
+        _reduce_and_check(box, settings)
     for name, listed in (system.terms | system.virtual_sites).items():
         known = listed.atoms.dtype.kind in "iu" and ((listed.atoms >= 0) & (listed.atoms < len(system))).all()
         if not known or {listed.atoms.ndim, listed.parameters.ndim} != {2} or len(listed.parameters) != len(listed):
             raise InputError(f"each {name} needs a row of atoms from 0 to {len(system) - 1}, and a row of parameters.")
     system = replace(system, box=box, positions=positions, terms=_in_new_basis(system, box))
-    _refuse_overlaps(system)
+    _refuse_overlaps(_boxed(system))
     positions = with_sites_placed(system, positions)
     for site in np.flatnonzero(~np.isfinite(positions).all(axis=1)).tolist():
         raise InputError(
@@ -44,9 +37,32 @@ def prepared(system: System, settings: Settings) -> System:
     return replace(system, positions=positions)
 
 
+def _check_vacuum(settings: Settings) -> None:
+    for name, allowed in ("coulomb", "reaction-field"), ("dispersion_correction", "no"), ("barostat", "no"):
+        if getattr(settings, name) != allowed:
+            remedy = "a plain cut-off or reaction field" if name == "coulomb" else allowed
+            raise settings.error(
+                name, f"{getattr(settings, name)} needs a box, and this system is in vacuum. Use {remedy}."
+            )
+
+
+def _reduce_and_check(box: np.ndarray, settings: Settings) -> None:
+    if box.shape != (3, 3) or np.triu(box, 1).any() or not (box.diagonal() > 0).all() or not np.isfinite(box).all():
+        raise InputError("the box must be three finite rows, lower triangular with a positive diagonal, or all zeros.")
+    for row, other in (2, 1), (2, 0), (1, 0):
+        if abs(box[row, other]) > 0.501 * box[other, other]:
+            box[row] -= round(box[row, other] / box[other, other]) * box[other]
+    if settings.coulomb_cutoff > longest_cutoff(box):
+        raise settings.error(
+            "coulomb_cutoff",
+            f"the cut-off of {settings.coulomb_cutoff:g} nm is too long for this box, which allows "
+            f"{longest_cutoff(box):.3f} nm. Shorten rcoulomb and rvdw, or use a larger box.",
+        )
+
+
 def _in_new_basis(system: System, box: np.ndarray) -> dict[str, Interactions]:
     """The terms, with the restraints' reference points as fractions of other vectors of the same lattice."""
-    terms, change = dict(system.terms), np.rint(system.box @ np.linalg.inv(box))
+    terms, change = dict(system.terms), np.rint(system.box @ np.linalg.pinv(box))
     for name, listed in system.terms.items():
         if listed.atoms.shape[1] == 1:
             points, fractions, others = np.split(listed.parameters, [3, 6], axis=1)
@@ -63,10 +79,15 @@ def longest_cutoff(box: np.ndarray) -> float:
 def wrapped(positions: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The images in the brick that the box's diagonal spans, and how many of each box vector were taken off."""
     images = np.zeros_like(positions)
-    for axis in (2, 1, 0):
+    for axis in (2, 1, 0) if box.any() else ():
         images[:, axis] = np.floor(positions[:, axis] / box[axis, axis])
         positions = positions - images[:, axis, None] * box[axis]
     return positions, images
+
+
+def _boxed(system: System) -> System:
+    """In vacuum, the system in a box just around it."""
+    return system if system.box.any() else replace(system, box=np.diag(np.ptp(system.positions, axis=0) + 0.3))
 
 
 def _cells(system: System, counts: np.ndarray, offset: float = 0.0) -> np.ndarray:
@@ -77,6 +98,7 @@ def _cells(system: System, counts: np.ndarray, offset: float = 0.0) -> np.ndarra
 
 def local_density(system: System) -> float:
     """Atoms per nm^3 around a typical atom: more than the mean if part of the box is empty."""
+    system = _boxed(system)
     counts = np.clip(system.box.diagonal(), 1, 10**6).astype(np.int64)
     filled, volume = np.unique(_cells(system, counts), return_counts=True)[1], system.box.diagonal().prod()
     return float(max(len(system), filled @ (filled - 1) / len(system) * counts.prod()) / volume)

@@ -1,5 +1,6 @@
 """How long the pair lists live and how wide their buffers are. It follows from the input, never from a timing."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,7 +24,13 @@ class ListPolicy:
     search_radius: float  # nm
     prune_radius: float
 
+    @property
+    def can_go_stale(self) -> bool:
+        return self.search_interval > 1 and math.isfinite(self.prune_radius)
+
     def __str__(self) -> str:
+        if math.isinf(self.prune_radius):
+            return "all pairs"
         return (
             f"searched every {self.search_interval} steps to {self.search_radius:.3f} nm, pruned every "
             f"{self.prune_interval} to {self.prune_radius:.3f} nm, for {self.temperature:.0f} K"
@@ -33,6 +40,8 @@ class ListPolicy:
 def choose_policy(model: BufferModel, costs: ListCosts, temperature: float, density: float, scales: bool) -> ListPolicy:
     """The pair of lifetimes with the least work per step. `scales` says whether the box does."""
     temperature = max(temperature, LOWEST_TEMPERATURE)
+    if math.isinf(model.cutoff):
+        return ListPolicy(temperature, density, int(LIFETIMES[-1]), int(LIFETIMES[-1]), math.inf, math.inf)
     needed = 1.0001 * model.cutoff + model.buffers(LIFETIMES, temperature, density)
     radii = dict(zip(LIFETIMES.tolist(), needed / (1 - SHRINKAGE * scales)))
     reach = costs.reach / density ** (1 / 3)

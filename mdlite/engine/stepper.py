@@ -12,6 +12,7 @@ from mdlite.engine.failures import explain
 from mdlite.engine.forces import RADIUS_GROWTH
 from mdlite.engine.geometry import local_density
 from mdlite.engine.list_policy import LOWEST_TEMPERATURE, ListPolicy, choose_policy
+from mdlite.engine.vacuum import with_finite_cutoffs
 from mdlite.engine.watchdog import Alarm
 from mdlite.errors import SimulationError
 from mdlite.physics.coulomb import short_range
@@ -37,7 +38,7 @@ class Stepper:
         self.system, self._settings, self._device, self._provider = system, settings, device, provider
         self.step = settings.first_step
         self._density = local_density(system)
-        self._model = BufferModel(system, settings, short_range(settings))
+        self._model = BufferModel(system, settings, short_range(with_finite_cutoffs(settings)))
         self._must_search = True
         self._load(self._choose_policy(settings.draw_temperature, self._density).search_radius)
         self.plan.state.write_clock(self.executor, self.step, seed)
@@ -85,7 +86,7 @@ class Stepper:
     def _adopt(self, temperature: float) -> None:
         policy = self._choose_policy(temperature, self._current_density())
         self.policy, self._must_search = policy, True
-        self.executor.write(self.plan.forces.radii, np.array([policy.search_radius, policy.prune_radius], np.float32))
+        self.plan.forces.write_radii(self.executor, policy.search_radius, policy.prune_radius)
         self.plan.watchdog.allow_for(self.executor, policy)
         log.debug("Pair list from step %d: %s", self.step, policy)
 

@@ -1,5 +1,6 @@
 """State every choice of a run in words, for its log."""
 
+import math
 from itertools import compress
 
 from mdlite.backends.interface import Device
@@ -26,12 +27,12 @@ def summary(stepper: Stepper, settings: Settings, device: Device, seed: int) -> 
     else:
         velocities = "zero" if system.velocities is None else "as given"
     choices = {
-        "System": f"{len(system):,} atoms, {stepper.plan.coupling.freedom:,.0f} degrees of freedom, "
+        "System": f"{len(system):,} atoms{' in vacuum' * (not system.box.any())}, {stepper.plan.coupling.freedom:,.0f} degrees of freedom, "
         f"net charge {round(system.charges.sum(), 4) + 0:g} e",
         "Backend": f"{device.backend}: {device.description}",
-        "Coulomb": f"{coulomb}; cut-off {settings.coulomb_cutoff:g} nm{', shifted' * settings.coulomb_shift}, "
+        "Coulomb": f"{coulomb}; {_cutoff(settings.coulomb_cutoff)}{', shifted' * settings.coulomb_shift}, "
         f"epsilon-r {settings.epsilon_r:g}",
-        "Lennard-Jones": f"cut-off {settings.vdw_cutoff:g} nm, modifier {settings.vdw_modifier}{switch}, "
+        "Lennard-Jones": f"{_cutoff(settings.vdw_cutoff)}, modifier {settings.vdw_modifier}{switch}, "
         f"dispersion correction: {settings.dispersion_correction}",
         "Pair list": f"{stepper.policy}; tolerance {settings.buffer_tolerance:g} kJ/mol/ps/atom",
         "Integrator": f"leap-frog{' with friction and noise' * (settings.integrator == 'sd')}, "
@@ -44,6 +45,10 @@ def summary(stepper: Stepper, settings: Settings, device: Device, seed: int) -> 
         "Seed": str(seed),
     }
     return "\n".join([*settings.notes, *(f"{topic + ':':15}{choice}" for topic, choice in choices.items())])
+
+
+def _cutoff(length: float) -> str:
+    return f"cut-off {length:g} nm" if math.isfinite(length) else "no cut-off"
 
 
 def _constraints(constraints: Constraints, settings: Settings) -> str:

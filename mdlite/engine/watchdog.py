@@ -38,8 +38,7 @@ class Watchdog:
         self.verdict = Array("verdict", 2, np.int32).watch()
 
     def allow_for(self, executor: Executor, policy: ListPolicy) -> None:
-        """A list that lasts one step cannot go stale."""
-        thermal = BOLTZMANN * policy.temperature if policy.search_interval > 1 else 1e30
+        thermal = BOLTZMANN * policy.temperature if policy.can_go_stale else 1e30
         kinetic = thermal * (WARMING * self._freedom / 2 + 5 * math.sqrt(self._freedom / 2))
         executor.write(self._limits, np.array([HOT_ATOM * thermal, kinetic], np.float32))
 

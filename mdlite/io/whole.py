@@ -24,7 +24,7 @@ class Unwrapper:
         self._roots = ancestors
 
     def __call__(self, positions: np.ndarray, box: np.ndarray) -> np.ndarray:
-        fractions = positions @ np.linalg.inv(box)
+        fractions = positions @ np.linalg.pinv(box)  # zeros in vacuum
         images = np.rint(fractions - fractions.take(self._parents, axis=0))
         for ancestors in self._ancestors:
             images += images.take(ancestors, axis=0)

@@ -1,11 +1,16 @@
-"""A periodic box in GROMACS's form: a lies along x, and b in the xy plane."""
+"""A periodic box in GROMACS's form: a lies along x, and b in the xy plane. A box of zeros is vacuum."""
 
 import itertools
 from functools import reduce
 from typing import NamedTuple
 
-from mdlite.formula import Number, Vector, floor, minimum, nearest
+from mdlite.formula import Number, Vector, floor, maximum, minimum, nearest, select
 from mdlite.physics.precise import Precise
+
+
+def _per(length: Number) -> Number:
+    """1 / length, or 0 where there is no period."""
+    return select(length > 0, 1.0, 0.0) / maximum(length, 1e-20)
 
 
 class Box(NamedTuple):
@@ -35,9 +40,9 @@ class Box(NamedTuple):
 
     def minimum_image(self, separation: Vector) -> Vector:
         """Exact for separations below half the box's smallest diagonal element."""
-        separation = separation - self.c * nearest(separation.z * (1 / self.c.z))
-        separation = separation - self.b * nearest(separation.y * (1 / self.b.y))
-        return separation - self.a * nearest(separation.x * (1 / self.a.x))
+        separation = separation - self.c * nearest(separation.z * _per(self.c.z))
+        separation = separation - self.b * nearest(separation.y * _per(self.b.y))
+        return separation - self.a * nearest(separation.x * _per(self.a.x))
 
     def separation(self, start: Precise, end: Precise) -> Vector:
         """The minimum image of end - start, to float precision even across the boundary."""
@@ -46,9 +51,9 @@ class Box(NamedTuple):
 
     def wrap(self, position: Precise) -> tuple[Precise, Vector]:
         """The image in the brick 0 <= x < a.x, 0 <= y < b.y, 0 <= z < c.z, and how many a, b, c were taken off."""
-        along_c = floor(position.rounded.z * (1 / self.c.z))
+        along_c = floor(position.rounded.z * _per(self.c.z))
         position = position.plus(self.c * -along_c)
-        along_b = floor(position.rounded.y * (1 / self.b.y))
+        along_b = floor(position.rounded.y * _per(self.b.y))
         position = position.plus(self.b * -along_b)
-        along_a = floor(position.rounded.x * (1 / self.a.x))
+        along_a = floor(position.rounded.x * _per(self.a.x))
         return position.plus(self.a * -along_a), Vector(along_a, along_b, along_c)

@@ -92,8 +92,8 @@ def _mobility(system: System) -> np.ndarray:
     partners[links[:, 0]] = links[:, 1]
     partner_masses = np.where(partners == atoms, 0, masses[partners])
     joint = masses + partner_masses
-    bonds = np.linalg.solve(system.box.T, (system.positions[partners] - system.positions).T).T
-    lengths = np.linalg.norm((bonds - np.rint(bonds)) @ system.box, axis=1)
+    bonds = system.positions[partners] - system.positions
+    lengths = np.linalg.norm(bonds - np.rint(bonds @ np.linalg.pinv(system.box)) @ system.box, axis=1)
     return np.array([1 / joint, 1 / masses - 1 / joint, lengths * partner_masses / joint])
 
 

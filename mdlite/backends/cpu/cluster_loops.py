@@ -39,6 +39,7 @@ class ClusterLoops(Loops):
         self._unused_sums = Sums("unused", 8)
 
         neighbours = 2 * math.pi / 3 * (problem.capacity_radius / side + 1) ** 3
+        neighbours = min(neighbours, 2 * problem.most_neighbours / 4 + 2 * columns)  # with a mask, each takes two words
         self._list_capacity = round_up(int((atoms / 4 / threads + 16) * (1.2 * neighbours + 8 * HEADER)), 16)
         self._searched = Array("searched_lists", threads * self._list_capacity, np.int32)
         self._pruned = Array("pruned_lists", threads * self._list_capacity, np.int32)

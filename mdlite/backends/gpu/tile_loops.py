@@ -31,8 +31,10 @@ class TileLoops(Loops):
         # Half of what lies within the radius of a cube, with room for clusters that are longer than that.
         radius = problem.capacity_radius
         volume = side**3 + 6 * side**2 * radius + 3 * math.pi * side * radius**2 + 4 / 3 * math.pi * radius**3
-        capacity = math.ceil(0.75 * volume * problem.density / 64) * 64
-        self._capacities = {"capacity": capacity, "masked_capacity": math.ceil(capacity / 8 / 64) * 64}
+        capacity, masked_capacity = (
+            math.ceil(min(share * volume * problem.density, problem.most_neighbours) / 64) * 64 for share in (0.75, 0.1)
+        )
+        self._capacities = {"capacity": capacity, "masked_capacity": masked_capacity}
         if slots >= MOST_SLOTS or clusters * capacity >= 2**31:
             raise InputError(
                 f"{atoms:,} atoms with this cut-off are too many for a GPU's pair list. Use --backend cpu."
