@@ -1,7 +1,7 @@
 """How much a pair list misses: pairs beyond its radius that come within the cut-off during its life.
 
 The model follows Pall and Hess, Comput. Phys. Commun. 184, 2641 (2013): displacements are Gaussian and
-ballistic, the fluid is uniform beyond the cut-off, and errors of opposite sign do not cancel.
+ballistic, the fluid is uniform beyond the cut-off, and errors of opposite sign cancel only in part.
 """
 
 import math
@@ -16,6 +16,7 @@ from mdlite.system import System
 
 # Whole clusters are listed, so most pairs just beyond the radius are in the list anyway. This share is not.
 UNLISTED_SHARE = 0.4
+UNCANCELLED = 0.5  # of the missed Coulomb energy, which has both signs; water measures less
 PRESSURE_TOLERANCE = 1.0  # bar; missed dispersion is always attractive, so it biases the pressure
 
 _DEPTHS = (np.arange(24) + 0.5) / 4  # standard deviations inside the cut-off
@@ -40,7 +41,7 @@ class BufferModel:
         members = np.bincount(np.ravel_multi_index((classes, system.atom_types), shape), minlength=math.prod(shape))
         members = members.reshape(shape)
         # Sums over all pairs of atoms of two classes.
-        self._charge_products = np.outer(charges, charges) * COULOMB / settings.epsilon_r
+        self._charge_products = UNCANCELLED * np.outer(charges, charges) * COULOMB / settings.epsilon_r
         self._c6, self._c12 = (members @ abs(table) @ members.T for table in (system.c6, system.c12))
 
     def buffers(self, lifetimes: np.ndarray, temperature: float, density: float) -> np.ndarray:
