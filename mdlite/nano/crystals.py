@@ -99,19 +99,11 @@ def _eased(crystal: Structure, bond_length: float, hydrogen_length: float) -> St
     found = close_pairs(crystal.positions[hydrogens], crystal.positions[hydrogens], crystal.cell, 1.5 * HYDROGEN_GAP)
     near = hydrogens[np.column_stack(found[:2])[found[0] < found[1]]]
     near = near[~np.isin(near @ [len(crystal), 1], across @ [len(crystal), 1])]
-    counts = [len(crystal.bonds), len(across), len(near)]
-    positions = relaxed(
-        crystal.positions,
-        crystal.cell,
-        pairs=np.concatenate([crystal.bonds, across, near]),
-        rests=np.concatenate(
-            [
-                np.where(is_hydrogen[crystal.bonds[:, 1]], hydrogen_length, bond_length),
-                spans,
-                [HYDROGEN_GAP] * len(near),
-            ]
-        ),
-        stiffness=np.repeat([1.0, 0.3, 0.15], counts),
-        pulls=np.repeat([True, True, False], counts),
-    )
-    return replace(crystal, positions=positions)
+    springs: list[tuple[np.ndarray, ArrayLike, ArrayLike, bool]] = [
+        # pairs, rest lengths, stiffness, and whether they pull as well as push
+        (crystal.bonds, arms[crystal.bonds].min(axis=1), 1.0, True),
+        (across, spans, np.where(is_hydrogen[across].all(axis=1), 1.0, 0.2), True),
+        (near, HYDROGEN_GAP, 0.15, False),
+    ]
+    columns = zip(*((pairs, *(np.broadcast_to(value, len(pairs)) for value in rest)) for pairs, *rest in springs))
+    return replace(crystal, positions=relaxed(crystal.positions, crystal.cell, *map(np.concatenate, columns)))

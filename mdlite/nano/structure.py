@@ -12,7 +12,7 @@ from mdlite.nano.cell import close_pairs
 from mdlite.nano.elements import MASSES, RADII, element_of
 
 BOND_STRETCH = 1.25  # atoms are bonded within this many times the sum of their covalent radii
-MOST_BONDS = {"H": 1, "F": 1, "C": 4, "N": 4}
+MOST_BONDS = {"H": 1, "F": 1, "C": 4, "N": 4, "Si": 4, "Ge": 4}
 AXES = {"x": (1, 0, 0), "y": (0, 1, 0), "z": (0, 0, 1)}
 
 
