@@ -52,7 +52,8 @@ def test_kinetic_energies_and_the_ratio_of_two_states_are_boltzmanns(method, fir
     from physical_validation import ensemble, kinetic_energy
 
     runs = sample(method, *first, seed=1), sample(method, *second, seed=2)
-    deviations = [*ensemble.check(*runs, verbosity=1)]  # all in standard errors
+    deviations = [*ensemble.check(*runs, verbosity=0)]  # all in standard errors
     for run in runs:
-        deviations += kinetic_energy.distribution(run, verbosity=1, bootstrap_seed=1)
+        deviations += kinetic_energy.distribution(run, verbosity=0, bootstrap_seed=1)
+    print(np.round(deviations, 1))
     assert np.abs(deviations).max() < 3
