@@ -10,7 +10,7 @@ typedef ulong LaneBits;
 #define GLOBAL device
 #define LOCAL threadgroup
 #define PRIVATE thread
-#define UNROLL _Pragma("clang loop unroll(full)")
+#define UNROLL _Pragma("unroll")
 #define DECLARE_LOCAL threadgroup
 
 #define sync_group() threadgroup_barrier(mem_flags::mem_threadgroup | mem_flags::mem_device)

@@ -11,6 +11,7 @@ BUILT_IN = {
     "cuda": "mdlite.backends.cuda:CudaDevice",
     "opencl": "mdlite.backends.opencl:OpenclDevice",
     "metal": "mdlite.backends.metal.device:MetalDevice",
+    "metalcompute": "mdlite.backends.metal.compute:MetalcomputeDevice",
 }
 
 

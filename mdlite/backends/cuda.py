@@ -12,7 +12,7 @@ from mdlite.backends.gpu import memory
 from mdlite.backends.gpu.device import GpuDevice
 from mdlite.backends.gpu.executor import GpuExecutor, with_plain_entry
 from mdlite.backends.gpu.kernels import Dialect, Kernel
-from mdlite.backends.interface import Executor, Listing, Request
+from mdlite.backends.interface import Listing, Request
 from mdlite.errors import InputError, SimulationError
 from mdlite.plan import Buffer, Launch
 
@@ -63,7 +63,7 @@ class CudaDevice(GpuDevice):
             ) from None
         return [Listing(each["name"].decode(), each["totalGlobalMem"]) for each in found]
 
-    def executor(self, buffers: Sequence[Buffer], replicas: int) -> Executor:
+    def executor(self, buffers: Sequence[Buffer], replicas: int) -> GpuExecutor:
         return CudaExecutor(self._number, buffers, replicas, self.dialect)
 
 
@@ -118,25 +118,27 @@ class CudaExecutor(GpuExecutor):
         return self._memory[buffer][start : start + size].view(dtype).reshape(shape)
 
     def record(self, launches: Sequence[Launch]) -> list[Callable[[], None]]:
-        with self._current():  # for `command` and `bundle`, and for the libraries that plan in here
+        with self._current():  # for the libraries that plan in here
             return super().record(launches)
 
     def command(self, kernel: Kernel) -> Callable[[], object]:
         source, values = with_plain_entry(kernel, self.replicas)
         function = cupy.RawKernel(source, f"{kernel.name}_kernel", OPTIONS)
-        function.compile()  # or its first launch would, inside the capture
+        with self._current():
+            function.compile()  # or its first launch would, inside the capture
         arguments = tuple(self._memory[value] if isinstance(value, Buffer) else value for value in values)
         return partial(function, (kernel.groups, self.replicas), (kernel.group_size,), arguments)
 
     def bundle(self, commands: list[Any]) -> Callable[[], None]:
-        self.stream.begin_capture()
-        try:
-            for command in commands:
-                command()
-            for buffer, mirror in self._mirrors.items():
-                self._start_download(buffer, 0, mirror)
-        finally:
-            graph = self.stream.end_capture()
+        with self._current():
+            self.stream.begin_capture()
+            try:
+                for command in commands:
+                    command()
+                for buffer, mirror in self._mirrors.items():
+                    self._start_download(buffer, 0, mirror)
+            finally:
+                graph = self.stream.end_capture()
 
         def launch() -> None:
             with self._current():

@@ -127,7 +127,7 @@ class Executor(ABC):
 
     @abstractmethod
     def submit(self, recording: Any) -> None:
-        """Start a recording on all replicas. `wait` must follow before anything but `record`."""
+        """Start a recording on all replicas. `wait` must follow before anything else."""
 
     @abstractmethod
     def wait(self) -> None: ...
@@ -164,6 +164,7 @@ class ListCosts(NamedTuple):
 class Device(ABC):
     backend: str
     list_costs: ListCosts
+    only_small_systems = False  # and none with a mesh
     description: str  # for the log
 
     @classmethod

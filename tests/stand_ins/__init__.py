@@ -7,9 +7,11 @@ with installed("m1") as driver:
 import sys
 from contextlib import contextmanager
 from functools import partial
+from unittest import mock
 
 from .cuda import CudaDriver
 from .metal import MetalDriver
+from .metalcompute import MetalcomputeDriver
 
 MACHINES = {
     "nvidia": CudaDriver,
@@ -40,6 +42,7 @@ def replaced_modules(modules):
 
 @contextmanager
 def installed(machine, **changes):
-    driver = MACHINES[machine](**changes)
-    with replaced_modules(driver.modules()):
+    """The check on first use is left out: its peptide would take the emulator minutes."""
+    driver = (MACHINES | {"metalcompute": MetalcomputeDriver})[machine](**changes)
+    with replaced_modules(driver.modules()), mock.patch("mdlite.validation.first_use.ensure_checked"):
         yield driver

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from mdlite.backends.cpu import target
 from mdlite.backends.cpu.cluster_loops import ClusterLoops
 from mdlite.backends.cpu.executor import CpuExecutor
-from mdlite.backends.interface import Device, Executor, ListCosts, Loops, PairProblem, Request
+from mdlite.backends.interface import Device, Executor, ListCosts, Listing, Loops, PairProblem, Request
 from mdlite.errors import InputError
 from mdlite.plan import Buffer
 
@@ -22,6 +22,11 @@ class CpuDevice(Device):
         ceiling = request.threads or target.performance_cores()
         self.threads = max(1, min(ceiling, request.atoms // ATOMS_PER_THREAD))
         self.description = f"{target.NAME}, {target.LANES} lanes, {self.threads} thread{'s' * (self.threads > 1)}"
+
+    @classmethod
+    def listing(cls) -> list[Listing]:
+        name = f"{target.NAME}, {target.LANES} lanes, {target.performance_cores()} cores"
+        return [Listing(name, target.memory(), is_gpu=False)]
 
     def loops(self, problem: PairProblem) -> Loops:
         return ClusterLoops(problem, self.threads)

@@ -40,8 +40,11 @@ class GpuDevice(Device):
     @abstractmethod
     def executor(self, buffers: Sequence[Buffer], replicas: int) -> GpuExecutor: ...
 
+    def is_small(self, problem: PairProblem) -> bool:
+        return problem.nearest_image is not None and len(problem.lennard_jones) <= self.small_system
+
     def loops(self, problem: PairProblem) -> Loops:
-        if problem.nearest_image and len(problem.lennard_jones) <= self.small_system:
+        if self.is_small(problem):
             return DirectLoops(problem, self.dialect, fast_maths=not self.precise_maths)
         return TileLoops(problem, self.dialect, self.compute_units, fast_maths=not self.precise_maths)
 

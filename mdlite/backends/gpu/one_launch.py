@@ -31,7 +31,7 @@ def schedule_buffer() -> Array:
 
 def widened(dialect: Dialect) -> Dialect:
     """A dialect with one warp to a group cannot be trusted with shuffles in a larger one."""
-    return dialect._replace(warps=WARPS * 32 // dialect.lanes, shuffles=dialect.warps > 1)
+    return dialect._replace(warps=WARPS * 32 // dialect.lanes, shuffles=dialect.shuffles and dialect.warps > 1)
 
 
 def fuse(launches: Sequence[Plain], dialect: Dialect, schedule: Array) -> tuple[Kernel, list[int]]:
@@ -96,7 +96,9 @@ class OneLaunchExecutor(Executor):
             return self._inner.record(launches)
         if not self._numbers.keys() >= set(plain):
             self._fused = None
-        return _Batch([self._numbers.setdefault(launch, len(self._numbers)) for launch in plain])
+        batch = _Batch([self._numbers.setdefault(launch, len(self._numbers)) for launch in plain])
+        self._place(batch)
+        return batch
 
     def submit(self, recording: object) -> None:
         self._inner.submit([self._place(recording)] if isinstance(recording, _Batch) else recording)  # type: ignore[arg-type]

@@ -37,15 +37,21 @@ class Layout:
         self.table, self._used = np.zeros(TABLE_WORDS, np.uint32), SLOTS
         self._slots: dict[tuple[str, tuple[int, ...]], int] = {}
 
-    def with_entry(self, kernel: Kernel) -> str:
-        """Enter the kernel's arguments in the table, and return its source with an entry point `<name>_kernel`."""
-        words: list[int] = []
+    def with_entry(self, kernel: Kernel, flat_grid: bool = False) -> str:
+        """Enter the kernel's arguments in the table, and return its source with an entry point `<name>_kernel`.
+
+        Replicas lie along the grid's second axis, or, if it is flat, one after another.
+        """
+        words = [kernel.groups] if flat_grid else []
+        group, replica = (
+            ("(position.x % row[0])", "(position.x / row[0])") if flat_grid else ("position.x", "position.y")
+        )
         passed, arenas = [], set()
         for argument in kernel.arguments:
             if isinstance(argument, Buffer):
                 arena, offset = self.places[argument]
                 arenas.add(arena)
-                units = f"row[{len(words)}] + row[{len(words) + 1}] * position.y"
+                units = f"row[{len(words)}] + row[{len(words) + 1}] * {replica}"
                 passed.append(f"({c_type(argument)})(arena{arena} + (ulong)({units}) * {UNIT})")
                 words += offset // UNIT, memory.stride_of(argument, self._replicas) // UNIT
             else:
@@ -63,7 +69,7 @@ class Layout:
             f"{kernel.source}\n[[max_total_threads_per_threadgroup({threads})]]\n"
             f"kernel void {kernel.name}_kernel({', '.join(parameters)}) {{\n"
             f"constant uint* row = table + table[{self._slot(kernel.source, tuple(words))}];\n"
-            f"{kernel.call('in_group', 'position.x', passed).removeprefix('{')}\n"
+            f"{kernel.call('in_group', group, passed).removeprefix('{')}\n"
         )
 
     def _slot(self, source: str, words: tuple[int, ...]) -> int:

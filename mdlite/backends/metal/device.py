@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from mdlite.backends.gpu.device import GpuDevice
+from mdlite.backends.gpu.executor import GpuExecutor
 from mdlite.backends.gpu.kernels import Dialect
-from mdlite.backends.interface import Executor, Listing, Request
+from mdlite.backends.interface import Listing, Request
 from mdlite.backends.metal.api import Metal, calling_metal, compile_pipeline
 from mdlite.backends.metal.executor import MetalExecutor
 from mdlite.errors import InputError, SimulationError
@@ -58,7 +59,7 @@ class MetalDevice(GpuDevice):
         with calling_metal():
             return [Listing(str(device.name()), device.recommendedMaxWorkingSetSize()) for device in _devices()]
 
-    def executor(self, buffers: Sequence[Buffer], replicas: int) -> Executor:
+    def executor(self, buffers: Sequence[Buffer], replicas: int) -> GpuExecutor:
         return MetalExecutor(self._device, buffers, replicas, self.dialect, self.replays)
 
     def _replays_correctly(self) -> bool:

@@ -1,0 +1,96 @@
+"""Metal through the metalcompute package. It commits a command buffer for every dispatch, so it suits only
+systems whose whole batch is one launch.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from mdlite.backends.gpu.device import GpuDevice
+from mdlite.backends.gpu.executor import GpuExecutor
+from mdlite.backends.gpu.kernels import Dialect, Kernel
+from mdlite.backends.gpu.one_launch import WARPS
+from mdlite.backends.interface import Listing, Loops, PairProblem, Request
+from mdlite.backends.metal.arguments import Layout
+from mdlite.errors import InputError, SimulationError
+from mdlite.plan import Buffer
+
+try:
+    import metalcompute
+except ImportError as error:
+    raise InputError(
+        f"the metalcompute backend is not installed ({error}). It needs a Mac; there, install it with: "
+        "pip install metalcompute"
+    ) from None
+
+# The package forces fast maths on, which would reorder the compensated sums. Older compilers know only the second.
+_SAFE_MATHS = "#pragma METAL fp math_mode(safe)\n#pragma clang fp reassociate(off)\n"
+
+
+class MetalcomputeDevice(GpuDevice):
+    backend = "metalcompute"
+    small_system, only_small_systems = 1024, True
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self._device = metalcompute.Device(request.device)
+        self.dialect = Dialect(
+            "metal", 32, WARPS, shuffles=False, wide_atomics=False
+        )  # it cannot tell the GPU's family
+        self.largest_buffer, self.description = self.memory // 4, f"{self.name}, {self.dialect}"
+
+    @classmethod
+    def listing(cls) -> list[Listing]:
+        return [Listing(device.deviceName, device.recommendedWorkingSetSize) for device in metalcompute.get_devices()]
+
+    def loops(self, problem: PairProblem) -> Loops:
+        if not self.is_small(problem):
+            raise InputError(
+                f"the metalcompute backend takes up to {self.small_system:,} atoms, without PME. Use --backend metal."
+            )
+        return super().loops(problem)
+
+    def executor(self, buffers: Sequence[Buffer], replicas: int) -> GpuExecutor:
+        return _Executor(self._device, buffers, replicas, self.dialect, self.largest_buffer)
+
+
+class _Executor(GpuExecutor):
+    def __init__(self, device: Any, buffers: Sequence[Buffer], replicas: int, dialect: Dialect, largest: int) -> None:
+        self._device, self._layout = device, Layout(buffers, replicas, largest)
+        self._bound = [device.buffer(size) for size in (self._layout.table.nbytes, *self._layout.arena_sizes)]
+        self._table, *self._arenas = (np.frombuffer(buffer, np.uint8) for buffer in self._bound)
+        for arena in self._arenas:
+            arena[:] = 0
+        self._running: Any = None  # dropping this handle is the only way to wait
+        super().__init__(buffers, replicas, dialect)
+
+    def mirror(self, buffer: Buffer) -> np.ndarray:
+        arena, start = self._layout.places[buffer]
+        return self._arenas[arena][start:]
+
+    def upload(self, buffer: Buffer, offset: int, raw: np.ndarray) -> None:
+        self.mirror(buffer)[offset : offset + raw.size] = raw
+
+    def download(self, buffer: Buffer, offset: int, raw: np.ndarray) -> None:
+        raw[:] = self.mirror(buffer)[offset : offset + raw.size]
+
+    def command(self, kernel: Kernel) -> tuple[Any, int]:
+        source = _SAFE_MATHS + self._layout.with_entry(kernel, flat_grid=True)
+        self._table[:] = self._layout.table.view(np.uint8)
+        try:
+            function = self._device.kernel(source).function(f"{kernel.name}_kernel")
+        except metalcompute.error as error:
+            raise SimulationError(f"Metal could not compile the kernel {kernel.name}: {error}") from None
+        return function, kernel.groups * kernel.group_size * self.replicas
+
+    def bundle(self, commands: list[Any]) -> Callable[[], None]:
+        def submit() -> None:
+            for function, threads in commands:
+                self.synchronize()  # the package's table of command buffers has no lock
+                self._running = function(threads, *self._bound)
+
+        return submit
+
+    def synchronize(self) -> None:
+        self._running = None
