@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from mdlite import __version__
-from mdlite.backends import open_device
 from mdlite.backends.interface import Request
+from mdlite.devices import open_checked
 from mdlite.engine.descent import Point, descend
 from mdlite.engine.evaluator import Evaluator
 from mdlite.engine.geometry import describe_atom, prepared, wrapped
@@ -55,6 +55,7 @@ def minimize(
     device: int = 0,
     threads: int | None = None,
     fft: str = "auto",
+    precise_maths: bool = False,
     output: str | Path | None = None,
     reporter: Reporter | None = None,
 ) -> Minimum:
@@ -69,7 +70,7 @@ def minimize(
     paths = None if output is None else minimizer_paths(output, settings)
     if paths and not paths["log"].parent.is_dir():
         raise InputError(f"{paths['log'].parent} is not a folder. Create it, or choose another output prefix.")
-    search = _Search(system, settings, backend, Request(len(system), device, threads), fft)
+    search = _Search(system, settings, backend, Request(len(system), device, threads, precise_maths), fft)
     reporter = reporter or (lambda step, row: None)
     return _run_to_files(search, paths, reporter) if paths else search.run(reporter)
 
@@ -81,7 +82,7 @@ def minimizer_paths(prefix: str | Path, settings: Settings) -> dict[str, Path]:
 class _Search:
     def __init__(self, system: System, settings: Settings, backend: str, request: Request, fft: str) -> None:
         self._system = system = prepared(replace(system, velocities=None), settings)
-        self._settings, self._device = settings, open_device(backend, request)
+        self._settings, self._device = settings, open_checked(backend, request, fft)
         self._surface = surface = Surface(system, settings)
         self._softened = Evaluator(system, settings, self._device, fft, soft_core=True)
         self._exact = Evaluator(system, settings, self._device, fft)

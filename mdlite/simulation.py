@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mdlite.backends import open_device
 from mdlite.backends.interface import Request
+from mdlite.devices import open_checked, open_fastest
 from mdlite.engine.evaluator import Evaluation, Evaluator
 from mdlite.engine.geometry import describe_atom, prepared
 from mdlite.engine.production import Timing, run_to_files
@@ -30,12 +30,12 @@ def evaluate(
     device: int = 0,
     threads: int | None = None,
     fft: str = "auto",
+    precise_maths: bool = False,
 ) -> Evaluation:
     """Energies, forces and virial of the positions as they are. Settings that only affect dynamics are ignored."""
     system = prepared(system, settings)
-    result = Evaluator(system, settings, open_device(backend, Request(len(system), device, threads)), fft)(
-        system.positions
-    )
+    opened = open_checked(backend, Request(len(system), device, threads, precise_maths), fft)
+    result = Evaluator(system, settings, opened, fft)(system.positions)
     if not (math.isfinite(result.potential) and np.isfinite(result.forces).all()):
         atom = int(np.argmax(np.linalg.norm(result.forces, axis=1)))
         raise InputError(
@@ -60,24 +60,30 @@ class Simulation:
         device: int = 0,
         threads: int | None = None,
         fft: str = "auto",
+        precise_maths: bool = False,
         seed: int | None = None,
-        batch_steps: int = 50,
+        batch_steps: int | None = None,
     ) -> None:
         if settings.dynamics_refusals:
             raise InputError("\n".join(settings.dynamics_refusals))
         if settings.integrator not in ("md", "sd"):
             remedy = "Run `mdlite minimize`, or use md or sd for dynamics."
             raise settings.error("integrator", f"{settings.integrator} minimises the energy. {remedy}")
-        if batch_steps < 1 or (seed or 0) < 0:
+        if (batch_steps is not None and batch_steps < 1) or (seed or 0) < 0:
             raise InputError("batch_steps must be 1 or more, and the seed 0 or more.")
         self.settings = settings
         self.seed = next(given for given in (seed, settings.seed, secrets.randbits(32)) if given is not None)
         system = prepared(system, settings)
-        opened = open_device(backend, Request(len(system), device, threads))
+        request, reason = Request(len(system), device, threads, precise_maths), ""
+        if backend == "auto":
+            opened, reason = open_fastest(system, settings, request, fft)
+        else:
+            opened = open_checked(backend, request, fft)
         self._idle_stepper = Stepper(system, settings, opened, fft, self.seed)
         start(self._idle_stepper, settings, self.seed)
+        self._idle_stepper.compile()
         self._runner = Runner(self._idle_stepper, settings, batch_steps)
-        self._summary = summary(self._idle_stepper, settings, opened, self.seed)
+        self._summary = summary(self._idle_stepper, settings, opened, reason, self.seed)
 
     def __str__(self) -> str:
         return self._summary

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from mdlite.cli import build, energy, minimize, run
+from mdlite.cli import build, check, devices, energy, minimize, run
 from mdlite.errors import InputError, SimulationError
 
 app = typer.Typer(
@@ -19,6 +19,8 @@ app = typer.Typer(
 app.command()(run.run)
 app.command()(energy.energy)
 app.command()(minimize.minimize)
+app.command()(devices.devices)
+app.command()(check.check)
 app.add_typer(build.app, name="build")
 
 

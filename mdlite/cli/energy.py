@@ -22,6 +22,7 @@ def energy(
     device: options.Device = 0,
     threads: options.Threads = None,
     fft: options.Fft = "auto",
+    precise_maths: options.PreciseMaths = False,
     forces: Annotated[Path | None, Option(metavar="FILE.npy", help="Save the forces, N x 3 in kJ/mol/nm.")] = None,
     as_json: options.Json = False,
 ) -> None:
@@ -33,7 +34,9 @@ def energy(
     system, settings = mdlite.load(conf, top=top, mdp=mdp, index=index, restraints=restraints, forcefield=forcefield)
     for note in settings.notes:
         print(note, file=sys.stderr)
-    result = mdlite.evaluate(system, settings, backend=backend, device=device, threads=threads, fft=fft)
+    result = mdlite.evaluate(
+        system, settings, backend=backend, device=device, threads=threads, fft=fft, precise_maths=precise_maths
+    )
     if forces:
         with forces.open("wb") as file:
             np.save(file, result.forces)

@@ -45,6 +45,7 @@ def minimize(
     device: options.Device = 0,
     threads: options.Threads = None,
     fft: options.Fft = "auto",
+    precise_maths: options.PreciseMaths = False,
     output: options.Output = "md",
     as_json: options.Json = False,
 ) -> None:
@@ -59,7 +60,15 @@ def minimize(
         print(note, file=sys.stderr)
     with _Progress() as progress:
         result = mdlite.minimize(
-            system, settings, backend=backend, device=device, threads=threads, fft=fft, output=output, reporter=progress
+            system,
+            settings,
+            backend=backend,
+            device=device,
+            threads=threads,
+            fft=fft,
+            precise_maths=precise_maths,
+            output=output,
+            reporter=progress,
         )
     print(f"Wrote {', '.join(map(str, paths))}", file=sys.stderr)
     print(result, file=sys.stderr if as_json else sys.stdout)

@@ -20,7 +20,7 @@ Index = Annotated[Path | None, _file("Atom groups (.ndx).")]
 Restraints = Annotated[Path | None, _file("Reference positions for restraints (.gro); by default CONF's.")]
 Forcefield = Annotated[str | None, Option(metavar="NAME", help="Water model if there is no topology; spce by default.")]
 
-Backend = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, opencl or metal.")]
+Backend = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, opencl, metal or metalcompute.")]
 Device = Annotated[int, Option(metavar="N", min=0, help="Which of the backend's devices to use.")]
 Threads = Annotated[int | None, Option(metavar="N", min=1, help="At most this many; by default the physical cores.")]
 Fft = Annotated[str, Option(metavar="NAME", help="auto, builtin, vkfft, cufft, numpy or scipy.")]

@@ -22,6 +22,7 @@ def run(
     device: options.Device = 0,
     threads: options.Threads = None,
     fft: options.Fft = "auto",
+    precise_maths: options.PreciseMaths = False,
     steps: Annotated[int | None, Option(metavar="N", min=-1, help="Steps in all, in place of the .mdp's.")] = None,
     seed: Annotated[int | None, Option(metavar="N", min=0, help="For all random numbers.")] = None,
     output: options.Output = "md",
@@ -37,7 +38,9 @@ def run(
     paths = output_paths(output, settings).values()
     for path in paths:
         options.check_output(path, conf, top, mdp, index, restraints)
-    simulation = mdlite.Simulation(system, settings, backend=backend, device=device, threads=threads, fft=fft)
+    simulation = mdlite.Simulation(
+        system, settings, backend=backend, device=device, threads=threads, fft=fft, precise_maths=precise_maths
+    )
     print(simulation, file=sys.stderr)
     with RunProgress(settings) as progress:
         timing = simulation.run_to_files(output, progress=progress)

@@ -58,7 +58,7 @@ def run_to_files(
     end = None if settings.steps < 0 else max(first, settings.first_step + settings.steps)
     if not paths["log"].parent.is_dir():
         raise InputError(f"{paths['log'].parent} is not a folder. Create it, or choose another output prefix.")
-    stepper.compile()  # first, so that giving up during it leaves earlier files alone
+    # first, so that giving up during it leaves earlier files alone
     for path in paths.values():
         back_up(path)
 

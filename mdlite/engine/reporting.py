@@ -34,9 +34,17 @@ class Subscription:
         return step % self.every == 0 and step != self.last_step
 
 
+def usual_batch_steps(atoms: int, settings: Settings) -> int:
+    """Enough to hide the host's work, and few enough that a slow GPU stays well under a display's watchdog."""
+    if atoms <= 256 and settings.coulomb != "pme":
+        return 1000
+    return 100 if atoms <= 1000 else 50 if atoms <= 200_000 else 10
+
+
 class Runner:
-    def __init__(self, stepper: Stepper, settings: Settings, batch_steps: int) -> None:
-        self._stepper, self._settings, self._batch_steps = stepper, settings, batch_steps
+    def __init__(self, stepper: Stepper, settings: Settings, batch_steps: int | None = None) -> None:
+        self._stepper, self._settings = stepper, settings
+        self._batch_steps = batch_steps or usual_batch_steps(len(stepper.system), settings)
         self.subscriptions: list[Subscription] = []
         self.reporting = False  # whether a reporter is being called
         self._undelivered: deque[tuple[Subscription, Frame]] = deque()

@@ -1,8 +1,11 @@
 """Submit batches of steps, and roll back and replay those that set a flag."""
 
 import logging
-from dataclasses import replace
-from typing import Any, NamedTuple
+import math
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from operator import or_
+from typing import Any
 
 import numpy as np
 
@@ -26,9 +29,19 @@ MOST_RECORDINGS = 64
 log = logging.getLogger("mdlite")
 
 
-class Batch(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Batch:
     steps: tuple[Step, ...]
     probe: bool = False  # undone after it has been observed
+
+
+@lru_cache(4 * MOST_RECORDINGS)
+def _batch(first: Step, phase: int, count: int, intervals: tuple[int, int, int], probe: bool) -> Batch:
+    """The same object each time, so that a batch costs the host nothing per step. An interval of 0 is never."""
+    steps = [
+        Step(*(interval > 0 and step % interval == 0 for interval in intervals)) for step in range(phase, phase + count)
+    ]
+    return Batch((Step(*map(or_, first, steps[0])), *steps[1:]), probe)
 
 
 class Stepper:
@@ -49,7 +62,7 @@ class Stepper:
         self._capacity_radius = capacity_radius
         self.plan = DynamicsPlan(self.system, self._settings, self._device, self._provider, capacity_radius)
         self.executor = self._device.load(self.plan.buffers())
-        self._recordings: dict[tuple[Step, ...], Any] = {}
+        self._recordings: dict[Batch, Any] = {}
 
     def set_positions(self, positions: np.ndarray, box: np.ndarray | None = None) -> None:
         system = replace(self.system, positions=positions, box=self.system.box if box is None else box)
@@ -99,23 +112,17 @@ class Stepper:
     def next_batch(self, most_steps: int, observe: bool, probe: bool = False) -> Batch:
         """It starts at the current step, which is the one observed."""
         count = min(most_steps, REVIEW_INTERVAL - self.step % REVIEW_INTERVAL)
-        search, prune = self.policy.search_interval, self.policy.prune_interval
         couple = self.plan.barostat.interval if self.plan.barostat else 0
-        steps = [
-            Step(step % search == 0, step % prune == 0, couple > 0 and step % couple == 0)
-            for step in range(self.step, self.step + count)
-        ]
-        steps[0] = steps[0]._replace(observe=observe)
-        if self._must_search:
-            steps[0] = steps[0]._replace(search=True, prune=True)
-        return Batch(tuple(steps), probe)
+        intervals = self.policy.search_interval, self.policy.prune_interval, couple
+        first = Step(search=self._must_search, prune=self._must_search, observe=observe)
+        return _batch(first, self.step % math.lcm(*filter(None, intervals)), count, intervals, probe)
 
     def submit(self, batch: Batch) -> None:
-        if batch.steps not in self._recordings:
+        if batch not in self._recordings:
             if len(self._recordings) >= MOST_RECORDINGS:
                 del self._recordings[next(iter(self._recordings))]
-            self._recordings[batch.steps] = self.executor.record(self.plan.batch(batch.steps))
-        self.executor.submit(self._recordings[batch.steps])
+            self._recordings[batch] = self.executor.record(self.plan.batch(batch.steps))
+        self.executor.submit(self._recordings[batch])
 
     def finish(self, batch: Batch) -> None:
         """Wait for a submitted batch. If its list went stale, only the steps up to then are taken."""

@@ -12,7 +12,8 @@ from mdlite.engine.stepper import Stepper
 from mdlite.settings import Bath, Settings
 
 
-def summary(stepper: Stepper, settings: Settings, device: Device, seed: int) -> str:
+def summary(stepper: Stepper, settings: Settings, device: Device, reason: str, seed: int) -> str:
+    """`reason` says why the device was picked, if the user did not name it."""
     system, mesh = stepper.system, stepper.plan.forces.mesh
     if mesh:
         coulomb = f"PME of order {settings.pme_order} on a {' x '.join(map(str, mesh.shape))} grid"
@@ -27,9 +28,10 @@ def summary(stepper: Stepper, settings: Settings, device: Device, seed: int) -> 
     else:
         velocities = "zero" if system.velocities is None else "as given"
     choices = {
-        "System": f"{len(system):,} atoms{' in vacuum' * (not system.box.any())}, {stepper.plan.coupling.freedom:,.0f} degrees of freedom, "
+        "System": f"{len(system):,} atoms{' in vacuum' * (not system.box.any())}, "
+        f"{stepper.plan.coupling.freedom:,.0f} degrees of freedom, "
         f"net charge {round(system.charges.sum(), 4) + 0:g} e",
-        "Backend": f"{device.backend}: {device.description}",
+        "Backend": f"{device.backend}: {device.description}" + f"; {reason}" * bool(reason),
         "Coulomb": f"{coulomb}; {_cutoff(settings.coulomb_cutoff)}{', shifted' * settings.coulomb_shift}, "
         f"epsilon-r {settings.epsilon_r:g}",
         "Lennard-Jones": f"{_cutoff(settings.vdw_cutoff)}, modifier {settings.vdw_modifier}{switch}, "

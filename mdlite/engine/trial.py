@@ -14,7 +14,9 @@ ROUNDS = 3
 
 
 class Trial:
-    def __init__(self, system: System, settings: Settings, device: Device, fft: str, batch_steps: int = 50) -> None:
+    def __init__(
+        self, system: System, settings: Settings, device: Device, fft: str, batch_steps: int | None = None
+    ) -> None:
         self.stepper = Stepper(prepared(system, settings), settings, device, fft, seed=1)
         start(self.stepper, settings, seed=1)
         self.stepper.compile()

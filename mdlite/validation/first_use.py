@@ -15,10 +15,10 @@ from mdlite.backends.interface import Device, Request
 from mdlite.cache import recall, remember
 from mdlite.engine.trial import Trial
 from mdlite.errors import SimulationError
-from mdlite.validation.references import FOLDER, Finding, load_case, relative_error
+from mdlite.validation.references import FOLDER, SMALL_CASE, Finding, cases_for, load_case, relative_error
 
 CPU_PROBE = FOLDER / "cpu_probe.npz"
-PROBED = {"peptide": "peptide_amber19sb", "small molecule": "diamondoid_vacuum"}
+PROBED = "peptide_amber19sb", SMALL_CASE
 STEPS = 12  # past a second pruning and a second change of the box
 # Relative RMS. Rounding differences grow a little over the steps; a wrong kernel is off by far more.
 LIMITS = {"first forces": 3e-5, "last forces": 5e-4, "last velocities": 5e-4, "energies": 1e-5, "box": 1e-6}
@@ -28,11 +28,11 @@ log = logging.getLogger("mdlite")
 
 def probe(device: Device, fft: str) -> dict[str, np.ndarray]:
     found: dict[str, np.ndarray] = {}
-    for label, case in PROBED.items():
+    for case in cases_for(device, PROBED):
         first, last = frames = Trial(*load_case(FOLDER / case), device, fft).frames(STEPS, STEPS, atoms=True)
         energies = [frame.energies[name] for frame in frames for name in ("Potential", "Kinetic En.", "Conserved En.")]
         results = first.forces, last.forces, last.velocities, energies, last.box
-        found |= {f"{label}: {name}": np.array(result, np.float32) for name, result in zip(LIMITS, results)}
+        found |= {f"{case}: {name}": np.array(result, np.float32) for name, result in zip(LIMITS, results)}
     return found
 
 

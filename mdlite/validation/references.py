@@ -1,11 +1,13 @@
 """The packaged GROMACS references, and how far a result may lie from them."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from mdlite.backends.interface import Device
 from mdlite.engine.evaluator import Evaluation
 from mdlite.io import load
 from mdlite.settings import Settings
@@ -13,6 +15,11 @@ from mdlite.system import System
 
 FOLDER = Path(__file__).parent / "cases"
 CASES = "spce_pme", "tip3p_nacl_dodecahedron", "spc_reaction_field", "peptide_amber19sb", "diamondoid_vacuum"
+SMALL_CASE = "diamondoid_vacuum"
+
+
+def cases_for(device: Device, cases: Sequence[str]) -> list[str]:
+    return [case for case in cases if case == SMALL_CASE or not device.only_small_systems]
 
 
 class Finding(NamedTuple):

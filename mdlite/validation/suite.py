@@ -4,6 +4,7 @@ import platform
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from mdlite.engine.geometry import prepared
 from mdlite.engine.trial import Trial
 from mdlite.errors import SimulationError
 from mdlite.validation.first_use import against_cpu
-from mdlite.validation.references import CASES, FOLDER, Finding, compare, load_case
+from mdlite.validation.references import CASES, FOLDER, Finding, cases_for, compare, load_case
 
 DRIFT_STEPS = 2000
 DRIFT_LIMIT = 6e-4  # kJ/mol/ps/atom; over so short a run, noise adds about 1e-4 to the true 1.5e-4
@@ -40,9 +41,9 @@ def environment(device: Device, fft: str) -> dict[str, str]:
 def outcomes(device: Device, fft: str) -> Iterator[Outcome]:
     """A check that fails does not stop the others."""
     checks: dict[str, Callable[[Device, str], list[Finding]]] = {
-        **{f"GROMACS: {case}": partial(_against_gromacs, case) for case in CASES},
+        **{f"GROMACS: {case}": partial(_against_gromacs, case) for case in cases_for(device, CASES)},
         "Steps against the CPU": against_cpu,
-        "Energy drift": _drift,
+        **({} if device.only_small_systems else {"Energy drift": _drift}),
         "Repeatability": _repeatability,
     }
     for name, check in checks.items():
@@ -53,10 +54,10 @@ def outcomes(device: Device, fft: str) -> Iterator[Outcome]:
             yield Outcome(name, False, str(error))
 
 
-def microseconds_per_step(device: Device, fft: str) -> float:
-    """Of 2,652 atoms of water with PME and a thermostat, over a second or two."""
-    system, settings = load_case(FOLDER / "spce_pme")
-    return Trial(system, replace(settings, barostat="no"), device, fft).microseconds_per_step(2.0)
+def speed(device: Device, fft: str) -> str:
+    system, settings = load_case(case := _usual_case(device))
+    microseconds = Trial(system, replace(settings, barostat="no"), device, fft).microseconds_per_step(2.0)
+    return f"{microseconds:.1f} µs/step for the {len(system):,} atoms of {case.name}"
 
 
 def drift(trial: Trial, steps: int) -> float:
@@ -64,6 +65,10 @@ def drift(trial: Trial, steps: int) -> float:
     frames = trial.frames(steps, 50)[1:]  # the first step repairs the rounding of a .gro file
     times, energies = np.array([(frame.time, frame.energies["Conserved En."]) for frame in frames]).T
     return float(np.polyfit(times, energies, 1)[0] / len(trial.stepper.system))
+
+
+def _usual_case(device: Device) -> Path:
+    return FOLDER / cases_for(device, CASES)[0]
 
 
 def _against_gromacs(case: str, device: Device, fft: str) -> list[Finding]:
@@ -78,6 +83,6 @@ def _drift(device: Device, fft: str) -> list[Finding]:
 
 
 def _repeatability(device: Device, fft: str) -> list[Finding]:
-    trials = (Trial(*load_case(FOLDER / "spce_pme"), device, fft, batch_steps) for batch_steps in (50, 7))
+    trials = (Trial(*load_case(_usual_case(device)), device, fft, batch_steps) for batch_steps in (50, 7))
     first, second = (np.asarray(trial.frames(120, 120, atoms=True)[-1].positions) for trial in trials)
     return [Finding("a second run's positions", float(abs(first - second).max()), 0)]
