@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
 
 from mdlite.errors import InputError
 from mdlite.io.gro import read_gro
@@ -14,8 +15,9 @@ from mdlite.nano.springs import relaxed
 from mdlite.nano.structure import Structure, lengths
 
 SMALLEST_BOX = 1.0  # nm
-OXYGEN_GAP = 0.26  # nm; few oxygens of the liquid are closer
+OXYGEN_GAP = 0.275  # nm: the length of a hydrogen bond
 SEAM = 0.7  # nm from the faces, within which molecules make room for each other
+TURNING_SEAM, TURNING_REACH, TURNS = 0.3, 0.5, 150  # nm from the faces; nm between oxygens; attempts
 CLEARANCES = {"H": 0.25, "other": 0.32}  # nm from an atom of the solute to the nearest oxygen
 
 
@@ -35,7 +37,7 @@ def water(size: ArrayLike) -> Structure:
     order = np.argsort(reaches, kind="stable")
     chosen = np.sort(order[:wanted])
     oxygens = _mended(oxygens[chosen] / reaches[order[wanted]], size)
-    positions = (oxygens[:, None] + shapes[chosen % len(molecules)]).reshape(-1, 3)
+    positions = (oxygens[:, None] + _reoriented(oxygens, shapes[chosen % len(molecules)], size)).reshape(-1, 3)
     bonds = (3 * np.arange(wanted)[:, None, None] + [[0, 1], [0, 2]]).reshape(-1, 2)
     return Structure(np.tile(["O", "H", "H"], wanted), positions, bonds, orders=1, cell=size)
 
@@ -66,3 +68,22 @@ def _mended(oxygens: np.ndarray, size: np.ndarray) -> np.ndarray:
     each, mended = np.ones(len(pairs)), oxygens.copy()
     mended[seam] = relaxed(oxygens[seam], cell, pairs, OXYGEN_GAP * each, each, pulls=each == 0)
     return mended
+
+
+def _reoriented(oxygens: np.ndarray, shapes: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """Mend the hydrogen bonds across the faces: turn molecules at random, keeping what lowers their Coulomb energy."""
+    seam = np.flatnonzero((np.minimum(oxygens, size - oxygens) < TURNING_SEAM).any(axis=1))
+    turning, others, distances = close_pairs(oxygens[seam], oxygens, np.diag(size), TURNING_REACH)
+    turning, others = turning[distances > 1e-6], others[distances > 1e-6]
+    separations = shortest(oxygens[others] - oxygens[seam[turning]], np.diag(size))
+    shapes, random = shapes.copy(), np.random.default_rng(0)
+    for _ in range(TURNS):
+        active = random.random(len(seam)) < 0.4  # if all turned at once, each would answer a stale neighbour
+        pairs, turns = active[turning], Rotation.from_rotvec(random.normal(0, 0.6, (len(seam), 3))).as_matrix()
+        trials, sites = shapes[seam] @ turns, separations[pairs, None] + shapes[others[pairs]]
+        hydrogens = np.concatenate([trials[:, 1:], shapes[seam, 1:]], axis=1)[turning[pairs]]
+        gaps = hydrogens[:, :, None] - sites[:, None]
+        changes = np.einsum("phsx,phsx->phs", gaps, gaps) ** -0.5 @ [-2, 1, 1] @ [1, 1, -1, -1]
+        better = np.bincount(turning[pairs], changes, len(seam)) < 0
+        shapes[seam[better]] = trials[better]
+    return shapes
