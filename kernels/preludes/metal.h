@@ -10,7 +10,7 @@ typedef ulong LaneBits;
 #define GLOBAL device
 #define LOCAL threadgroup
 #define PRIVATE thread
-#define UNROLL _Pragma("unroll")
+#define UNROLL _Pragma("unroll")  // not "clang loop unroll(full)": `full` is a macro in a batch kernel
 #define DECLARE_LOCAL threadgroup
 
 #define sync_group() threadgroup_barrier(mem_flags::mem_threadgroup | mem_flags::mem_device)

@@ -3,11 +3,13 @@
 import sys
 from pathlib import Path
 
+from core.systems import case
 from stand_ins.emulator import as_cpp
 
 from mdlite.backends.gpu.device import GpuDevice
 from mdlite.backends.gpu.executor import with_plain_entry
 from mdlite.backends.gpu.kernels import Dialect, kernel_of
+from mdlite.backends.gpu.one_launch import fuse, schedule_buffer, widened
 from mdlite.backends.interface import Listing, Request
 from mdlite.backends.metal.arguments import Layout
 from mdlite.engine.dynamics import DynamicsPlan
@@ -47,21 +49,29 @@ def launches_of(system, settings, dialect):
     return [*plan.every_kind_of_step(), *plan.roll_back, *starting]
 
 
-def sources(launches, dialect, replicas=1):
+def kernels_of(launches, dialect):
+    return [kernel_of(launch, dialect) for launch in dict.fromkeys(launches)]
+
+
+def batch_kernel(dialect):
+    """All of a small system's kernels as one."""
+    launches = launches_of(*case("diamondoid_vacuum"), dialect)
+    return fuse(list(dict.fromkeys(launches)), widened(dialect), schedule_buffer())[0]
+
+
+def sources(kernels, api, replicas=1):
     """The name of each different kernel, by its source."""
-    layout, found = Layout(buffers_of(launches), replicas, largest_arena=2**32), {}
-    for kernel in (kernel_of(launch, dialect) for launch in dict.fromkeys(launches)):
-        if kernel.source not in found:
-            source = layout.with_entry(kernel) if dialect.api == "metal" else with_plain_entry(kernel, replicas)[0]
-            found[kernel.source] = source, kernel.name
-    return dict(found.values())
+    if api == "cuda":
+        return {with_plain_entry(kernel, replicas)[0]: kernel.name for kernel in kernels}
+    layout = Layout(buffers_of(kernels), replicas, largest_arena=2**32)
+    return {layout.call(kernel).source_for(0): kernel.name for kernel in kernels}
 
 
 def write(folder):
     for label, dialect in DIALECTS.items():
         (folder / label).mkdir(parents=True, exist_ok=True)
-        launches = launches_of(*water(), dialect) + launches_of(*chains(), dialect)
-        for number, (source, name) in enumerate(sources(launches, dialect).items()):
+        kernels = kernels_of(launches_of(*water(), dialect) + launches_of(*chains(), dialect), dialect)
+        for number, (source, name) in enumerate(sources([*kernels, batch_kernel(dialect)], dialect.api).items()):
             stem = folder / label / f"{number:02}_{name}"
             stem.with_suffix(".cpp").write_text(as_cpp(source))
             if dialect.api == "metal":

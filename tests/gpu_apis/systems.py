@@ -1,13 +1,17 @@
-"""Two systems small enough for the lane emulator."""
+"""Systems small enough for the lane emulator."""
 
 import tempfile
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 from core.systems import ROOT, WATER
 
 import mdlite
+from mdlite.formula import Vector
+from mdlite.physics.box import Box
+from mdlite.system import Interactions
 
 
 @cache
@@ -31,6 +35,16 @@ def chains():
     system, settings = mdlite.load(
         folder / "conf.gro", top=folder / "topol.top", mdp=mdp, restraints=folder / "restraint.gro"
     )
-    assert len(system.constraints) and system.virtual_sites
+    # A bond of the first chain is solved on its own, and the whole of the second by LINCS.
+    pairs = np.array([[0, 1], *([atom, atom + 1] for atom in range(18, 25))], np.int32)
+    bonds = Box(*(Vector(*row) for row in system.box)).minimum_image(Vector(*np.subtract(*system.positions[pairs.T]).T))
+    system = replace(system, constraints=Interactions(pairs, np.linalg.norm([*bonds], axis=0)[:, None]))
     coupling = dict(thermostat="v-rescale", baths=(mdlite.Bath(),), barostat="c-rescale", barostat_interval=2)
-    return system, replace(settings, coulomb="pme", pme_grid=(15, 16, 18), time_step=0.0005, **coupling)
+    settings = replace(settings, draw_velocities=True, draw_seed=1)
+    return system, replace(settings, coulomb="pme", pme_grid=(15, 16, 18), time_step=0.002, **coupling)
+
+
+def chains_without_mesh():
+    """A GPU runs each of its batches in one launch, which in this skewed box a barostat would rule out."""
+    system, settings = chains()
+    return system, replace(settings, coulomb="reaction-field", barostat="no", buffer_tolerance=1e-7)

@@ -12,7 +12,7 @@ from stand_ins import installed
 
 from mdlite.physics.pme import _grid_size
 
-from .plans import DIALECTS, launches_of, sources
+from .plans import DIALECTS, batch_kernel, kernels_of, launches_of, sources
 from .systems import chains, water
 
 CUDA = DIALECTS["cuda"]
@@ -37,7 +37,7 @@ def usage(source, architecture):
 
 def assert_compile(launches, architecture, replicas=1):
     """With `pytest -s`, this shows the register counts."""
-    for source, name in sources(launches, CUDA, replicas).items():
+    for source, name in sources(kernels_of(launches, CUDA), "cuda", replicas).items():
         registers, stack, spills = usage(source, architecture)
         print(f"{architecture} {name}: {registers} registers, {stack} bytes of stack, {spills} spilled")
         assert name not in HOT or stack == spills == 0, name
@@ -65,6 +65,15 @@ def test_the_fft_of_every_size_that_gromacs_picks_up_to_128(architecture):
     for size in sorted({_grid_size(least) for least in range(6, 129)}):
         launches = launches_of(system, replace(settings, pme_grid=(size,) * 3), CUDA)
         assert_compile([launch for launch in launches if launch.name == "fourier"], architecture)
+
+
+@pytest.mark.slow
+@ARCHITECTURES
+def test_a_small_systems_batch_kernel(architecture):
+    (source,) = sources([batch_kernel(CUDA)], "cuda")
+    registers, stack, spills = usage(source, architecture)
+    print(f"{architecture} batch: {registers} registers, {stack} bytes of stack, {spills} spilled")
+    assert spills == 0
 
 
 @pytest.mark.slow

@@ -64,17 +64,17 @@ def test_the_chosen_cuda_device_is_used_and_the_callers_stays_current():
 
 @pytest.mark.parametrize("machine", ["m1", "radeon"])
 def test_buffers_spill_into_further_arenas(machine):
-    buffers = [Array(f"buffer{number}", 10_000) for number in range(3)]
+    buffers = [Array(f"buffer{number}", 150_000) for number in range(3)]
 
     def fill(item):
         for number, buffer in enumerate(buffers):
             buffer[item] = number + 1.0
 
-    with installed(machine, largest_buffer=2**16):
-        executor = launch("metal", [for_each("fill", 10_000, fill)])
-        assert [set(executor.read(buffer)) for buffer in buffers] == [{1}, {2}, {3}]
+    with installed(machine, largest_buffer=2**20):
+        executor = launch("metal", [for_each("fill", 300, fill)])
+        assert [set(executor.read(buffer)[:300]) for buffer in buffers] == [{1}, {2}, {3}]
         with pytest.raises(InputError, match="more than 30 Metal buffers"):
-            opened("metal").load([Array("buffer", 10_000) for _ in range(31)])
+            opened("metal").load([Array("buffer", 150_000) for _ in range(31)])
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_buffers_spill_into_further_arenas(machine):
 def test_what_each_machine_gets(machine, dialect, replays):
     with installed(machine) as driver:
         device = opened(driver.backend)
-        assert device.listing()[0] == (device.name, driver.memory)
+        assert device.listing()[0] == (device.name, driver.memory, True)
     assert device.dialect == DIALECTS[dialect] and ("replayed" in device.description) == replays
 
 
@@ -147,8 +147,8 @@ def test_a_device_number_that_does_not_exist(machine):
 @pytest.mark.parametrize(
     ("machine", "changes", "message"),
     [
-        ("nvidia", {"memory": 2**21}, "needs 12 MiB in all.*offers 2 MiB"),
-        ("m1", {"memory": 2**21}, "needs 12 MiB in all.*offers 2 MiB"),
+        ("nvidia", {"memory": 2**21}, "needs 13 MiB in all.*offers 2 MiB"),
+        ("m1", {"memory": 2**21}, "needs 13 MiB in all.*offers 2 MiB"),
         ("m1", {"largest_buffer": 2**21}, "needs 4 MiB in one piece.*offers 2 MiB"),
     ],
 )

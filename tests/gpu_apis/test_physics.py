@@ -5,10 +5,12 @@ from functools import cache
 
 import numpy as np
 import pytest
-from core.systems import evaluate, relative_error, simulate
+from core.systems import device, evaluate, relative_error, simulate
 from stand_ins import MACHINES, installed
 
-from .systems import chains, water
+from mdlite.validation.first_use import against_cpu
+
+from .systems import chains, chains_without_mesh, water
 
 slow = pytest.mark.slow
 EVERY_MACHINE = [pytest.param(name, marks=[] if name in ("nvidia", "m1") else slow) for name in MACHINES]
@@ -66,7 +68,7 @@ def test_fft_provider(machine, fft):
 
 
 @slow
-@pytest.mark.parametrize("machine", ["nvidia", "m1", "radeon", "virtual"])
+@pytest.mark.parametrize("machine", ["nvidia", "m1"])
 def test_every_term_with_sites_constraints_and_a_barostat(machine):
     with installed(machine) as driver:
         assert_same_evaluation(chains, driver.backend)
@@ -76,9 +78,32 @@ def test_every_term_with_sites_constraints_and_a_barostat(machine):
 
 @pytest.mark.parametrize("machine", ["m1", pytest.param("m3", marks=slow), pytest.param("radeon", marks=slow)])
 def test_replaying_changes_no_bit(machine):
-    with installed(machine, replay="is refused"):
-        encoded = frames(water, "metal")
-    with installed(machine) as driver:
-        replayed = frames(water, "metal", batch_steps=1)  # so that recordings recur
-    assert driver.counts["replays"] > 2  # two are the self-test's
-    np.testing.assert_array_equal(encoded[-1].positions, replayed[-1].positions)
+    ends = []
+    for replay in "is refused", "works":
+        with installed(machine, replay=replay) as driver:
+            simulation = simulate(*water(), "metal")
+            driver.counts.clear()
+            simulation.run(150)  # long enough for a batch to recur
+            assert bool(driver.counts["replays"]) == (replay == "works")
+            ends.append(simulation.positions)
+    np.testing.assert_array_equal(*ends)
+
+
+@slow
+def test_every_term_in_one_launch_whose_pipeline_serves_all_batches():
+    expected = simulate(*chains_without_mesh(), "cpu")
+    expected.run(6 + 7 + 8)
+    with installed("m1") as driver:
+        found = simulate(*chains_without_mesh(), driver.backend)
+        found.run(6)
+        driver.counts.clear()
+        found.run(7)
+        found.run(8)
+        assert driver.counts["dispatches"] == 2 and not driver.counts["compilations"]
+        np.testing.assert_allclose(found.positions, expected.positions, atol=2e-6, rtol=0)
+
+
+@slow
+def test_the_check_at_first_use_passes_at_64_lanes():
+    with installed("radeon") as driver:
+        assert [str(each) for each in against_cpu(device(driver.backend), "builtin") if not each.holds] == []

@@ -15,6 +15,9 @@ from . import emulator
 from .objective_c import API, Object
 
 CONSTANTS = SimpleNamespace(**API["constants"])
+SHARED, MANAGED, PRIVATE = (
+    API["constants"][f"MTLResourceStorageMode{each}"] for each in ("Shared", "Managed", "Private")
+)
 
 
 @dataclass
@@ -67,7 +70,7 @@ class Error(Object):
 
 class Device(Object):
     def name(self):
-        return self._driver.name
+        return f"Emulated {self._driver.name}"  # so that mdlite never remembers a check of this as one of a real GPU
 
     def isLowPower(self):
         return False
@@ -91,10 +94,13 @@ class Device(Object):
         return CommandQueue(self._driver, committed=[])
 
     def newBufferWithLength_options_(self, length, options):
-        assert options in (CONSTANTS.MTLResourceStorageModeShared, CONSTANTS.MTLResourceStorageModePrivate)
+        assert options in (SHARED, PRIVATE) or (options == MANAGED and not self._driver.unified)
         self._driver.counts["allocations"] += 1
         if 0 < length <= self._driver.largest_buffer:
-            return Buffer(self._driver, bytes=np.zeros(length, np.uint8), mode=options)
+            stored = np.zeros(length, np.uint8)
+            return Buffer(
+                self._driver, bytes=stored, host=stored.copy() if options == MANAGED else stored, mode=options
+            )
         return None
 
     def newLibraryWithSource_options_error_(self, source, options, error):
@@ -111,6 +117,7 @@ class Device(Object):
         return Library(self._driver, kernels=kernels, threads=threads), None
 
     def newComputePipelineStateWithDescriptor_options_reflection_error_(self, descriptor, options, reflection, error):
+        self._driver.counts["compilations"] += 1
         function = descriptor._function
         state = dict(kernel=function._kernel, threads=function._threads, replayable=descriptor._replayable)
         return ComputePipelineState(self._driver, **state), None
@@ -191,8 +198,12 @@ class ComputePipelineState(Object):
 
 class Buffer(Object):
     def contents(self):
-        assert self._mode == CONSTANTS.MTLResourceStorageModeShared, "the host cannot address private storage"
-        return SimpleNamespace(as_buffer=lambda count: memoryview(self._bytes)[:count])
+        assert self._mode != PRIVATE, "the host cannot address private storage"
+        return SimpleNamespace(as_buffer=lambda count: memoryview(self._host)[:count])
+
+    def didModifyRange_(self, span):
+        assert self._mode == MANAGED and sum(span) <= self._bytes.size
+        self._bytes[span[0] : sum(span)] = self._host[span[0] : sum(span)]
 
     def _bind(self, bound, offset, index, places=31):
         assert index < places and offset < self._bytes.size and offset % 256 == 0

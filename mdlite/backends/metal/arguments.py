@@ -1,12 +1,14 @@
 """How a kernel gets its arguments without any being bound for it.
 
-Binding one costs a PyObjC call, and there are only 31 places. So all buffers lie in a few arenas, and all offsets,
-strides and scalars in one table of 32-bit words. The table starts with a directory of its rows, and a kernel's source
-names its slot there. A function constant could, but PyObjC has no metadata for the pointer that sets one.
+Binding one costs a PyObjC call, and there are only 31 places. So all buffers lie in a few arenas, and a batch's
+offsets, strides and scalars in one table of 32-bit words. The table starts with a directory of its rows, and a macro
+in a pipeline's source names its slot there. A function constant could, but PyObjC has no metadata for setting one.
 """
 
 import zlib
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,8 +23,19 @@ MOST_ARENAS = 30  # bound after the table
 UNIT = 256  # bytes; offsets and strides are multiples of it
 
 
+class Call(NamedTuple):
+    name: str
+    source: str  # with an entry point `<name>_kernel`
+    row: tuple[int, ...]
+    groups: int
+    group_size: int
+
+    def source_for(self, slot: int) -> str:
+        return f"#define TABLE_SLOT {slot}\n{self.source}"
+
+
 class Layout:
-    """Where each buffer lies, and the table."""
+    """Where each buffer lies, and which slots each kernel has."""
 
     def __init__(self, buffers: Sequence[Buffer], replicas: int, largest_arena: int) -> None:
         self._replicas, self.arena_sizes = replicas, [0]
@@ -34,15 +47,11 @@ class Layout:
             self.places[buffer], self.arena_sizes[-1] = (len(self.arena_sizes) - 1, offset), offset + size
         if len(self.arena_sizes) > MOST_ARENAS:
             raise InputError(f"this system needs more than {MOST_ARENAS} Metal buffers. Use --backend cpu.")
-        self.table, self._used = np.zeros(TABLE_WORDS, np.uint32), SLOTS
-        self._slots: dict[tuple[str, tuple[int, ...]], int] = {}
+        self._slots: dict[tuple[str, int], int] = {}
 
-    def with_entry(self, kernel: Kernel, flat_grid: bool = False) -> str:
-        """Enter the kernel's arguments in the table, and return its source with an entry point `<name>_kernel`.
-
-        Replicas lie along the grid's second axis, or, if it is flat, one after another.
-        """
-        words = [kernel.groups] if flat_grid else []
+    def call(self, kernel: Kernel, flat_grid: bool = False) -> Call:
+        """Replicas lie along the grid's second axis, or, if it is flat, one after another."""
+        row = [kernel.groups] if flat_grid else []
         group, replica = (
             ("(position.x % row[0])", "(position.x / row[0])") if flat_grid else ("position.x", "position.y")
         )
@@ -51,13 +60,13 @@ class Layout:
             if isinstance(argument, Buffer):
                 arena, offset = self.places[argument]
                 arenas.add(arena)
-                units = f"row[{len(words)}] + row[{len(words) + 1}] * {replica}"
+                units = f"row[{len(row)}] + row[{len(row) + 1}] * {replica}"
                 passed.append(f"({c_type(argument)})(arena{arena} + (ulong)({units}) * {UNIT})")
-                words += offset // UNIT, memory.stride_of(argument, self._replicas) // UNIT
+                row += offset // UNIT, memory.stride_of(argument, self._replicas) // UNIT
             else:
-                passed.append(f"as_type<{c_type(argument)}>(row[{len(words)}])")
+                passed.append(f"as_type<{c_type(argument)}>(row[{len(row)}])")
                 scalar = np.float32(argument) if isinstance(argument, float) else np.int32(argument)
-                words.append(int(scalar.view(np.uint32)))
+                row.append(int(scalar.view(np.uint32)))
         parameters = [
             "constant uint* table [[buffer(0)]]",
             *(f"device char* arena{arena} [[buffer({1 + arena})]]" for arena in sorted(arenas)),
@@ -65,22 +74,36 @@ class Layout:
             "uint3 position [[threadgroup_position_in_grid]]",
         ]
         threads = -(-kernel.group_size // 64) * 64  # whole SIMD groups; it makes the compiler leave registers for them
-        return (
+        source = (
             f"{kernel.source}\n[[max_total_threads_per_threadgroup({threads})]]\n"
             f"kernel void {kernel.name}_kernel({', '.join(parameters)}) {{\n"
-            f"constant uint* row = table + table[{self._slot(kernel.source, tuple(words))}];\n"
+            "    constant uint* row = table + table[TABLE_SLOT];"
             f"{kernel.call('in_group', group, passed).removeprefix('{')}\n"
         )
+        return Call(kernel.name, source, tuple(row), kernel.groups, kernel.group_size)
 
-    def _slot(self, source: str, words: tuple[int, ...]) -> int:
+    def table(self, calls: Iterable[Call]) -> tuple[np.ndarray, dict[Call, int]]:
+        """A batch's table, and each call's slot. A kernel takes a further slot for each different row it has here."""
+        words, slots, uses = [0] * SLOTS, {}, Counter[str]()
+        for call in dict.fromkeys(calls):
+            uses[call.source] += 1
+            slots[call] = slot = self._slot(call.source, uses[call.source])
+            words[slot] = len(words)
+            words += call.row
+        _require_room(len(words) <= TABLE_WORDS)
+        return np.array(words, np.uint32), slots
+
+    def _slot(self, source: str, use: int) -> int:
         """By the source's hash, so that a kernel has the same text in every plan, and Metal's cache finds it."""
-        if (source, words) not in self._slots:
-            if len(self._slots) == SLOTS or self._used + len(words) > TABLE_WORDS:
-                raise InputError("this system has more kernel arguments than Metal can hold. Use --backend opencl.")
+        if (source, use) not in self._slots:
+            _require_room(len(self._slots) < SLOTS)
             slot = zlib.crc32(source.encode()) % SLOTS
-            while self.table[slot]:
+            while slot in self._slots.values():
                 slot = (slot + 1) % SLOTS
-            self._slots[source, words], self.table[slot] = slot, self._used
-            self.table[self._used : self._used + len(words)] = words
-            self._used += len(words)
-        return self._slots[source, words]
+            self._slots[source, use] = slot
+        return self._slots[source, use]
+
+
+def _require_room(fits: bool) -> None:
+    if not fits:
+        raise InputError("this system has more kernels and arguments than Metal can hold. Use --backend opencl.")

@@ -1,5 +1,7 @@
 """Metal buffers that the host can write and read. A new one holds zeros."""
 
+from typing import Any
+
 import numpy as np
 
 from mdlite.backends.metal.api import Metal, Queue, encoding, made
@@ -8,10 +10,9 @@ from mdlite.backends.metal.api import Metal, Queue, encoding, made
 class SharedBlock:
     """Memory that the host and the GPU both address."""
 
-    def __init__(self, queue: Queue, size: int) -> None:
-        handle = queue.device.newBufferWithLength_options_(size, Metal.MTLResourceStorageModeShared)
-        self.handle = made(handle, f"a buffer of {size:,} bytes")
-        self.bytes = np.frombuffer(handle.contents().as_buffer(size), np.uint8)  # valid while `handle` lives
+    def __init__(self, queue: Queue, size: int, mode: int = Metal.MTLResourceStorageModeShared) -> None:
+        self.handle = made(queue.device.newBufferWithLength_options_(size, mode), f"a buffer of {size:,} bytes")
+        self.bytes = np.frombuffer(self.handle.contents().as_buffer(size), np.uint8)  # valid while `handle` lives
 
     def write(self, offset: int, raw: np.ndarray) -> None:
         self.bytes[offset : offset + raw.size] = raw
@@ -41,3 +42,14 @@ class PrivateBlock:
         with self._queue.submission() as command_buffer, encoding(command_buffer.blitCommandEncoder()) as encoder:
             encoder.copyFromBuffer_sourceOffset_toBuffer_destinationOffset_size_(*arguments)
         self._queue.wait()
+
+
+def constant_buffer(queue: Queue, raw: np.ndarray) -> Any:
+    """For a discrete GPU it is managed, and so copied over with no wait."""
+    unified = queue.device.hasUnifiedMemory()
+    mode = Metal.MTLResourceStorageModeShared if unified else Metal.MTLResourceStorageModeManaged
+    block = SharedBlock(queue, raw.size, mode)
+    block.write(0, raw)
+    if not unified:
+        block.handle.didModifyRange_((0, raw.size))
+    return block.handle

@@ -12,7 +12,7 @@ from mdlite.backends.gpu.executor import GpuExecutor
 from mdlite.backends.gpu.kernels import Dialect, Kernel
 from mdlite.backends.gpu.one_launch import WARPS
 from mdlite.backends.interface import Listing, Loops, PairProblem, Request
-from mdlite.backends.metal.arguments import Layout
+from mdlite.backends.metal.arguments import Call, Layout
 from mdlite.errors import InputError, SimulationError
 from mdlite.plan import Buffer
 
@@ -58,8 +58,9 @@ class MetalcomputeDevice(GpuDevice):
 class _Executor(GpuExecutor):
     def __init__(self, device: Any, buffers: Sequence[Buffer], replicas: int, dialect: Dialect, largest: int) -> None:
         self._device, self._layout = device, Layout(buffers, replicas, largest)
-        self._bound = [device.buffer(size) for size in (self._layout.table.nbytes, *self._layout.arena_sizes)]
-        self._table, *self._arenas = (np.frombuffer(buffer, np.uint8) for buffer in self._bound)
+        self._bound = [device.buffer(size) for size in self._layout.arena_sizes]
+        self._arenas = [np.frombuffer(buffer, np.uint8) for buffer in self._bound]
+        self._functions: dict[int, Any] = {}  # by slot
         for arena in self._arenas:
             arena[:] = 0
         self._running: Any = None  # dropping this handle is the only way to wait
@@ -75,20 +76,29 @@ class _Executor(GpuExecutor):
     def download(self, buffer: Buffer, offset: int, raw: np.ndarray) -> None:
         raw[:] = self.mirror(buffer)[offset : offset + raw.size]
 
-    def command(self, kernel: Kernel) -> tuple[Any, int]:
-        source = _SAFE_MATHS + self._layout.with_entry(kernel, flat_grid=True)
-        self._table[:] = self._layout.table.view(np.uint8)
-        try:
-            function = self._device.kernel(source).function(f"{kernel.name}_kernel")
-        except metalcompute.error as error:
-            raise SimulationError(f"Metal could not compile the kernel {kernel.name}: {error}") from None
-        return function, kernel.groups * kernel.group_size * self.replicas
+    def command(self, kernel: Kernel) -> Call:
+        return self._layout.call(kernel, flat_grid=True)
+
+    def _function(self, call: Call, slot: int) -> Any:
+        if slot not in self._functions:
+            try:
+                library = self._device.kernel(_SAFE_MATHS + call.source_for(slot))
+                self._functions[slot] = library.function(f"{call.name}_kernel")
+            except metalcompute.error as error:
+                raise SimulationError(f"Metal could not compile the kernel {call.name}: {error}") from None
+        return self._functions[slot]
 
     def bundle(self, commands: list[Any]) -> Callable[[], None]:
+        words, slots = self._layout.table(commands)
+        table = self._device.buffer(words.nbytes)
+        np.frombuffer(table, np.uint8)[:] = words.view(np.uint8)
+        dispatches = [(self._function(call, slots[call]), call.groups * call.group_size) for call in commands]
+
         def submit() -> None:
-            for function, threads in commands:
+            for function, threads in dispatches:
                 self.synchronize()  # the package's table of command buffers has no lock
-                self._running = function(threads, *self._bound)
+                self._running = function(threads * self.replicas, table, *self._bound)
+                self._table = table  # it must outlive a recording that is dropped while it runs
 
         return submit
 

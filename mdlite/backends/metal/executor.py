@@ -9,8 +9,8 @@ from mdlite.backends.gpu import memory
 from mdlite.backends.gpu.executor import GpuExecutor
 from mdlite.backends.gpu.kernels import Dialect, Kernel
 from mdlite.backends.metal.api import Queue, calling_metal, compile_pipeline, encoding
-from mdlite.backends.metal.arguments import Layout
-from mdlite.backends.metal.blocks import PrivateBlock, SharedBlock
+from mdlite.backends.metal.arguments import Call, Layout
+from mdlite.backends.metal.blocks import PrivateBlock, SharedBlock, constant_buffer
 from mdlite.backends.metal.encoders import MOST_RECORDED, Dispatch, Replay, encode
 from mdlite.errors import InputError
 from mdlite.plan import Buffer
@@ -19,18 +19,16 @@ from mdlite.plan import Buffer
 class MetalExecutor(GpuExecutor):
     def __init__(self, device: Any, buffers: Sequence[Buffer], replicas: int, dialect: Dialect, replays: bool) -> None:
         self._device, self._replays = device, replays
-        self._pipelines: dict[str, Any] = {}
+        self._pipelines: dict[int, Any] = {}  # by slot
         with calling_metal():
             self._queue, self._layout = Queue(device), Layout(buffers, replicas, device.maxBufferLength())
             block = SharedBlock if device.hasUnifiedMemory() else PrivateBlock
-            self._table = block(self._queue, self._layout.table.nbytes)
             self._arenas = [block(self._queue, size) for size in self._layout.arena_sizes]
             self._mirrors = {
                 buffer: SharedBlock(self._queue, memory.total_size_of(buffer, replicas))
                 for buffer in buffers
                 if buffer.watched and block is PrivateBlock
             }
-        self._bound = [each.handle for each in (self._table, *self._arenas)]
         super().__init__(buffers, replicas, dialect)
 
     def _place(self, buffer: Buffer) -> tuple[Any, int]:
@@ -53,52 +51,57 @@ class MetalExecutor(GpuExecutor):
         block, start = (self._mirrors[buffer], 0) if buffer in self._mirrors else self._place(buffer)
         return block.bytes[start:]
 
-    def command(self, kernel: Kernel) -> Dispatch:
-        source = self._layout.with_entry(kernel)
-        if source not in self._pipelines:
-            with calling_metal():
-                pipeline = compile_pipeline(self._device, source, f"{kernel.name}_kernel", self._replays)
-                self._check_limits(kernel, pipeline)
-                self._table.write(0, self._layout.table.view(np.uint8))  # no word that a running batch reads changes
-            self._pipelines[source] = pipeline
-        return Dispatch(self._pipelines[source], (kernel.groups, self.replicas, 1), (kernel.group_size, 1, 1))
+    def command(self, kernel: Kernel) -> Call:
+        """It is compiled in `bundle`, when its slot is known."""
+        return self._layout.call(kernel)
 
-    def _check_limits(self, kernel: Kernel, pipeline: Any) -> None:
+    def _dispatch(self, call: Call, slot: int) -> Dispatch:
+        if slot not in self._pipelines:
+            pipeline = compile_pipeline(self._device, call.source_for(slot), f"{call.name}_kernel", self._replays)
+            self._check_limits(call, pipeline)
+            self._pipelines[slot] = pipeline
+        return Dispatch(self._pipelines[slot], (call.groups, self.replicas, 1), (call.group_size, 1, 1))
+
+    def _check_limits(self, call: Call, pipeline: Any) -> None:
         """Outside Xcode nothing else does: a dispatch beyond them is skipped, or gives wrong results."""
         name, shared = self._device.name(), pipeline.staticThreadgroupMemoryLength()
         for what, needed, offered in (
-            ("threads in a group", kernel.group_size, pipeline.maxTotalThreadsPerThreadgroup()),
+            ("threads in a group", call.group_size, pipeline.maxTotalThreadsPerThreadgroup()),
             ("bytes of threadgroup memory", shared, self._device.maxThreadgroupMemoryLength()),
         ):
             if needed > offered:
                 raise InputError(
-                    f"the kernel {kernel.name} needs {needed:,} {what}, and {name} offers {offered:,}. "
+                    f"the kernel {call.name} needs {needed:,} {what}, and {name} offers {offered:,}. "
                     "Use --backend opencl or --backend cpu."
                 )
         if self.dialect.shuffles and (width := pipeline.threadExecutionWidth()) != self.dialect.lanes:
             raise InputError(
-                f"{name} runs the kernel {kernel.name} {width} lanes wide, and others {self.dialect.lanes}. "
+                f"{name} runs the kernel {call.name} {width} lanes wide, and others {self.dialect.lanes}. "
                 "Set MDLITE_METAL_BASIC=1, which works at any width."
             )
 
     def bundle(self, commands: list[Any]) -> Callable[[], None]:
+        table, slots = self._layout.table(commands)
+        with calling_metal():
+            dispatches = [self._dispatch(call, slots[call]) for call in commands]
+            bound = [constant_buffer(self._queue, table.view(np.uint8)), *(arena.handle for arena in self._arenas)]
         replay, repeated = None, False
 
         def submit() -> None:
             nonlocal replay, repeated
             with calling_metal():
                 # Recording costs three times as much as encoding, so what runs only once is not recorded.
-                if replay is None and repeated and self._replays and len(commands) <= MOST_RECORDED:
-                    replay = Replay(self._device, commands, self._bound)
-                self._submit(commands, replay)
+                if replay is None and repeated and self._replays and len(dispatches) <= MOST_RECORDED:
+                    replay = Replay(self._device, dispatches, bound)
+                self._submit(dispatches, bound, replay)
             repeated = True
 
         return submit
 
-    def _submit(self, dispatches: list[Dispatch], replay: Replay | None) -> None:
+    def _submit(self, dispatches: list[Dispatch], bound: list[Any], replay: Replay | None) -> None:
         with self._queue.submission() as command_buffer:
             with encoding(command_buffer.computeCommandEncoder()) as encoder:
-                for index, handle in enumerate(self._bound):
+                for index, handle in enumerate(bound):
                     encoder.setBuffer_offset_atIndex_(handle, 0, index)
                 if replay:
                     replay.encode(encoder)
