@@ -16,13 +16,13 @@ from typing import Any
 
 import numpy as np
 
+from mdlite import nano
 from mdlite.backends import open_device
 from mdlite.backends.interface import Request
 from mdlite.engine.dynamics import Step
 from mdlite.engine.evaluator import Evaluator
 from mdlite.engine.geometry import prepared
 from mdlite.engine.trial import Trial
-from mdlite.nano import water_box
 from mdlite.physics.coulomb import Ewald
 from mdlite.physics.pme import grid_shape
 from mdlite.settings import Settings
@@ -107,7 +107,7 @@ class Survey:
 
 
 def water(side: float) -> tuple[System, Settings]:
-    system, settings = water_box(side).parametrize("spce")
+    system, settings = nano.parameterize(nano.water(side), "spce")
     return system, replace(settings, coulomb_cutoff=0.9, vdw_cutoff=0.9)
 
 
