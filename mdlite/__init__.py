@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from mdlite.errors import SimulationError as SimulationError
     from mdlite.io import load as load
     from mdlite.minimization import minimize as minimize
+    from mdlite.physics.terms.user import with_term as with_term
     from mdlite.settings import Bath as Bath
     from mdlite.settings import Settings as Settings
     from mdlite.simulation import Simulation as Simulation
@@ -31,6 +32,7 @@ _HOMES = {
     "evaluate": "simulation",
     "load": "io",
     "minimize": "minimization",
+    "with_term": "physics.terms.user",
 }
 __all__ = list(_HOMES)
 

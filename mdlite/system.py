@@ -16,6 +16,16 @@ class Interactions:
         return len(self.atoms)
 
 
+@dataclass(frozen=True)
+class UserTerm:
+    """What `mdlite.with_term` adds."""
+
+    name: str  # of its energy
+    kind: str
+    expression: tuple[tuple, ...]  # see formula/expression.py
+    listed: Interactions
+
+
 def no_interactions(atoms: int, parameters: int) -> Interactions:
     return Interactions(np.zeros((0, atoms), np.int32), np.zeros((0, parameters)))
 
@@ -50,6 +60,9 @@ class System:
     virtual_sites: dict[str, Interactions] = field(default_factory=dict)
     # (maps, n, n) kJ/mol over phi and psi, from -180 degrees
     cmap_grids: np.ndarray = field(default_factory=lambda: np.zeros((0, 0, 0)))
+    user_terms: tuple[UserTerm, ...] = ()
+    # (N,) each atom's element if the Tersoff potential acts; else empty
+    tersoff: np.ndarray = field(default_factory=lambda: np.zeros(0, "U2"))
     # atom indices of the groups that the settings name
     groups: dict[str, np.ndarray] = field(default_factory=dict)
 

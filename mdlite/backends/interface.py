@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mdlite.backends.bond_order import BondOrderLoops, BondOrderProblem
+from mdlite.errors import InputError
 from mdlite.formula import Program
 from mdlite.plan import Accumulator, Array, Buffer, Launch, Rows, Sums
 
@@ -174,6 +176,9 @@ class Device(ABC):
 
     @abstractmethod
     def loops(self, problem: PairProblem) -> Loops: ...
+
+    def bond_order_loops(self, problem: BondOrderProblem) -> BondOrderLoops:
+        raise InputError(f"the {self.backend} backend cannot run Tersoff's potential. Use --backend cpu.")
 
     @abstractmethod
     def load(self, buffers: Sequence[Buffer], replicas: int = 1) -> Executor: ...

@@ -49,7 +49,7 @@ class Evaluator:
             *plan.launches(self._tally),
             for_each("take_forces", state.atoms, lambda atom: self._forces.store(atom, plan.forces.take(atom))),
         ]
-        self._executor = self._device.load(list(dict.fromkeys([*state, *buffers_of(launches)])))
+        self._executor = self._device.load(list(dict.fromkeys([*state, plan.flags, *buffers_of(launches)])))
         self._recording = self._executor.record(launches)
         plan.write_radii(self._executor, *[1.0001 * self._settings.coulomb_cutoff] * 2)
 

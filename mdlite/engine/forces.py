@@ -13,6 +13,7 @@ from mdlite.engine.sites import SitePlan
 from mdlite.engine.state import State, copy_box, scaled_charges
 from mdlite.engine.sums import Tally, virial_tensor
 from mdlite.engine.terms import TermPlan
+from mdlite.engine.tersoff import TersoffPlan
 from mdlite.engine.vacuum import FURTHEST, SearchRegion, with_finite_cutoffs
 from mdlite.formula import Program, Value, Vector, trace
 from mdlite.physics import pme
@@ -40,13 +41,19 @@ class ForcePlan:
         fft.provider(provider, device)  # a wrong name is an error with or without a mesh
         settings = with_finite_cutoffs(settings)
         self._state, self._settings = state, settings
-        self.forces = Accumulator("forces", len(system), contended=bool(system.terms or system.virtual_sites))
+        self.forces = Accumulator(
+            "forces",
+            len(system),
+            contended=bool(system.terms or system.user_terms or len(system.tersoff) or system.virtual_sites),
+        )
         self.flags = Array("flags", len(Flag), np.int32).watch()
         self.radii = state.declare("list_radii", 2)
 
         coulomb, charges = short_range(settings), scaled_charges(system, settings)
         self._pairs = PairPlan(system, settings, coulomb, soft_core)
         self._terms = TermPlan(system, settings, state, self.forces, soft_core)
+        self._tersoff = TersoffPlan(system, settings, state, self.forces, device) if len(system.tersoff) else None
+        self._has_pairs = not self._tersoff or bool(charges.any() or system.c6.any() or system.c12.any())
         self._sites = SitePlan(system, state, self.forces)
         self.place_sites = self._sites.place()  # due whenever atoms or the box have moved, before a search or forces
         self._region = None if system.box.any() else SearchRegion(system, settings.coulomb_cutoff)
@@ -69,7 +76,7 @@ class ForcePlan:
             self.mesh = MeshPlan(settings, system.box, coulomb.beta, state, device, self.loops, provider)
             self._background = pme.net_charge_energy_times_volume(charges.sum(), coulomb.beta)
 
-        search, prune = self.loops.search(), self.loops.prune()
+        search, prune = (self.loops.search(), self.loops.prune()) if self._has_pairs else ([], [])
         self.search = [*self._note_searched(), *search]
         self.prune = [*self._note_pruned(), *prune]
         self.follow_box = [self.mesh.follow_box()] if self.mesh else []
@@ -81,13 +88,16 @@ class ForcePlan:
 
     def tally(self, with_energies: bool) -> Tally:
         mesh = ["Coul. recip."] if self._settings.coulomb == "pme" else []
-        return Tally([*mesh, *self._terms.energy_names], with_energies)
+        return Tally(
+            [*mesh, *self._terms.energy_names, *(self._tersoff.energy_names if self._tersoff else ())], with_energies
+        )
 
     def launches(self, tally: Tally | None) -> list[Launch]:
         """Leave the forces in `self.forces`, for the next kernel to take."""
         pairs = self._pairs.formulas(with_energies=bool(tally and tally.with_energies))
         return [
-            *self.loops.forces(pairs, self.mesh.mesh(tally) if self.mesh else None, tally),
+            *(self.loops.forces(pairs, self.mesh.mesh(tally) if self.mesh else None, tally) if self._has_pairs else ()),
+            *(self._tersoff.launches(tally) if self._tersoff else ()),
             *self._terms.launches(tally),
             *self._sites.spread(tally),
         ]

@@ -1,8 +1,11 @@
 """The launch that adds the forces, energies and virial of all bonded terms."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
+
+import numpy as np
 
 from mdlite.engine.state import State
 from mdlite.engine.sums import Tally
@@ -10,11 +13,12 @@ from mdlite.errors import InputError
 from mdlite.formula import Number, Value, Vector, gradient
 from mdlite.physics.constants import COULOMB
 from mdlite.physics.long_separations import reaches_far, shortest_image
-from mdlite.physics.terms import TERMS
+from mdlite.physics.terms import TERMS, Term
 from mdlite.physics.terms.restraints import anchored
+from mdlite.physics.terms.user import user_energy
 from mdlite.plan import Accumulator, Array, Launch, Map, Table, for_each, together
 from mdlite.settings import Settings
-from mdlite.system import Interactions, System
+from mdlite.system import Interactions, System, UserTerm
 
 
 def as_vectors(components: Any) -> list[Vector]:
@@ -24,13 +28,10 @@ def as_vectors(components: Any) -> list[Vector]:
 class _Kind:
     """All instances of one term, on the device."""
 
-    def __init__(self, name: str, system: System, settings: Settings, state: State, forces: Accumulator) -> None:
-        self._name, self.term, self._state, self._forces = name, TERMS[name], state, forces
-        listed = self.term.prepare(system.terms[name])
-        if listed.atoms.shape[1] == 1:
-            listed = anchored(listed, system.masses, settings.restraint_scaling)
-        if "Coulomb-14" in self.term.energy_names:
-            listed = Interactions(listed.atoms, listed.parameters * [1, 1, COULOMB / settings.epsilon_r])
+    def __init__(
+        self, name: str, term: Term, listed: Interactions, system: System, state: State, forces: Accumulator
+    ) -> None:
+        self._name, self.term, self._state, self._forces = name, term, state, forces
         self._count, self._atoms = len(listed), Table(f"{name}_atoms", listed.atoms)
         self._parameters = Table(f"{name}_parameters", listed.parameters.astype(float))
         self._far_reaching = reaches_far(system, listed.atoms)
@@ -40,7 +41,7 @@ class _Kind:
             self._shared = {"table": Array.of(f"{name}_table", table), "shape": table.shape}
 
     def map(self, tally: Tally | None) -> Map:
-        add = self._add_restraint if self._atoms.shape[0] == 1 else self._add_chain
+        add = self._add_single if self._atoms.shape[0] == 1 else self._add_chain
         return for_each(self._name, self._count, lambda _: add(tally))
 
     def _add_chain(self, tally: Tally | None) -> None:
@@ -57,7 +58,8 @@ class _Kind:
         if tally:
             tally.add_virial(separations, [-slope for slope in slopes])
 
-    def _add_restraint(self, tally: Tally | None) -> None:
+    def _add_single(self, tally: Tally | None) -> None:
+        """A restraint."""
         (atom,), box, line = self._atoms.line(), self._state.box(), self._parameters.line()
         offset, fractions = as_vectors(line[:6])
         reference = offset + box.a * fractions.x + box.b * fractions.y + box.c * fractions.z
@@ -82,6 +84,33 @@ class _Kind:
         return as_vectors(gradient(energy, *(component for vector in separations for component in vector))[1])
 
 
+class _UserKind(_Kind):
+    def __init__(self, user: UserTerm, system: System, state: State, forces: Accumulator) -> None:
+        if not ((user.listed.atoms >= 0) & (user.listed.atoms < len(system))).all():
+            raise InputError(
+                f"the term {user.name} names atoms that this system lacks. Add it after all other changes."
+            )
+        term = Term(partial(user_energy, user), (user.name,), stiff=True)
+        super().__init__("user_term", term, user.listed, system, state, forces)
+        self._far_reaching |= user.kind == "pair" and bool(np.tril(system.box, -1).any())  # they may drift apart
+
+    def _add_single(self, tally: Tally | None) -> None:
+        """A field, at the position with its wrapping undone. It has no share in the virial."""
+        (atom,), box, state = self._atoms.line(), self._state.box(), self._state
+        images = state.images[atom]
+        position = state.current.positions[atom] + box.a * images.x + box.b * images.y + box.c * images.z
+        self._forces.add(atom, -self._slopes([position], self._parameters.line(), tally)[0])
+
+
+def _prepared(name: str, system: System, settings: Settings) -> Interactions:
+    listed = TERMS[name].prepare(system.terms[name])
+    if listed.atoms.shape[1] == 1:
+        listed = anchored(listed, system.masses, settings.restraint_scaling)
+    if "Coulomb-14" in TERMS[name].energy_names:
+        listed = Interactions(listed.atoms, listed.parameters * [1, 1, COULOMB / settings.epsilon_r])
+    return listed
+
+
 class TermPlan:
     def __init__(self, system: System, settings: Settings, state: State, forces: Accumulator, soft_core: bool) -> None:
         for name in system.terms.keys() - TERMS.keys():
@@ -89,7 +118,12 @@ class TermPlan:
         if soft_core:
             renamed = {"soft_pair" if name == "pair" else name: listed for name, listed in system.terms.items()}
             system = replace(system, terms=renamed)
-        self._kinds = [_Kind(name, system, settings, state, forces) for name in TERMS if system.terms.get(name)]
+        self._kinds = [
+            _Kind(name, term, _prepared(name, system, settings), system, state, forces)
+            for name, term in TERMS.items()
+            if system.terms.get(name)
+        ]
+        self._kinds += [_UserKind(user, system, state, forces) for user in system.user_terms]
         self.energy_names = [name for kind in self._kinds for name in kind.term.energy_names]
 
     def launches(self, tally: Tally | None) -> list[Launch]:

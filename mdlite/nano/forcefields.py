@@ -11,12 +11,18 @@ from mdlite.errors import InputError
 from mdlite.io.text import suggest
 from mdlite.nano.rigid_water import WATER_NAMES, water_molecules, with_rigid_water
 from mdlite.nano.structure import Structure
+from mdlite.nano.tersoff import apply_tersoff, apply_tersoff_with_lennard_jones
 from mdlite.nano.uff import apply_uff
+from mdlite.physics.tersoff import longest_bond
 from mdlite.settings import Settings
 from mdlite.system import System
 
 # Each adds its interactions to a System that holds only the structure's atoms, and gives notes for the log.
-FORCEFIELDS: dict[str, Callable[[Structure, System], tuple[System, list[str]]]] = {"uff": apply_uff}
+FORCEFIELDS: dict[str, Callable[[Structure, System], tuple[System, list[str]]]] = {
+    "uff": apply_uff,
+    "tersoff": apply_tersoff,
+    "tersoff-lj": apply_tersoff_with_lennard_jones,
+}
 
 USUAL_CUTOFF, SHORTEST_CUTOFF = 1.0, 0.4  # nm
 LIST_MARGIN = 0.08  # nm left between the cut-off and half the box, for the pair list's buffer
@@ -38,6 +44,8 @@ def parameterize(structure: Structure, forcefield: str, *, cutoff: float | None 
     system, notes = FORCEFIELDS[forcefield.lower()](structure, bare_system(structure, cutoff or USUAL_CUTOFF))
     if not np.array_equal(system.positions, structure.positions):
         notes.append("The structure is turned to put its first period along x and its second in the xy plane.")
+    if cutoff is None and system.box.any() and len(system.tersoff) and not system.c6.any():
+        cutoff = longest_bond(system)  # nothing reaches further
     if cutoff is None:
         cutoff = _fitting_cutoff(system.box) if system.box.any() else math.inf
     waters = water_molecules(structure)

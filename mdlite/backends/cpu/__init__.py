@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
+from mdlite.backends.bond_order import BondOrderLoops, BondOrderProblem
 from mdlite.backends.cpu import target
+from mdlite.backends.cpu.bond_order_loops import bond_order_loops
 from mdlite.backends.cpu.cluster_loops import ClusterLoops
 from mdlite.backends.cpu.executor import CpuExecutor
 from mdlite.backends.interface import Device, Executor, ListCosts, Listing, Loops, PairProblem, Request
@@ -30,6 +32,9 @@ class CpuDevice(Device):
 
     def loops(self, problem: PairProblem) -> Loops:
         return ClusterLoops(problem, self.threads)
+
+    def bond_order_loops(self, problem: BondOrderProblem) -> BondOrderLoops:
+        return bond_order_loops(problem)
 
     def load(self, buffers: Sequence[Buffer], replicas: int = 1) -> Executor:
         return CpuExecutor(buffers, replicas, self.threads)

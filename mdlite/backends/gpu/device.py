@@ -3,6 +3,8 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 
+from mdlite.backends.bond_order import BondOrderLoops, BondOrderProblem
+from mdlite.backends.gpu.bond_order_loops import bond_order_loops
 from mdlite.backends.gpu.direct_loops import DirectLoops
 from mdlite.backends.gpu.executor import GpuExecutor
 from mdlite.backends.gpu.kernels import Dialect
@@ -47,6 +49,9 @@ class GpuDevice(Device):
         if self.is_small(problem):
             return DirectLoops(problem, self.dialect, fast_maths=not self.precise_maths)
         return TileLoops(problem, self.dialect, self.compute_units, fast_maths=not self.precise_maths)
+
+    def bond_order_loops(self, problem: BondOrderProblem) -> BondOrderLoops:
+        return bond_order_loops(problem, self.dialect)
 
     def load(self, buffers: Sequence[Buffer], replicas: int = 1) -> Executor:
         buffers = [*buffers, schedule := schedule_buffer()]

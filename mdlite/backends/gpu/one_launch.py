@@ -19,7 +19,7 @@ from mdlite.plan import Array, Buffer, Launch, Loop, Map, Together
 WARPS = 8  # in the group, at 32 lanes
 FEWEST_LAUNCHES = 24  # set-up and single steps are not worth a place in the large kernel
 SCHEDULE_WORDS = 2**17
-WITHOUT_BARRIERS = {"direct_pairs"}  # the loops that may take part
+WITHOUT_BARRIERS = {"direct_pairs", "hash_cells", "bond_order"}  # the loops that may take part
 
 Plain = Map | Together | Loop
 
@@ -61,6 +61,10 @@ def fuse(launches: Sequence[Plain], dialect: Dialect, schedule: Array) -> tuple[
     return Kernel("batch", header(dialect, dialect.group_size), body, (*buffers, 0, 0), 1, dialect.group_size), scalars
 
 
+def _one_round_of_bonds(loop: Loop) -> bool:
+    return loop.name == "bond_order" and loop.given["atoms"] <= 32 * WARPS
+
+
 def _set_apart(body: str, number: int) -> str:
     """Give a kernel's functions and types names of their own, and end its macros with it."""
     macros = re.findall(r"^#define (\w+)", body, re.M)
@@ -91,7 +95,8 @@ class OneLaunchExecutor(Executor):
     def record(self, launches: Sequence[Launch]) -> object:
         plain = [launch for launch in launches if isinstance(launch, Map | Together | Loop)]
         loops = {launch.name for launch in plain if isinstance(launch, Loop)}
-        small = len(plain) == len(launches) and "direct_pairs" in loops and loops <= WITHOUT_BARRIERS
+        few_bonds = any(isinstance(each, Loop) and _one_round_of_bonds(each) for each in plain)
+        small = len(plain) == len(launches) and ("direct_pairs" in loops or few_bonds) and loops <= WITHOUT_BARRIERS
         if not small or not FEWEST_LAUNCHES <= len(plain) <= SCHEDULE_WORDS // 2:
             return self._inner.record(launches)
         if not self._numbers.keys() >= set(plain):

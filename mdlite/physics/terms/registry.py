@@ -17,8 +17,8 @@ class Term:
     formula: Callable[..., Number]
     energy_names: tuple[str, ...]
     stiff: bool
-    prepare: Callable[[Interactions], Interactions]
-    lookup: Callable[[System], np.ndarray] | None
+    prepare: Callable[[Interactions], Interactions] = lambda listed: listed
+    lookup: Callable[[System], np.ndarray] | None = None
 
 
 TERMS: dict[str, Term] = {}
