@@ -87,6 +87,18 @@ def _compare(operation: str, a: Any, b: Any) -> _Truth:
     return _Truth(condition.recorder.decide(condition.place))
 
 
+def _extreme(name: str) -> Callable[..., Any]:
+    """min or max, without a branch where it can be."""
+
+    def function(*numbers: Any, **options: Any) -> Any:
+        if len(numbers) == 2 and not options and any(isinstance(number, _Symbol) for number in numbers):
+            return _apply(name, *numbers)
+        return getattr(builtins, name)(*numbers, **options)
+
+    return function
+
+
+_min, _max = _extreme("min"), _extreme("max")
 _BINARY: dict[str, Callable[[Any, Any], Any]] = {
     **{name: lambda a, b, name=name: _apply(name, a, b) for name in ("add", "sub", "mul", "truediv", "pow")},  # type: ignore[misc]
     "floordiv": lambda a, b: _apply("floor", a / b),
@@ -109,13 +121,13 @@ _NUMPY: dict[str, Callable[..., Any]] = {
     **dict(zip(("less", "less_equal", "greater", "greater_equal", "equal", "not_equal"), _COMPARISONS.values())),
     "absolute": abs,
     "negative": operator.neg,
-    "minimum": min,
-    "maximum": max,
+    "minimum": _min,
+    "maximum": _max,
     "square": lambda x: x * x,
     "deg2rad": lambda x: _apply("radians", x),
     "rad2deg": lambda x: _apply("degrees", x),
     "sign": lambda x: 1.0 if x > 0 else -1.0 if x < 0 else 0.0,
-    "clip": lambda x, low, high: min(max(x, -math.inf if low is None else low), math.inf if high is None else high),
+    "clip": lambda x, low, high: _min(_max(x, -math.inf if low is None else low), math.inf if high is None else high),
     "where": lambda condition, a, b: a if condition else b,
 }
 
@@ -179,7 +191,7 @@ def _import(*arguments: Any, **options: Any) -> Any:
 
 _MATH = SimpleNamespace(**vars(math) | {name: _either(name) for name in FUNCTIONS})
 _REPLACED = {id(math): _MATH} | {id(getattr(math, name)): getattr(_MATH, name) for name in FUNCTIONS}
-_BUILTINS = vars(builtins) | {"__import__": _import}
+_BUILTINS = vars(builtins) | {"__import__": _import, "min": _min, "max": _max}
 
 
 def _adapted(thing: Any, copies: dict[int, Any]) -> Any:

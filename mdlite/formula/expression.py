@@ -62,6 +62,8 @@ FUNCTIONS: dict[str, Callable[..., Number]] = {
 }
 _OPERATIONS: dict[str, Callable[..., Number]] = FUNCTIONS | {
     **{name: getattr(operator, name) for name in ("add", "sub", "mul", "truediv", "neg", "lt", "le")},
+    "min": lambda a, b: select(b < a, b, a),
+    "max": lambda a, b: select(b > a, b, a),
     "eq": lambda a, b: (a <= b) & (a >= b),
 }
 
