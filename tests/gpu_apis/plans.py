@@ -73,7 +73,7 @@ def write(folder):
         kernels = kernels_of(launches_of(*water(), dialect) + launches_of(*chains(), dialect), dialect)
         for number, (source, name) in enumerate(sources([*kernels, batch_kernel(dialect)], dialect.api).items()):
             stem = folder / label / f"{number:02}_{name}"
-            stem.with_suffix(".cpp").write_text(as_cpp(source))
+            stem.with_suffix(".cpp").write_text(as_cpp(source) if dialect.api == "metal" else source)
             if dialect.api == "metal":
                 stem.with_suffix(".metal").write_text(source)
 

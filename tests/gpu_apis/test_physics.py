@@ -83,8 +83,11 @@ def test_replaying_changes_no_bit(machine):
         with installed(machine, replay=replay) as driver:
             simulation = simulate(*water(), "metal")
             driver.counts.clear()
-            simulation.run(150)  # long enough for a batch to recur
-            assert bool(driver.counts["replays"]) == (replay == "works")
+            batch = simulation._stepper.next_batch(12, observe=True)
+            for _ in range(3):
+                simulation._stepper.submit(batch)
+                simulation._stepper.executor.wait()
+            assert driver.counts["replays"] == (2 if replay == "works" else 0)
             ends.append(simulation.positions)
     np.testing.assert_array_equal(*ends)
 
