@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass, field, fields
-from typing import Literal, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from mdlite.errors import InputError
+from mdlite.jigs import atom_indices
 
 LARGEST_PME_GRID = 2048  # points along one axis
 
@@ -21,13 +22,22 @@ _NOT_NEGATIVE = (
 
 @dataclass(frozen=True)
 class Bath:
-    """A group of atoms with a temperature of its own."""
+    """A group of atoms with a temperature of its own. Atoms in no bath are not coupled; in several, the last counts."""
 
-    group: str = "System"
+    group: Any = "System"  # a name in System.groups, or the atoms' indices
     temperature: float = 300.0  # K
     time_constant: float = 0.1  # ps; negative: not coupled
     annealing: tuple[tuple[float, float], ...] = ()  # (ps, K) corners; these replace `temperature`
     annealing_repeats: bool = False
+    internal: bool = False  # True: the group's translation and rotation are left alone, and are no part of its heat
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.group, str):
+            object.__setattr__(self, "group", tuple(atom_indices("Bath", self.group).tolist()))
+
+    @property
+    def name(self) -> str:
+        return self.group if isinstance(self.group, str) else f"{len(self.group)} atoms from index {self.group[0]}"
 
 
 @dataclass(frozen=True)
@@ -141,11 +151,11 @@ class Settings:
         for bath in self.baths:
             times = [time for time, _ in bath.annealing]
             if not all(0 <= kelvin < math.inf for _, kelvin in ((0, bath.temperature), *bath.annealing)):
-                raise self.error("baths", f"a temperature of {bath.group} is not allowed. Use 0 K or more.")
+                raise self.error("baths", f"a temperature of {bath.name} is not allowed. Use 0 K or more.")
             if times != sorted(times) or (bath.annealing_repeats and times and times[-1] <= 0):
-                raise self.error("baths", f"the annealing times of {bath.group} do not rise. Put them in order.")
+                raise self.error("baths", f"the annealing times of {bath.name} do not rise. Put them in order.")
             if self.integrator == "md" and self.thermostat == "nose-hoover" and bath.time_constant == 0:
-                raise self.error("baths", f"Nose-Hoover needs a period for {bath.group}. Make tau-t positive.")
+                raise self.error("baths", f"Nose-Hoover needs a period for {bath.name}. Make tau-t positive.")
         if self.barostat != "no":
             self._require("barostat_time_constant", self.barostat_time_constant > 0, "a positive number")
             self._require("compressibility", min(self.compressibility) >= 0, "0 or more")

@@ -18,6 +18,7 @@ from mdlite.engine.starting import checked_velocities, start
 from mdlite.engine.stepper import Stepper
 from mdlite.engine.summary import summary
 from mdlite.errors import InputError, SimulationError
+from mdlite.jigs import Jig
 from mdlite.settings import Settings
 from mdlite.system import System
 
@@ -140,6 +141,15 @@ class Simulation:
     @velocities.setter
     def velocities(self, velocities: np.ndarray) -> None:
         self._stepper.set_velocities(checked_velocities(velocities, len(self._stepper.system)))
+
+    @property
+    def jigs(self) -> tuple[Jig, ...]:
+        """With the motors' progress. Assign the same jigs with other settings to change those."""
+        return self._stepper.current_jigs()
+
+    @jigs.setter
+    def jigs(self, jigs: tuple[Jig, ...]) -> None:
+        self._stepper.set_jigs(jigs)
 
     @property
     def system(self) -> System:

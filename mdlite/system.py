@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from mdlite.jigs import Jig
+
 
 @dataclass(frozen=True)
 class Interactions:
@@ -65,6 +67,8 @@ class System:
     tersoff: np.ndarray = field(default_factory=lambda: np.zeros(0, "U2"))
     # atom indices of the groups that the settings name
     groups: dict[str, np.ndarray] = field(default_factory=dict)
+    # anchors, springs, constant forces and motors
+    jigs: tuple[Jig, ...] = ()
 
     def __len__(self) -> int:
         return len(self.masses)

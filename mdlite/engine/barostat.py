@@ -45,7 +45,7 @@ class Barostat:
             [(0, 1, 2)] if settings.barostat_shape == "isotropic" else [(0, 1), (2,)]
         )  # axes that scale as one
         self._scales_velocities = settings.barostat != "berendsen"
-        self._free = Table("free_axes", constraints.free * 1.0) if settings.frozen else None
+        self._free = Table("free_axes", constraints.free * 1.0) if constraints.holds_atoms else None
         self._remainders = state.declare("box_remainders", 9)  # what rounding took off the box
         self._last_growth = state.declare("box_growth", len(self._modes))  # Parrinello-Rahman's velocity
         self._change = Rows("box_change", 4)  # of the three rounded box vectors; then each axis's scale factor less 1

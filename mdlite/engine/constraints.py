@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from mdlite.engine.geometry import describe_atom
 from mdlite.errors import InputError
+from mdlite.jigs import Anchor
 from mdlite.settings import Settings
 from mdlite.system import Interactions, System
 
@@ -18,6 +19,7 @@ class Constraints:
     waters: Interactions  # for SETTLE
     bonds: Interactions  # for LINCS
     sets: np.ndarray  # (N,) a number that the atoms share which `bonds` tie together
+    holds_atoms: bool  # whether any are frozen or anchored
 
     def degrees_of_freedom(self) -> np.ndarray:
         """Of each atom. A constraint is shared between those of its ends that can move."""
@@ -35,11 +37,17 @@ def free_axes(system: System, settings: Settings) -> np.ndarray:
     free = np.repeat(system.masses[:, None] > 0, 3, axis=1)
     for group, held in settings.frozen:
         free[group_atoms(system, settings, "frozen", group)] &= ~np.array(held, bool)
+    for jig in system.jigs:
+        free[jig.atoms] &= not isinstance(jig, Anchor)
     return free
 
 
-def group_atoms(system: System, settings: Settings, field: str, group: str) -> np.ndarray:
-    """`field` is the setting that names the group."""
+def group_atoms(system: System, settings: Settings, field: str, group: str | tuple[int, ...]) -> np.ndarray:
+    """`field` is the setting that names the group, or lists its atoms."""
+    if not isinstance(group, str):
+        if max(group) >= len(system):
+            raise settings.error(field, f"there is no atom {max(group)}. Use indices from 0 to {len(system) - 1}.")
+        return np.array(group)
     if group not in system.groups and group != "System":
         raise settings.error(field, f"there is no group '{group}'. Add its atoms to System.groups.")
     return system.groups.get(group, np.arange(len(system)))
@@ -79,4 +87,5 @@ def find_constraints(system: System, settings: Settings) -> Constraints:
         Interactions(waters.atoms[plain], waters.parameters[plain]),
         Interactions(pairs[kept], lengths[kept]),
         sets,
+        holds_atoms=not free[system.masses > 0].all(),
     )

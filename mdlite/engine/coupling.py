@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from mdlite.engine.constraints import Constraints, group_atoms
+from mdlite.engine.internal_motion import InternalMotion
 from mdlite.engine.state import State
 from mdlite.errors import InputError
-from mdlite.formula import Number, Value, Vector, parameter, select
+from mdlite.formula import Number, Value, Vector, maximum, parameter, select
 from mdlite.physics import langevin, thermostats
 from mdlite.physics.annealing import target_temperature
 from mdlite.physics.precise import Precise
@@ -21,18 +22,28 @@ _MOMENTUM, _HEAT, _VERTICAL, _KINETIC = 0, 3, 4, 5
 MOST_BATHS = 100
 
 
+def _assign_baths(system: System, settings: Settings) -> tuple[tuple[Bath, ...], np.ndarray]:
+    """The baths, with an uncoupled one for any atoms that are left over, and each atom's bath."""
+    baths, count = tuple(settings.baths), len(settings.baths)
+    if count > MOST_BATHS:
+        raise settings.error("baths", f"{count} groups are too many. Merge them into {MOST_BATHS} or fewer.")
+    bath_of = np.full(len(system), count, np.int32)
+    for number, bath in enumerate(baths):
+        bath_of[group_atoms(system, settings, "baths", bath.group)] = number
+    return (*baths, Bath("rest", time_constant=-1.0)) if count in bath_of else baths, bath_of
+
+
 class Coupling:
     """The coupling acts at every step. What it decides is pending until the next step's kick applies it."""
 
     def __init__(self, system: System, settings: Settings, state: State, constraints: Constraints) -> None:
-        self._settings, self._state, self._baths, count = settings, state, settings.baths, len(settings.baths)
-        if count > MOST_BATHS:
-            raise settings.error("baths", f"{count} groups are too many. Merge them into {MOST_BATHS} or fewer.")
+        self._settings, self._state = settings, state
+        self._baths, self.bath_of = _assign_baths(system, settings)
         self.thermostat = "langevin" if settings.integrator == "sd" else settings.thermostat
         self._splits_axes = settings.barostat != "no" and settings.barostat_shape == "semi-isotropic"
-        self.bath_of = np.zeros(len(system), np.int32)
-        for number, bath in enumerate(self._baths[1:], 1):
-            self.bath_of[group_atoms(system, settings, "baths", bath.group)] = number
+        self.internal, count = None, len(self._baths)
+        if any(bath.internal for bath in self._baths):
+            self.internal = InternalMotion(system, settings, state, constraints, self._baths, self.bath_of)
 
         freedom = np.bincount(self.bath_of, constraints.degrees_of_freedom(), count)
         if freedom.sum() <= 0:
@@ -40,9 +51,15 @@ class Coupling:
         moving_mass = system.masses @ constraints.free
         self.inverse_total_mass = (moving_mass > 0) / np.maximum(moving_mass, 1e-30)  # of what moves along each axis
         drifts = np.count_nonzero(moving_mass)
-        self.removes_drift = settings.drift_removal_interval > 0 and freedom.sum() > drifts
+        keeps_drift = bool(system.jigs or self.internal)
+        self.removes_drift = settings.drift_removal_interval > 0 and not keeps_drift and freedom.sum() > drifts
         self._freedom = freedom * (1 - drifts * self.removes_drift / freedom.sum())
         self.freedom = float(self._freedom.sum())
+        if self.internal:
+            self._freedom -= self.internal.rigid_freedom
+        self.thermal_freedom = float(self._freedom.sum())  # what counts towards the temperature
+        if self.thermal_freedom <= 0:
+            raise settings.error("baths", "constraints leave no internal motion. Use an ordinary bath.")
         self.coupled = [n for n, bath in enumerate(self._baths) if self.is_coupled(bath) and self._freedom[n] > 0]
 
         self._sums = Sums("motion", _KINETIC + count)
@@ -68,13 +85,15 @@ class Coupling:
 
     # For the kernels that move atoms.
 
-    def velocity_change(self, velocity: Vector, kick: Vector, bath: Number) -> Vector:
+    def velocity_change(self, atom: Value, velocity: Vector, kick: Vector, bath: Number) -> Vector:
         """`kick` is the change that the force makes."""
         drift = Vector(*(self._drift[axis] for axis in range(3))) if self.removes_drift else Vector()
         if self.thermostat in ("no", "langevin"):
             return kick - drift
         # Nose-Hoover's friction acts halfway through the kick, which keeps the step reversible.
         scaled = velocity - drift + (kick / 2 if self.thermostat == "nose-hoover" else Vector())
+        if self.internal:
+            scaled -= self.internal.rigid_velocity(atom, bath)
         return scaled * self._growth[bath] - drift + kick
 
     def friction_and_noise(self, atom: Value, velocity: Vector, bath: Number) -> Vector:
@@ -111,6 +130,10 @@ class Coupling:
         """At the step that is ending: the mean of its two half steps."""
         return (self._kinetic[0] + self.kinetic_energy()) / 2
 
+    def mean_thermal_energy(self) -> Value:
+        """Its part that is not the rigid motion of an internal bath."""
+        return self.mean_kinetic_energy() - (self.internal.mean_energy() if self.internal else 0.0)
+
     def mean_vertical_kinetic_energy(self) -> Value:
         """Its part along z, which is only measured for a semi-isotropic barostat."""
         return (self._kinetic[1] + self._sums[_VERTICAL]) / 2
@@ -134,10 +157,13 @@ class Coupling:
         for axis, component in enumerate(drift):
             self._drift[axis] = component
         drift_energy, heat = drift.dot(momentum) / 2, 0.0
+        rigid_energies = self.internal.update() if self.internal else {}
         for number in self.coupled:
             target = target_temperature(self._baths[number], settings.start_time, settings.time_step, step)
             self._targets[number] = target
             kinetic = self._sums[_KINETIC + number] - (drift_energy if len(self._baths) == 1 else 0.0)
+            if number in rigid_energies:
+                kinetic = maximum(kinetic - rigid_energies[number], 0.0)
             if self.thermostat == "nose-hoover":
                 heat += self._decide_friction(number, kinetic, target, stepped)
             elif self.thermostat != "langevin":

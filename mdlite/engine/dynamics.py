@@ -46,7 +46,7 @@ class DynamicsPlan:
 
         self._tally = forces.tally(with_energies=True).watch()
         self._virial = forces.tally(with_energies=False)  # for the barostat alone
-        self._record = Array("record", 3).watch()  # the kinetic energy, and the energy added as a Precise
+        self._record = Array("record", 4).watch()  # the kinetic energy, its thermal part, the energy added as a Precise
         self.observed_forces = Rows("observed_forces", len(system))
         self.saved = state.twin()  # as at the batch's start
         self.saved.current.box.watch()
@@ -78,19 +78,21 @@ class DynamicsPlan:
 
     def energies(self, executor: Executor) -> dict[str, float]:
         """Of the last batch's observed step, by GROMACS's names."""
-        box, (kinetic, *added) = self.saved.read_box(executor), executor.read(self._record).tolist()
+        box, (kinetic, thermal, *added) = self.saved.read_box(executor), executor.read(self._record).tolist()
         terms, virial = self.forces.results(self._tally, executor.read(self._tally), box)
         potential, volume = sum(terms.values()), float(box.diagonal().prod())
+        motors, work = self.forces.jigs.columns(executor)
         return {
             "Potential": potential,
             "Kinetic En.": kinetic,
             "Total Energy": potential + kinetic,
-            "Conserved En.": potential + kinetic - sum(added),
-            "Temperature": 2 * kinetic / (self.coupling.freedom * BOLTZMANN),
+            "Conserved En.": potential + kinetic - sum(added) - work,
+            "Temperature": 2 * thermal / (self.coupling.thermal_freedom * BOLTZMANN),
             "Pressure": 2 * (kinetic - float(np.trace(virial))) / (3 * volume) * BAR if volume else 0.0,
             "Volume": volume,
             "Density": self._total_mass / volume * KILOGRAMS_PER_CUBIC_METRE if volume else 0.0,
             **terms,
+            **motors,
         }
 
     def _reset(self) -> None:
@@ -115,7 +117,9 @@ class DynamicsPlan:
             self._virial.clear()
         clock, added = self.state.clock, self.coupling.commit(work)
         if observed:
-            self._record[0], self._record[1], self._record[2] = self.coupling.mean_kinetic_energy(), *added
+            self._record[0], self._record[1] = self.coupling.mean_kinetic_energy(), self.coupling.mean_thermal_energy()
+            self._record[2], self._record[3] = added
+        self.forces.jigs.end_step(observed)
         self.watchdog.end_step(self.coupling.kinetic_energy(), checks)
         low = clock[0] + 1
         clock[0], clock[1] = step = low, clock[1] + select(low.equals(0), 1, 0)

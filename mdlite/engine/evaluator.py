@@ -37,7 +37,14 @@ class Evaluator:
     def _load(self, capacity_radius: float) -> None:
         state, self._capacity_radius = self._state, capacity_radius
         self._plan = plan = ForcePlan(
-            self._system, self._settings, state, self._device, self._provider, capacity_radius, self._soft_core
+            self._system,
+            self._settings,
+            state,
+            self._device,
+            self._provider,
+            capacity_radius,
+            self._soft_core,
+            static=True,
         )
         self._tally = plan.tally(with_energies=True).watch()
         launches = [
@@ -51,6 +58,7 @@ class Evaluator:
         ]
         self._executor = self._device.load(list(dict.fromkeys([*state, plan.flags, *buffers_of(launches)])))
         self._recording = self._executor.record(launches)
+        plan.jigs.write_settings(self._executor, self._system.jigs)
         plan.write_radii(self._executor, *[1.0001 * self._settings.coulomb_cutoff] * 2)
 
     def __call__(self, positions: np.ndarray) -> Evaluation:

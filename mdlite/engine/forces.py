@@ -7,6 +7,7 @@ import numpy as np
 from mdlite import fft
 from mdlite.backends.interface import Device, Executor, Flag, PairProblem
 from mdlite.engine.geometry import local_density
+from mdlite.engine.jigs import JigPlan
 from mdlite.engine.mesh import MeshPlan
 from mdlite.engine.pairs import PairPlan
 from mdlite.engine.sites import SitePlan
@@ -36,15 +37,18 @@ class ForcePlan:
         provider: str,
         capacity_radius: float,
         soft_core: bool = False,
+        static: bool = False,
     ) -> None:
-        """`soft_core` keeps the forces between clashing atoms finite, for minimisation."""
+        """`soft_core` keeps the forces between clashing atoms finite, for minimisation. `static`: no time passes."""
         fft.provider(provider, device)  # a wrong name is an error with or without a mesh
         settings = with_finite_cutoffs(settings)
         self._state, self._settings = state, settings
         self.forces = Accumulator(
             "forces",
             len(system),
-            contended=bool(system.terms or system.user_terms or len(system.tersoff) or system.virtual_sites),
+            contended=bool(
+                system.jigs or system.terms or system.user_terms or len(system.tersoff) or system.virtual_sites
+            ),
         )
         self.flags = Array("flags", len(Flag), np.int32).watch()
         self.radii = state.declare("list_radii", 2)
@@ -55,6 +59,7 @@ class ForcePlan:
         self._tersoff = TersoffPlan(system, settings, state, self.forces, device) if len(system.tersoff) else None
         self._has_pairs = not self._tersoff or bool(charges.any() or system.c6.any() or system.c12.any())
         self._sites = SitePlan(system, state, self.forces)
+        self.jigs = JigPlan(system, settings, state, self.forces, static)
         self.place_sites = self._sites.place()  # due whenever atoms or the box have moved, before a search or forces
         self._region = None if system.box.any() else SearchRegion(system, settings.coulomb_cutoff)
         problem = PairProblem(
@@ -89,7 +94,13 @@ class ForcePlan:
     def tally(self, with_energies: bool) -> Tally:
         mesh = ["Coul. recip."] if self._settings.coulomb == "pme" else []
         return Tally(
-            [*mesh, *self._terms.energy_names, *(self._tersoff.energy_names if self._tersoff else ())], with_energies
+            [
+                *mesh,
+                *self._terms.energy_names,
+                *self.jigs.energy_names,
+                *(self._tersoff.energy_names if self._tersoff else ()),
+            ],
+            with_energies,
         )
 
     def launches(self, tally: Tally | None) -> list[Launch]:
@@ -100,6 +111,7 @@ class ForcePlan:
             *(self._tersoff.launches(tally) if self._tersoff else ()),
             *self._terms.launches(tally),
             *self._sites.spread(tally),
+            *self.jigs.launches(tally),
         ]
 
     @property

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from mdlite.engine.jig_checks import checked_jigs
 from mdlite.errors import InputError
 from mdlite.physics.virtual_sites import with_sites_placed
 from mdlite.settings import Settings
@@ -34,7 +35,7 @@ def prepared(system: System, settings: Settings) -> System:
             f"virtual site {site + 1} ({describe_atom(system, site)}) has no position: "
             "the atoms that it is built on lie in a line. Move one of them."
         )
-    return replace(system, positions=positions)
+    return replace(system, positions=positions, jigs=checked_jigs(system))
 
 
 def _check_vacuum(settings: Settings) -> None:

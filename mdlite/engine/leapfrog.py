@@ -42,7 +42,7 @@ class LeapFrog:
         """The kinetic sums of the velocities as they are."""
 
         def measure(atoms: Sequence[Atom], *_: object) -> None:
-            self._measure(atoms, [self._state.velocities[atom.number] for atom in atoms])
+            self._measure(atoms, [Vector()] * len(atoms), [self._state.velocities[atom.number] for atom in atoms])
 
         return self._motion.launches("measure", [measure])
 
@@ -74,7 +74,7 @@ class LeapFrog:
         for atom in atoms:
             velocity, force = state.velocities[atom.number], self._forces.take(atom.number)
             kick = force * (state.inverse_mass(atom.number) * time_step)
-            velocity += self._coupling.velocity_change(velocity, kick, atom.bath).times(atom.free)
+            velocity += self._coupling.velocity_change(atom.number, velocity, kick, atom.bath).times(atom.free)
             proposals.append(Proposal(velocity * time_step, velocity))
             if kept_forces:
                 kept_forces.store(atom.number, force)
@@ -114,12 +114,15 @@ class LeapFrog:
         for atom, move, velocity in zip(atoms, moves, velocities):
             state.set_velocity(atom.number, velocity)
             state.set_position(atom.number, state.position(atom.number).plus(move))
-        self._measure(atoms, velocities)
+        self._measure(atoms, moves, velocities)
         self._watchdog.check_atoms([state.mass(atom.number) for atom in atoms], velocities)
 
-    def _measure(self, atoms: Sequence[Atom], velocities: Sequence[Vector]) -> None:
+    def _measure(self, atoms: Sequence[Atom], moves: Sequence[Vector], velocities: Sequence[Vector]) -> None:
         masses = [self._state.mass(atom.number) for atom in atoms]
         self._coupling.measure(masses, velocities, [atom.bath for atom in atoms])
+        if self._coupling.internal:
+            for atom, move, velocity in zip(atoms, moves, velocities):
+                self._coupling.internal.measure(atom.number, atom.bath, move, velocity)
 
 
 def _corrected(proposals: Sequence[Proposal], solution: Solution, time: float) -> list[Vector]:

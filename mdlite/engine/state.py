@@ -98,6 +98,11 @@ class State:
     def position(self, atom: Value) -> Precise:
         return Precise(self.current.positions[atom], self.remainders[atom])
 
+    def offset(self, atom: Value, origin: Vector) -> Vector:
+        """From `origin` to the position that is continuous in time. Precise when they are close, however far out."""
+        shift = sum((vector * count for vector, count in zip(self.box(), self.images[atom])), -origin)
+        return shift + self.current.positions[atom] + self.remainders[atom]
+
     def mass(self, atom: Value) -> Value:
         return self.remainders.load(atom)[1]
 

@@ -14,10 +14,12 @@ from mdlite.engine.dynamics import DynamicsPlan, Step
 from mdlite.engine.failures import explain
 from mdlite.engine.forces import RADIUS_GROWTH
 from mdlite.engine.geometry import local_density
+from mdlite.engine.jig_checks import adjusted_jigs
 from mdlite.engine.list_policy import LOWEST_TEMPERATURE, ListPolicy, choose_policy
 from mdlite.engine.vacuum import with_finite_cutoffs
 from mdlite.engine.watchdog import Alarm
 from mdlite.errors import SimulationError
+from mdlite.jigs import Jig
 from mdlite.physics.coulomb import short_range
 from mdlite.physics.list_buffer import BufferModel
 from mdlite.settings import Settings
@@ -57,6 +59,7 @@ class Stepper:
         self.plan.state.write_clock(self.executor, self.step, seed)
         self.plan.state.write_velocities(self.executor, np.zeros((len(system), 3)), system.masses)  # for the masses
         self.set_positions(system.positions)
+        self.set_jigs(system.jigs)
 
     def _load(self, capacity_radius: float) -> None:
         self._capacity_radius = capacity_radius
@@ -68,7 +71,15 @@ class Stepper:
         system = replace(self.system, positions=positions, box=self.system.box if box is None else box)
         self.plan.state.write_positions(self.executor, system, self._settings)
         self.executor.run(self.plan.forces.follow_box + self.plan.forces.place_sites)
+        self.plan.forces.jigs.note_jump(self.executor)
         self._must_search = True
+
+    def set_jigs(self, jigs: tuple[Jig, ...]) -> None:
+        self.system = replace(self.system, jigs=adjusted_jigs(self.system.jigs, jigs))
+        self.plan.forces.jigs.write_settings(self.executor, self.system.jigs)
+
+    def current_jigs(self) -> tuple[Jig, ...]:
+        return self.plan.forces.jigs.advanced(self.executor, self.system.jigs)
 
     def set_velocities(self, velocities: np.ndarray, constrain: bool = False) -> None:
         self.plan.state.write_velocities(self.executor, velocities * self.plan.constraints.free, self.system.masses)
@@ -78,7 +89,8 @@ class Stepper:
     def current_system(self) -> System:
         state, executor = self.plan.state, self.executor
         positions, velocities = state.read_positions(executor), state.read_velocities(executor)
-        return replace(self.system, positions=positions, velocities=velocities, box=state.read_box(executor))
+        box, jigs = state.read_box(executor), self.current_jigs()
+        return replace(self.system, positions=positions, velocities=velocities, box=box, jigs=jigs)
 
     # The pair list's policy.
 

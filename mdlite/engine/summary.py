@@ -9,6 +9,7 @@ from mdlite.engine.constraints import Constraints
 from mdlite.engine.coupling import Coupling
 from mdlite.engine.starting import draws_velocities
 from mdlite.engine.stepper import Stepper
+from mdlite.jigs import Jig
 from mdlite.settings import Bath, Settings
 
 
@@ -43,6 +44,7 @@ def summary(stepper: Stepper, settings: Settings, device: Device, reason: str, s
         "Constraints": _constraints(stepper.plan.constraints, settings),
         "Thermostat": _thermostat(stepper.plan.coupling, settings),
         "Barostat": _barostat(stepper.plan.barostat, settings),
+        **({"Jigs": ", ".join(map(_jig, system.jigs))} if system.jigs else {}),
         "Velocities": velocities,
         "Seed": str(seed),
     }
@@ -51,6 +53,11 @@ def summary(stepper: Stepper, settings: Settings, device: Device, reason: str, s
 
 def _cutoff(length: float) -> str:
     return f"cut-off {length:g} nm" if math.isfinite(length) else "no cut-off"
+
+
+def _jig(jig: Jig) -> str:
+    chosen = (f", {name} {getattr(jig, name)}" for name in jig.adjustable if getattr(jig, name) is not None)
+    return f"{type(jig).__name__} ({len(jig.atoms):,} atoms{''.join(chosen)})"
 
 
 def _constraints(constraints: Constraints, settings: Settings) -> str:
@@ -64,10 +71,10 @@ def _constraints(constraints: Constraints, settings: Settings) -> str:
 def _thermostat(coupling: Coupling, settings: Settings) -> str:
     def describe(bath: Bath) -> str:
         if not coupling.is_coupled(bath):
-            return f"{bath.group} not coupled"
+            return f"{bath.name} not coupled"
         corners = " to ".join(f"{kelvin:g} K at {time:g} ps" for time, kelvin in bath.annealing)
         target = f"from {corners}{' and again' * bath.annealing_repeats}," if corners else f"at {bath.temperature:g} K"
-        return f"{bath.group} {target} over {bath.time_constant:g} ps"
+        return f"{bath.name} {target} over {bath.time_constant:g} ps{', internal motion only' * bath.internal}"
 
     if coupling.thermostat == "no":
         return "no"

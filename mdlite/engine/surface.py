@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
+from mdlite.engine.constraints import free_axes
 from mdlite.formula import Vector
 from mdlite.physics.box import Box
 from mdlite.settings import Settings
@@ -17,9 +18,7 @@ DAMPING = 1e-10  # keeps redundant constraints, and those between frozen atoms, 
 class Surface:
     def __init__(self, system: System, settings: Settings) -> None:
         self._box = Box(*(Vector(*row) for row in system.box))
-        self.free = np.repeat(system.masses[:, None] > 0, 3, axis=1)  # (N, 3): the coordinates that may change
-        for group, held in settings.frozen:
-            self.free[system.groups[group]] &= ~np.array(held)
+        self.free = free_axes(system, settings)  # (N, 3): the coordinates that may change
         waters, constraints = system.settles, system.constraints
         self.pairs = np.concatenate([waters.atoms[:, [0, 1, 0, 2, 1, 2]].reshape(-1, 2), constraints.atoms])
         lengths = np.concatenate([waters.parameters[:, [0, 0, 1]].ravel(), constraints.parameters.ravel()])

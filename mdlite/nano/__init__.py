@@ -1,6 +1,7 @@
 """Build structures that come with no topology, and give them a force field. Lengths are in nm."""
 
 from mdlite.io.saved import save
+from mdlite.jigs import Anchor, ConstantForce, LinearMotor, RotaryMotor, Spring
 from mdlite.nano.crystals import diamond, silicon
 from mdlite.nano.files import read, write
 from mdlite.nano.forcefields import parameterize
@@ -9,6 +10,11 @@ from mdlite.nano.solvent import solvate, water
 from mdlite.nano.structure import Structure
 
 __all__ = [
+    "Anchor",
+    "ConstantForce",
+    "LinearMotor",
+    "RotaryMotor",
+    "Spring",
     "Structure",
     "diamond",
     "graphene",

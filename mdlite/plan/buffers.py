@@ -120,9 +120,12 @@ class Accumulator(Buffer):
 
     def take(self, index: Value) -> Vector:
         """Read a sum and clear it. No other item of the launch may take it or add to it."""
-        operands = self.symbol, self._count, index
-        record_effect("clear_accumulated", *operands)
-        return _parts(Value("load_accumulated", "row", operands))[0]
+        record_effect("clear_accumulated", self.symbol, self._count, index)
+        return self.peek(index)
+
+    def peek(self, index: Value) -> Vector:
+        """Read a sum. No item of the launch may add to it."""
+        return _parts(Value("load_accumulated", "row", (self.symbol, self._count, index)))[0]
 
 
 class Sums(Buffer):
