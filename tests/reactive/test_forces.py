@@ -48,7 +48,6 @@ def evaluated(structure, forcefield="tersoff", backend="cpu"):
 
 def check(structure, backend="cpu"):
     result, (energy, forces, virial) = evaluated(structure, backend=backend), reference(structure)
-    print(relative_rms(result.forces, forces), result.potential / energy - 1)
     assert relative_rms(result.forces, forces) < 1e-4
     assert result.energies["Tersoff"] == result.potential == pytest.approx(energy, rel=1e-5)
     if virial is not None:
@@ -87,6 +86,7 @@ def test_the_cohesive_energy_of_a_large_crystal(element, constant, cohesion):
     assert abs(result.forces).max() < 0.5
 
 
+@pytest.mark.slow
 def test_lennard_jones_acts_between_parts_only():
     inner, outer = (nano.nanotube(n, n, 0.8, passivate=False) for n in (4, 9))
     both = inner + outer
