@@ -1,0 +1,32 @@
+import runpy
+import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.sparse.csgraph import connected_components
+
+import mdlite
+
+SCRIPT = Path(__file__).parents[2] / "inputs" / "examples" / "break_nanotube.py"
+
+
+@pytest.mark.slow
+def test_the_nanotube_breaks(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    monkeypatch.setattr(sys, "argv", [str(SCRIPT), "0.1"])
+    for name in "minimize", "Simulation":
+        monkeypatch.setattr(mdlite, name, partial(getattr(mdlite, name), backend="cpu", threads=1))
+    names = runpy.run_path(str(SCRIPT))
+    force, distance, positions = names["force"], names["distance"], names["frames"][-1].positions
+    # Young's modulus, for a wall of 0.34 nm, is about 1 TPa = 1000 nN/nm^2.
+    heights, area = names["frames"][0].positions[:, 2], np.pi * 0.69 * 0.34
+    length = heights[names["pulled"]].mean() - heights[names["held"]].max()  # the motor moves a centre of mass
+    slope = np.polyfit(distance[:5], force[:5], 1)[0]
+    assert slope * length / area == pytest.approx(1000, rel=0.2)
+    assert abs(force[-10:]).mean() < 0.1 * force.max()
+    pieces = connected_components(np.linalg.norm(positions[:, None] - positions, axis=2) < 0.21)[1]
+    assert not set(pieces[names["held"]]) & set(pieces[names["pulled"]])
+    assert (tmp_path / "break_nanotube.png").exists()
