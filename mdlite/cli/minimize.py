@@ -5,6 +5,7 @@ import signal
 import sys
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
 from typer import Exit
 
@@ -49,11 +50,15 @@ def minimize(
     output: options.Output = "md",
     as_json: options.Json = False,
 ) -> None:
-    """Minimise the energy, and write PREFIX.gro, .csv and .log."""
+    """Minimise the energy, and write PREFIX.gro, .csv and .log. A structure is also saved unrounded, as PREFIX.mdlite."""
+    from mdlite.engine.production import back_up
+    from mdlite.io.loading import OTHER_SUFFIXES
+    from mdlite.io.saved import SUFFIX, save
     from mdlite.minimization import minimizer_paths
 
     system, settings = mdlite.load(conf, top=top, mdp=mdp, index=index, restraints=restraints, forcefield=forcefield)
-    paths = minimizer_paths(output, settings).values()
+    saved = None if conf.suffix.lower() not in OTHER_SUFFIXES else Path(f"{output}{SUFFIX}")
+    paths = [*minimizer_paths(output, settings).values(), *filter(None, [saved])]
     for path in paths:
         options.check_output(path, conf, top, mdp, index, restraints)
     for note in settings.notes:
@@ -70,6 +75,9 @@ def minimize(
             output=output,
             reporter=progress,
         )
+    if saved:
+        back_up(saved)
+        save(saved, result.system, settings)
     print(f"Wrote {', '.join(map(str, paths))}", file=sys.stderr)
     print(result, file=sys.stderr if as_json else sys.stdout)
     if as_json:

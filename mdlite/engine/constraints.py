@@ -1,10 +1,9 @@
 """What holds atoms back: frozen axes, rigid waters and fixed distances, and the degrees of freedom that remain."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from mdlite.engine.geometry import describe_atom
 from mdlite.errors import InputError
@@ -60,7 +59,10 @@ def water_triangles(waters: Interactions) -> Interactions:
     )
 
 
-def adjacency(pairs: np.ndarray, atoms: int) -> sparse.csr_matrix:
+def adjacency(pairs: np.ndarray, atoms: int) -> Any:
+    """A sparse matrix."""
+    from scipy import sparse  # slow to import, and water needs none
+
     one_way = sparse.csr_matrix((np.ones(len(pairs)), tuple(pairs.T)), (atoms, atoms))
     return one_way + one_way.T
 
@@ -81,7 +83,11 @@ def find_constraints(system: System, settings: Settings) -> Constraints:
     lengths = np.concatenate([system.constraints.parameters, triangles.parameters])
     kept = np.unique(pairs.astype(np.int64) @ [len(system), 1], return_index=True)[1]
     kept = kept[free[pairs[kept]].any(axis=(1, 2))]
-    sets = connected_components(adjacency(pairs[kept], len(system)), directed=False)[1]
+    sets = np.arange(len(system))
+    if len(kept):
+        from scipy.sparse.csgraph import connected_components
+
+        sets = connected_components(adjacency(pairs[kept], len(system)), directed=False)[1]
     return Constraints(
         free,
         Interactions(waters.atoms[plain], waters.parameters[plain]),
