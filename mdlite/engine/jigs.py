@@ -13,6 +13,7 @@ from mdlite.engine.motors import LOAD, TRAVEL, WORK, Drive, LinearDrive, RotaryD
 from mdlite.engine.pulls import Pull
 from mdlite.engine.state import State
 from mdlite.engine.sums import Tally
+from mdlite.errors import SimulationError
 from mdlite.jigs import ConstantForce, Jig, Motor, RotaryMotor, Spring
 from mdlite.plan import Accumulator, Launch, once, together
 from mdlite.settings import Settings
@@ -76,9 +77,17 @@ class JigPlan:
         for drive in self._drives.values():
             executor.write(drive.continues, np.zeros(1, np.float32))
 
+    def check_grips(self, executor: Executor, step: int) -> None:
+        for place, drive in self._drives.items():
+            if drive.has_lost_grip(executor):
+                raise SimulationError(
+                    f"by step {step}, the atoms of {self._names[place]} have tipped off its axis or lost their shape. "
+                    "A motor does not hold its part: give it a bearing, or springs at both ends."
+                )
+
     def columns(self, executor: Executor) -> tuple[dict[str, float], float]:
         """The motors' columns at the last observed step, and their work since the simulation was made."""
-        columns, total = {}, 0.0
+        columns, total = dict[str, float](), 0.0
         for place, name in self._names.items():
             readings = self._readings(executor, place)
             columns |= {f"{name} {field}": value for field, value in readings.items()}

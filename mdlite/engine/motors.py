@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdlite.backends.interface import Executor
 from mdlite.engine.jig_checks import center_of_mass
 from mdlite.engine.state import State
 from mdlite.engine.sums import Tally
@@ -17,10 +18,11 @@ from mdlite.plan import Accumulator, Array, Map, Sums, Table, for_each
 from mdlite.system import System
 
 SHORTEST_ARM = 1e-3  # nm: the least radius of gyration that a rotary motor can grip
+LOOSEST = 0.75  # the share of its starting inertia that a motor may lose; a ring loses it by tilting 90 degrees
 
 # Slots of a motor's progress, as of the last step. The travel and the work are Precise, and start at 0.
-TRAVEL, WORK, LOAD, _LAG, _PHASE = 0, 2, 4, 5, 6
-PROGRESS_SLOTS = 7
+TRAVEL, WORK, LOAD, _LEAD, _PHASE, _LOOSENESS = 0, 2, 4, 5, 6, 7
+PROGRESS_SLOTS = 8
 
 
 class Reading(NamedTuple):
@@ -48,7 +50,7 @@ class Drive(ABC):
         self.sums = Sums(f"{label}_sums", 6)
         self.settings = state.declare(f"{label}_settings", 3)  # 1 if the speed is set; the speed; the load
         self.continues = state.declare(f"{label}_continues", 1)  # 1 if a step, not the host, led to the positions
-        self.progress = state.declare(f"{label}_progress", PROGRESS_SLOTS)
+        self.progress = state.declare(f"{label}_progress", PROGRESS_SLOTS).watch()
         self.record = Array(f"{label}_record", PROGRESS_SLOTS).watch()
 
     @staticmethod
@@ -89,20 +91,24 @@ class Drive(ABC):
 
     def book(self, target: Array) -> None:
         """For a single item: write the progress up to the current positions."""
-        reading, (load, lag), last = self._reading(), self._control(), self.progress
+        reading, (load, lead), last = self._reading(), self._control(), self.progress
         work = (last[LOAD] + load) / 2 * sum(reading.advance) * self.continues[0]
         target[TRAVEL], target[TRAVEL + 1] = reduce(Precise.plus, reading.advance, self._precise(TRAVEL))
         target[WORK], target[WORK + 1] = self._precise(WORK).plus(work)
-        target[LOAD], target[_LAG], target[_PHASE] = load, lag, reading.phase
+        target[LOAD], target[_LEAD], target[_PHASE] = load, lead, reading.phase
+        target[_LOOSENESS] = 1 - reading.inertia * parameter(1 / self._inertia)
+
+    def has_lost_grip(self, executor: Executor) -> bool:
+        return bool(executor.read(self.progress)[_LOOSENESS] > LOOSEST)
 
     def _control(self) -> tuple[Number, Number]:
-        """The load, and how far the coordinate is behind where the set speed should have taken it."""
+        """The load, and how far the coordinate is due to advance by the next step."""
         reading, at_set_speed, speed = self._reading(), self.settings[0] > 0, self.settings[1]
-        slip = speed * parameter(self._time_step) - sum(reading.advance)
-        lag = select(at_set_speed, self.progress[_LAG] + slip * self.continues[0], 0.0)
+        lag = (self.progress[_LEAD] - sum(reading.advance)) * self.continues[0]
+        lead = select(at_set_speed, lag + speed * parameter(self._time_step), sum(reading.advance) * self.continues[0])
         response_time = parameter(RESPONSE_STEPS * self._time_step)
         holding = servo(lag, speed - reading.speed, reading.acceleration, response_time) * reading.inertia
-        return select(at_set_speed, holding, self.settings[2]), lag
+        return select(at_set_speed, holding, self.settings[2]), lead
 
     def _potential(self) -> tuple[Number, Number]:
         """The energy and the load in static use."""

@@ -156,6 +156,7 @@ class Stepper:
             self._adopt(max(self._temperature(), self.policy.temperature))
         elif self.step % REVIEW_INTERVAL == 0 and (self._has_cooled() or self._has_condensed()):
             self._adopt(self._temperature())
+        self.plan.forces.jigs.check_grips(self.executor, self.step)
         return None
 
     def _has_cooled(self) -> bool:

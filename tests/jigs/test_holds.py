@@ -1,0 +1,74 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import mdlite
+from mdlite.nano import Anchor, ConstantForce, LinearMotor, RotaryMotor, Spring
+from tests.dynamics.toys import record
+from tests.jigs.parts import FIRST, SECOND, VACUUM, cages, center, simulate
+
+
+def test_the_period_of_a_spring_between_two_groups(backend):
+    system = cages(Spring(FIRST, 500.0, other=SECOND, length=0.6))
+    reduced_mass = 1 / sum(1 / system.masses[cage].sum() for cage in (FIRST, SECOND))
+    stretch = np.linalg.norm(center(system, FIRST) - center(system, SECOND)) - 0.6
+    series = record(simulate(system, backend), 2500, 250)
+    expected = 250 * (stretch * np.cos(np.sqrt(500 / reduced_mass) * (series["time"] + 0.0005))) ** 2
+    assert series["Springs"] == pytest.approx(expected, abs=1e-4 * expected.max())
+
+
+def test_a_constant_force_accelerates_the_centre_of_mass_and_can_be_changed():
+    system = cages(ConstantForce(FIRST, [0, 60, 0]), box=2.0)
+    simulation = simulate(system)
+    series = record(simulation, 4000, 500)
+    velocity = center(system, FIRST, simulation.velocities)
+    assert velocity == pytest.approx([0, 4 * 60 / system.masses[FIRST].sum(), 0], abs=1e-4)
+    assert np.ptp(series["Conserved En."]) < 1e-4 * series["Kinetic En."][-1]
+    simulation.jigs = [ConstantForce(FIRST, [0, -240, 0])]
+    simulation.run(1000)
+    assert center(system, FIRST, simulation.velocities) == pytest.approx(0, abs=1e-4)
+
+
+def test_anchors_never_move():
+    system = cages(Anchor([0, 1, 2]), ConstantForce([7], [500, 0, 0]))
+    simulation = simulate(system, draw_temperature=300)
+    start = simulation.positions
+    simulation.run(300)
+    relaxed = mdlite.minimize(system, VACUUM, backend="cpu", threads=1).system
+    for before, after in (start, simulation.positions), (system.positions, relaxed.positions):
+        assert (after[:3] == before[:3]).all()
+        assert abs(after[7] - before[7]).max() > 1e-3
+
+
+def test_a_spring_to_a_point_in_one_evaluation():
+    system = cages(Spring(FIRST, 40.0, point=(1, 2, 3), length=0.5))
+    result, arm = mdlite.evaluate(system, VACUUM, backend="cpu", threads=1), center(system, FIRST) - (1, 2, 3)
+    stretch, shares = np.linalg.norm(arm) - 0.5, system.masses[FIRST] / system.masses[FIRST].sum()
+    assert result.energies["Springs"] == pytest.approx(20 * stretch**2, rel=1e-5)
+    assert result.forces[FIRST] == pytest.approx(np.outer(shares, -40 * stretch * arm / (stretch + 0.5)), abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("jigs", "message"),
+    [
+        (lambda: [Anchor([])], "selection is empty"),
+        (lambda: [Anchor([0.5])], "whole numbers"),
+        (lambda: [Anchor([16])], "no atom 16"),
+        (lambda: [Spring([0], 1.0, other=[99])], "no atom 99"),
+        (lambda: [Spring([0], -1.0)], "0 or more"),
+        (lambda: [Spring([0], 1.0, point=(0, 0, 0), other=[1])], "two far ends"),
+        (lambda: [ConstantForce([0], 3.0)], "3 finite numbers"),
+        (lambda: [RotaryMotor(FIRST, [0, 0, 0], speed=1)], "axis is zero"),
+        (lambda: [RotaryMotor(FIRST, "w", speed=1)], "axis must be"),
+        (lambda: [RotaryMotor(FIRST, "z", speed=1, torque=1)], "either the speed or the torque"),
+        (lambda: [RotaryMotor([0], "z", speed=1)], "lie on its axis"),
+        (lambda: [LinearMotor(FIRST, "z", speed=np.nan)], "finite number"),
+        (lambda: [LinearMotor(FIRST, "z", speed=1), Anchor([3])], "index 3 .* is anchored"),
+        (lambda: [LinearMotor([0], "z", speed=1, name="A")] * 2, "share a name"),
+        (lambda: ["anchor"], "not a jig"),
+    ],
+)
+def test_bad_jigs_are_explained(jigs, message):
+    with pytest.raises(mdlite.InputError, match=message):
+        simulate(replace(cages(), jigs=jigs()))
