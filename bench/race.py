@@ -12,11 +12,16 @@ from pathlib import Path
 
 import numpy as np
 import workloads
+from bearing import bearing
 
+SMALL = 1000  # atoms, below which each engine runs at its better thread count
 SYSTEMS = {  # how to write the files, and the steps of a round
     "water": (workloads.water, 10_000),
     "large-water": (partial(workloads.water, copies=2), 2_000),
     "villin": (workloads.villin, 4_000),
+    "diamondoid": (workloads.diamondoid, 50_000),
+    "bearing": (bearing, 20_000),
+    "two-atoms": (workloads.two_atoms, 500_000),
 }
 
 
@@ -56,8 +61,10 @@ def race(name: str, folder: Path, options: argparse.Namespace) -> str:
     write, steps = SYSTEMS[name]
     write(folder, options.steps or steps)
     atoms = int((folder / "conf.gro").read_text().splitlines()[1])
-    shared = folder, "restraint.gro" if (folder / "restraint.gro").exists() else "conf.gro", options.threads
-    rounds = np.array([(run_mdlite(*shared), run_gromacs(*shared, options.gmx)) for _ in range(options.rounds)])
+    shared = folder, "restraint.gro" if (folder / "restraint.gro").exists() else "conf.gro"
+    counts = sorted({1, options.threads}) if atoms < SMALL else [options.threads]
+    engines = partial(run_mdlite, *shared), partial(run_gromacs, *shared, gmx=options.gmx)
+    rounds = np.array([[max(map(engine, counts)) for engine in engines] for _ in range(options.rounds)])
     ratios = rounds[:, 0, 0] / rounds[:, 1, 0]
     speeds, drifts = np.median(rounds[..., 0], axis=0), rounds[..., 1].mean(axis=0) / atoms
     cells = [name, f"{atoms:,}", f"{np.median(ratios):.2f} ({ratios.min():.2f} to {ratios.max():.2f})"]

@@ -43,6 +43,31 @@ def villin(folder: Path, steps: int) -> None:
     _copy(CASES / "villin_amber_posres", folder, {"nsteps": steps})
 
 
+def diamondoid(folder: Path, steps: int) -> None:
+    """148 atoms in a box so large that all pairs are within the cut-off."""
+    _copy(CASES / "diamondoid_vacuum", folder, {"nsteps": steps})
+
+
+def two_atoms(folder: Path, steps: int) -> None:
+    """The cost of a step itself, so output is rare."""
+    _copy(CASES / "diamondoid_vacuum", folder, {"nsteps": steps} | dict.fromkeys(OUTPUT, 10_000))
+    sections = {
+        "defaults": "1 2",
+        "atomtypes": "N 14.007 0 A 0.33 0.3",
+        "moleculetype": "N2 1",
+        "atoms": "1 N 1 N2 N1 1\n2 N 1 N2 N2 1",
+        "bonds": "1 2 1 0.11 500000",
+        "system": "Nitrogen",
+        "molecules": "N2 1",
+    }
+    (folder / "topol.top").write_text("".join(f"[ {name} ]\n{lines}\n" for name, lines in sections.items()))
+    atoms = [
+        f"    1N2      N{number}{number:5}{x:8.3f}   5.000   5.000{speed:8.4f}{speed:8.4f}  0.0000"
+        for number, x, speed in ((1, 5.0, 0.3), (2, 5.11, -0.3))
+    ]
+    (folder / "conf.gro").write_text("\n".join(["Nitrogen", "2", *atoms, "10 10 10", ""]))
+
+
 def _copy(source: Path, folder: Path, changes: dict[str, int]) -> None:
     """At constant volume, with the same output for every system."""
     shutil.copytree(source, folder, dirs_exist_ok=True)

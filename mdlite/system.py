@@ -69,6 +69,8 @@ class System:
     groups: dict[str, np.ndarray] = field(default_factory=dict)
     # anchors, springs, constant forces and motors
     jigs: tuple[Jig, ...] = ()
+    # (3, 3): positions are those that were given times this rotation, which a tilted cell may need
+    orientation: np.ndarray = field(default_factory=lambda: np.eye(3))
 
     def __len__(self) -> int:
         return len(self.masses)

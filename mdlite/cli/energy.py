@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -37,6 +38,8 @@ def energy(
     result = mdlite.evaluate(
         system, settings, backend=backend, device=device, threads=threads, fft=fft, precise_maths=precise_maths
     )
+    turn = system.orientation  # back to the file's axes
+    result = replace(result, forces=result.forces @ turn.T, virial=turn @ result.virial @ turn.T)
     if forces:
         with forces.open("wb") as file:
             np.save(file, result.forces)

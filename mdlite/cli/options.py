@@ -13,12 +13,16 @@ def _file(description: str) -> Any:
     return Option(metavar="FILE", help=description)
 
 
-Conf = Annotated[Path, Argument(metavar="CONF", help="Coordinates (.gro), a structure (.xyz, .pdb, .sdf, .mol) or a saved system.")]
+Conf = Annotated[
+    Path, Argument(metavar="CONF", help="Coordinates (.gro), a structure (.xyz, .pdb, .sdf, .mol) or a saved system.")
+]
 Top = Annotated[Path | None, _file("Topology (.top). Water and Na/Cl ions need none.")]
 Mdp = Annotated[Path | None, _file("Run parameters (.mdp).")]
 Index = Annotated[Path | None, _file("Atom groups (.ndx).")]
 Restraints = Annotated[Path | None, _file("Reference positions for restraints (.gro); by default CONF's.")]
-Forcefield = Annotated[str | None, Option(metavar="NAME", help="Without a topology: a water model (spce), uff or tersoff.")]
+Forcefield = Annotated[
+    str | None, Option(metavar="NAME", help="Without a topology: a water model (spce), uff or tersoff.")
+]
 
 Backend = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, opencl, metal or metalcompute.")]
 Device = Annotated[int, Option(metavar="N", min=0, help="Which of the backend's devices to use.")]

@@ -13,7 +13,7 @@ from mdlite.settings import Settings
 
 MEMORY = 10  # steps
 SHORTEST_MOVE, LONGEST_MOVE = 1e-8, 0.03  # nm, of any atom in one step
-ROUNDING = 2e-7  # of the energy, relative to the sum of its terms' magnitudes
+ROUNDING = 4e-6  # of the energy, relative to the sum of its terms' magnitudes
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ class ForcePlan:
         self._pairs = PairPlan(system, settings, coulomb, soft_core)
         self._terms = TermPlan(system, settings, state, self.forces, soft_core)
         self._tersoff = TersoffPlan(system, settings, state, self.forces, device) if len(system.tersoff) else None
-        self._has_pairs = not self._tersoff or bool(charges.any() or system.c6.any() or system.c12.any())
+        self.has_pairs = not self._tersoff or bool(charges.any() or system.c6.any() or system.c12.any())
         self._sites = SitePlan(system, state, self.forces)
         self.jigs = JigPlan(system, settings, state, self.forces, static)
         self.place_sites = self._sites.place()  # due whenever atoms or the box have moved, before a search or forces
@@ -81,7 +81,7 @@ class ForcePlan:
             self.mesh = MeshPlan(settings, system.box, coulomb.beta, state, device, self.loops, provider)
             self._background = pme.net_charge_energy_times_volume(charges.sum(), coulomb.beta)
 
-        search, prune = (self.loops.search(), self.loops.prune()) if self._has_pairs else ([], [])
+        search, prune = (self.loops.search(), self.loops.prune()) if self.has_pairs else ([], [])
         self.search = [*self._note_searched(), *search]
         self.prune = [*self._note_pruned(), *prune]
         self.follow_box = [self.mesh.follow_box()] if self.mesh else []
@@ -107,7 +107,7 @@ class ForcePlan:
         """Leave the forces in `self.forces`, for the next kernel to take."""
         pairs = self._pairs.formulas(with_energies=bool(tally and tally.with_energies))
         return [
-            *(self.loops.forces(pairs, self.mesh.mesh(tally) if self.mesh else None, tally) if self._has_pairs else ()),
+            *(self.loops.forces(pairs, self.mesh.mesh(tally) if self.mesh else None, tally) if self.has_pairs else ()),
             *(self._tersoff.launches(tally) if self._tersoff else ()),
             *self._terms.launches(tally),
             *self._sites.spread(tally),

@@ -37,13 +37,16 @@ class Batch:
     probe: bool = False  # undone after it has been observed
 
 
+_shared_batch = lru_cache(4 * MOST_RECORDINGS)(Batch)  # equal steps share a recording
+
+
 @lru_cache(4 * MOST_RECORDINGS)
 def _batch(first: Step, phase: int, count: int, intervals: tuple[int, int, int], probe: bool) -> Batch:
     """The same object each time, so that a batch costs the host nothing per step. An interval of 0 is never."""
     steps = [
         Step(*(interval > 0 and step % interval == 0 for interval in intervals)) for step in range(phase, phase + count)
     ]
-    return Batch((Step(*map(or_, first, steps[0])), *steps[1:]), probe)
+    return _shared_batch((Step(*map(or_, first, steps[0])), *steps[1:]), probe)
 
 
 class Stepper:

@@ -48,6 +48,8 @@ def summary(stepper: Stepper, settings: Settings, device: Device, reason: str, s
         "Velocities": velocities,
         "Seed": str(seed),
     }
+    for topic in () if stepper.plan.forces.has_pairs else ("Coulomb", "Lennard-Jones", "Pair list"):
+        del choices[topic]
     return "\n".join([*settings.notes, *(f"{topic + ':':15}{choice}" for topic, choice in choices.items())])
 
 

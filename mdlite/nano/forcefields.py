@@ -66,13 +66,14 @@ def parameterize(structure: Structure, forcefield: str, *, cutoff: float | None 
 def bare_system(structure: Structure, cutoff: float = USUAL_CUTOFF) -> System:
     """The atoms, with no interactions. Each part is a residue and a group, and each water is a residue."""
     count, waters = len(structure), water_molecules(structure)
-    positions, box = _boxed(structure, cutoff) if structure.cell.any() else (structure.positions, structure.cell)
+    orientation, box = _boxed(structure, cutoff) if structure.cell.any() else (np.eye(3), structure.cell)
     atom_names, residue_names, residues = structure.elements.astype("U5"), np.full(count, "MOL"), structure.parts + 1
     atom_names[waters], residue_names[waters] = WATER_NAMES, "SOL"
     residues[waters] = np.delete(residues, waters.ravel()).max(initial=0) + 1 + np.arange(len(waters))[:, None]
     parts = {f"part{part}": structure.select(part=part) for part in np.unique(structure.parts)}
     return System(
-        positions=positions.copy(),
+        positions=structure.positions @ orientation,
+        orientation=orientation,
         box=box.copy(),
         masses=structure.masses,
         charges=np.zeros(count),
@@ -89,7 +90,7 @@ def bare_system(structure: Structure, cutoff: float = USUAL_CUTOFF) -> System:
 
 
 def _boxed(structure: Structure, cutoff: float) -> tuple[np.ndarray, np.ndarray]:
-    """The positions and a lower triangular box. They are turned only if the lattice has no such basis as it lies."""
+    """A rotation and a lower triangular box. The atoms are turned only if the lattice has no such basis as it lies."""
     box, periodic = structure.cell.copy(), structure.cell.any(axis=1)
     for row in np.flatnonzero(~periodic):
         across = np.eye(3) - np.linalg.pinv(box) @ box  # projects off the vectors so far
@@ -103,11 +104,11 @@ def _boxed(structure: Structure, cutoff: float) -> tuple[np.ndarray, np.ndarray]
         rows += sorted(fitting, key=lambda vector: round(vector[axis], 7))[:1]
     if np.triu(box, 1).any() or (box.diagonal() <= 0).any():
         if len(rows) == 3 and math.isclose(np.linalg.det(rows), abs(np.linalg.det(box)), rel_tol=1e-6):
-            return structure.positions, np.tril(rows)
+            return np.eye(3), np.tril(rows)
         box[2] *= np.sign(np.linalg.det(box))  # a rotation, never a mirror
         upright = np.linalg.cholesky(box @ box.T)
-        return structure.positions @ np.linalg.solve(box, upright), upright
-    return structure.positions, box
+        return np.linalg.solve(box, upright), upright
+    return np.eye(3), box
 
 
 def _fitting_cutoff(box: np.ndarray) -> float:

@@ -118,3 +118,12 @@ def test_the_energy_command(tmp_path):
     energy, forces, _ = reference(from_ase(atoms))
     assert json.loads(output)["potential"] == pytest.approx(energy, rel=1e-5)
     assert relative_rms(np.load(tmp_path / "forces.npy"), forces) < 1e-4
+
+
+def test_forces_of_a_tilted_cell_come_back_along_the_files_axes(tmp_path):
+    atoms = CASES["silicon"]()
+    atoms.rotate(40, (1, 2, 3), rotate_cell=True)
+    ase.io.write(tmp_path / "tilted.xyz", atoms)
+    arguments = ["energy", str(tmp_path / "tilted.xyz"), "--forcefield", "tersoff", "--forces", str(tmp_path / "f.npy")]
+    assert CliRunner().invoke(app, arguments).exit_code == 0
+    assert relative_rms(np.load(tmp_path / "f.npy"), reference(from_ase(atoms))[1]) < 1e-4
