@@ -12,7 +12,7 @@ from mdlite.engine.state import State
 from mdlite.engine.sums import Tally
 from mdlite.formula import Number, Value, Vector, atan2, parameter, select
 from mdlite.jigs import LinearMotor, Motor, RotaryMotor
-from mdlite.physics.jigs import RESPONSE_STEPS, angle_slope, servo, turn_between
+from mdlite.physics.jigs import RESPONSE_STEPS, angle_gradient, servo, turn_between, turning_rate
 from mdlite.physics.precise import Precise
 from mdlite.plan import Accumulator, Array, Map, Sums, Table, for_each
 from mdlite.system import System
@@ -30,7 +30,7 @@ class Reading(NamedTuple):
 
     advance: list[Number]  # since the last step, as terms of a sum
     speed: Number  # half a step ago
-    acceleration: Number  # by the force field
+    acceleration: Number  # over this step, were there no load
     inertia: Number
     phase: Number = 0.0  # the angle within its turn
 
@@ -172,12 +172,16 @@ class RotaryDrive(Drive):
 
     def _reading(self) -> Reading:
         cosine, sine, *changes = (self.sums[slot] for slot in range(6))
-        speed, acceleration = angle_slope(cosine, sine, *changes[:2]), angle_slope(cosine, sine, *changes[2:])
+        # Taken from whole steps, the acceleration includes the Coriolis force of a part that breathes.
+        time_step = parameter(self._time_step)
+        cosine_rate, sine_rate = (rate + change * time_step for rate, change in zip(changes[:2], changes[2:]))
+        speed = turning_rate(cosine, sine, changes[0], changes[1], -time_step)
+        acceleration = (turning_rate(cosine, sine, cosine_rate, sine_rate, time_step) - speed) / time_step
         phase, inertia = atan2(sine, cosine), (cosine * cosine + sine * sine) * parameter(1 / self._inertia)
         return Reading(turn_between(self.progress[_PHASE], phase), speed, acceleration, inertia, phase)
 
     def _gradient(self, atom: Value) -> Vector:
-        return angle_slope(self.sums[0], self.sums[1], *self._arm_and_tangent()) * self._state.mass(atom)
+        return angle_gradient(self.sums[0], self.sums[1], *self._arm_and_tangent()) * self._state.mass(atom)
 
 
 def _unit(vector: tuple[float, ...]) -> np.ndarray:

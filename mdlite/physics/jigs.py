@@ -2,7 +2,7 @@
 
 import math
 
-from mdlite.formula import Number, Vector, nearest, select
+from mdlite.formula import Number, Vector, atan2, nearest, select
 
 RESPONSE_STEPS = 25  # the time constant with which a motor reaches its set speed
 TURN = 6.28125, math.tau - 6.28125  # in two parts, of which the first is exact in single precision
@@ -15,9 +15,15 @@ def spring(separation: Vector, stiffness: Number, length: Number) -> tuple[Numbe
     return stiffness * (distance - length) ** 2 / 2, separation * (stiffness * (slack - 1))
 
 
-def angle_slope(cosine: Number, sine: Number, cosine_change: Number, sine_change: Number) -> Number:
-    """The change of atan2(sine, cosine). The changes may be numbers or Vectors."""
-    return (sine_change * cosine - cosine_change * sine) * (1 / (cosine * cosine + sine * sine))
+def angle_gradient(cosine: Number, sine: Number, cosine_gradient: Vector, sine_gradient: Vector) -> Vector:
+    """Of atan2(sine, cosine)."""
+    return (sine_gradient * cosine - cosine_gradient * sine) / (cosine * cosine + sine * sine)
+
+
+def turning_rate(cosine: Number, sine: Number, cosine_rate: Number, sine_rate: Number, time: Number) -> Number:
+    """The mean rate of atan2(sine, cosine) while they change steadily for `time`, which may be negative."""
+    along = cosine * (cosine + cosine_rate * time) + sine * (sine + sine_rate * time)
+    return atan2((cosine * sine_rate - sine * cosine_rate) * time, along) / time
 
 
 def turn_between(earlier: Number, later: Number) -> list[Number]:

@@ -64,6 +64,12 @@ def test_a_motor_at_a_set_speed_does_not_cool_its_atoms():
     assert abs(series["Motor 1 work"]).max() < 0.01 * series["Kinetic En."].mean()
 
 
+def test_a_warm_free_rotor_has_no_friction():
+    system = cages(RotaryMotor(FIRST, "z", speed=10.0))
+    series = record(simulate(system, draw_temperature=50), 50_000, 100)
+    assert abs(np.polyfit(series["Motor 1 angle"][10:], series["Motor 1 work"][10:], 1)[0]) < 2e-4
+
+
 def test_the_angle_stays_exact_over_many_turns():
     system = cages(RotaryMotor(FIRST, "z", speed=10.0, angle=2e6 * np.pi))
     simulation = simulate(system)
