@@ -118,5 +118,5 @@ def test_a_minimiser_is_sent_to_its_own_command():
 
 
 def test_a_missing_group_is_named():
-    with pytest.raises(InputError, match="no group 'Odd'"):
+    with pytest.raises(InputError, match="no group 'Even'"):
         simulate(replace(GAS, groups={}), thermostat="v-rescale", baths=TWO_BATHS)
