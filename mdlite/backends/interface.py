@@ -166,6 +166,7 @@ class ListCosts(NamedTuple):
 class Device(ABC):
     backend: str
     list_costs: ListCosts
+    small_system = 256  # atoms; up to here, a system without a mesh needs no pair list
     only_small_systems = False  # and none with a mesh
     description: str  # for the log
 
@@ -173,6 +174,9 @@ class Device(ABC):
     def listing(cls) -> list[Listing]:
         """The backend's devices. Raises an InputError that says why there is none, and what to do."""
         return []
+
+    def is_small(self, problem: PairProblem) -> bool:
+        return problem.nearest_image is not None and len(problem.lennard_jones) <= self.small_system
 
     @abstractmethod
     def loops(self, problem: PairProblem) -> Loops: ...

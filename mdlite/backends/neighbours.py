@@ -2,8 +2,21 @@
 
 import numpy as np
 
-from mdlite.backends.interface import PairProblem
-from mdlite.plan import Array
+from mdlite.backends.interface import Grid, Loops, PairProblem
+from mdlite.plan import Array, Launch
+
+
+class WithoutList(Loops):
+    """For a problem that offers a nearest image, and so has no mesh."""
+
+    def grid(self, shape: tuple[int, int, int], order: int) -> Grid:
+        raise AssertionError("there is no mesh")
+
+    def search(self) -> list[Launch]:
+        return []
+
+    def prune(self) -> list[Launch]:
+        return []
 
 
 def column_counts(problem: PairProblem, side: float) -> tuple[int, int]:

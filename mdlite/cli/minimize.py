@@ -50,7 +50,7 @@ def minimize(
     output: options.Output = "md",
     as_json: options.Json = False,
 ) -> None:
-    """Minimise the energy, and write PREFIX.gro, .csv and .log. A structure is also saved unrounded, as PREFIX.mdlite."""
+    """Minimise the energy, and write PREFIX.gro, .csv and .log. A structure is also saved as PREFIX.mdlite."""
     from mdlite.engine.production import back_up
     from mdlite.io.loading import OTHER_SUFFIXES
     from mdlite.io.saved import SUFFIX, save

@@ -47,7 +47,12 @@ class ForcePlan:
             "forces",
             len(system),
             contended=bool(
-                system.jigs or system.terms or system.user_terms or len(system.tersoff) or system.virtual_sites
+                settings.coulomb != "pme"
+                or system.jigs
+                or system.terms
+                or system.user_terms
+                or len(system.tersoff)
+                or system.virtual_sites
             ),
         )
         self.flags = Array("flags", len(Flag), np.int32).watch()
@@ -141,7 +146,7 @@ class ForcePlan:
         roomy = settings.barostat == "no" and 2 * settings.coulomb_cutoff <= box.diagonal().min()
         if settings.coulomb == "pme" or (skewed and not roomy):
             return None
-        return trace(lambda *xyz: [*self._state.box().minimum_image(Vector(*xyz))], *["float"] * 3)
+        return trace(lambda *xyz: [*self._state.box().like(box).minimum_image(Vector(*xyz))], *["float"] * 3)
 
     def _note_searched(self) -> list[Launch]:
         state, region = self._state, self._region

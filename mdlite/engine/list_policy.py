@@ -37,11 +37,15 @@ class ListPolicy:
         )
 
 
+def all_pairs(temperature: float, density: float) -> ListPolicy:
+    return ListPolicy(temperature, density, int(LIFETIMES[-1]), int(LIFETIMES[-1]), math.inf, math.inf)
+
+
 def choose_policy(model: BufferModel, costs: ListCosts, temperature: float, density: float, scales: bool) -> ListPolicy:
     """The pair of lifetimes with the least work per step. `scales` says whether the box does."""
     temperature = max(temperature, LOWEST_TEMPERATURE)
     if math.isinf(model.cutoff):
-        return ListPolicy(temperature, density, int(LIFETIMES[-1]), int(LIFETIMES[-1]), math.inf, math.inf)
+        return all_pairs(temperature, density)
     needed = 1.0001 * model.cutoff + model.buffers(LIFETIMES, temperature, density)
     radii = dict(zip(LIFETIMES.tolist(), needed / (1 - SHRINKAGE * scales)))
     reach = costs.reach / density ** (1 / 3)

@@ -8,7 +8,7 @@ import numpy as np
 from mdlite.backends.interface import PairFormulas
 from mdlite.formula import Number, Value, parameter, select, to_int, trace
 from mdlite.physics import soft_core
-from mdlite.physics.coulomb import Ewald, ReactionField
+from mdlite.physics.coulomb import Ewald, Pair, ReactionField, Separation
 from mdlite.physics.lennard_jones import LennardJones
 from mdlite.plan import Array
 from mdlite.settings import Settings
@@ -55,6 +55,7 @@ def _mixing(system: System) -> tuple[np.ndarray, Mixing]:
 class PairPlan:
     def __init__(self, system: System, settings: Settings, coulomb: Ewald | ReactionField, softened: bool) -> None:
         self._settings, self._coulomb, self._softened = settings, coulomb, softened
+        self._charged = system.charges.any()
         by_type, self._mix = _mixing(system)
         self.lennard_jones = by_type[system.atom_types]
 
@@ -77,11 +78,12 @@ class PairPlan:
         if self._softened:
             wider, slope = soft_core.widened(squared)
             squared, widening = select(included, wider, squared), select(included, slope, 1.0)
-        settings, pair = self._settings, self._coulomb(squared, included)
+        settings = self._settings
+        pair = self._coulomb(squared, included) if self._charged else Pair(0.0, 0.0, Separation.of(squared, included))
         within = squared < parameter(float(settings.coulomb_cutoff) ** 2)
         force, coulomb_energy, lennard_jones_energy = charges * pair.force, charges * pair.energy, 0.0
         if with_lennard_jones:
-            more, lennard_jones_energy = LennardJones(settings)(pair.distance, pair.inverse_cube, *self._mix(*own))
+            more, lennard_jones_energy = LennardJones(settings)(pair.separation, *self._mix(*own))
             if self._softened:
                 lennard_jones_energy, flattening = soft_core.flattened(lennard_jones_energy)
                 more = more * flattening

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from mdlite.backends.interface import Device, Flag
+from mdlite.backends.neighbours import WithoutList
 from mdlite.engine.dynamics import DynamicsPlan, Step
 from mdlite.engine.failures import explain
 from mdlite.engine.forces import RADIUS_GROWTH
 from mdlite.engine.geometry import local_density
 from mdlite.engine.jig_checks import adjusted_jigs
-from mdlite.engine.list_policy import LOWEST_TEMPERATURE, ListPolicy, choose_policy
+from mdlite.engine.list_policy import LOWEST_TEMPERATURE, ListPolicy, all_pairs, choose_policy
 from mdlite.engine.vacuum import with_finite_cutoffs
 from mdlite.engine.watchdog import Alarm
 from mdlite.errors import SimulationError
@@ -112,7 +113,8 @@ class Stepper:
         return choose_policy(self._model, self._device.list_costs, temperature, density, scales)
 
     def _adopt(self, temperature: float) -> None:
-        policy = self._choose_policy(temperature, self._current_density())
+        choose = all_pairs if isinstance(self.plan.forces.loops, WithoutList) else self._choose_policy
+        policy = choose(temperature, self._current_density())
         self.policy, self._must_search = policy, True
         self.plan.forces.write_radii(self.executor, policy.search_radius, policy.prune_radius)
         self.plan.watchdog.allow_for(self.executor, policy)

@@ -25,6 +25,13 @@ def as_vectors(components: Any) -> list[Vector]:
     return [Vector(*components[start : start + 3]) for start in range(0, len(components), 3)]
 
 
+def _spread_out(listed: Interactions) -> Interactions:
+    """Neighbours in a topology share atoms, and their additions to one force would wait for each other."""
+    index = np.arange(len(listed))
+    order = np.lexsort((index % 32, index // 512))
+    return Interactions(listed.atoms[order], listed.parameters[order])
+
+
 class _Kind:
     """All instances of one term, on the device."""
 
@@ -32,6 +39,7 @@ class _Kind:
         self, name: str, term: Term, listed: Interactions, system: System, state: State, forces: Accumulator
     ) -> None:
         self._name, self.term, self._state, self._forces = name, term, state, forces
+        listed, self._start_box = _spread_out(listed), system.box
         self._count, self._atoms = len(listed), Table(f"{name}_atoms", listed.atoms)
         self._parameters = Table(f"{name}_parameters", listed.parameters.astype(float))
         self._far_reaching = reaches_far(system, listed.atoms)
@@ -45,7 +53,7 @@ class _Kind:
         return for_each(self._name, self._count, lambda _: add(tally))
 
     def _add_chain(self, tally: Tally | None) -> None:
-        atoms, box = self._atoms.line(), self._state.box()
+        atoms, box = self._atoms.line(), self._state.box().like(self._start_box)
         separations = [
             box.separation(start, end) if self.term.stiff else box.minimum_image(end.rounded - start.rounded)
             for start, end in pairwise(map(self._state.position, atoms))

@@ -4,6 +4,8 @@ import itertools
 from functools import reduce
 from typing import NamedTuple
 
+import numpy as np
+
 from mdlite.formula import Number, Vector, floor, maximum, minimum, nearest, select
 from mdlite.physics.precise import Precise
 
@@ -22,6 +24,11 @@ class Box(NamedTuple):
     def from_rows(cls, a: Vector, b: Vector, c: Vector) -> "Box":
         """Spelling out the zeros removes their arithmetic from a kernel."""
         return cls(Vector(a.x), Vector(b.x, b.y), c)
+
+    def like(self, start: np.ndarray) -> "Box":
+        """With zeros spelt out where the box that a run starts in has them, since they stay."""
+        rows = zip(self, start)
+        return Box(*(Vector(*(part if given else 0.0 for part, given in zip(*row))) for row in rows))
 
     def volume(self) -> Number:
         return self.a.x * self.b.y * self.c.z

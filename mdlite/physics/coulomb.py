@@ -12,11 +12,23 @@ from mdlite.settings import Settings
 _erf = np.vectorize(math.erf)
 
 
+class Separation(NamedTuple):
+    """What Lennard-Jones reuses. The inverse powers are 0 for an excluded pair."""
+
+    distance: Number
+    inverse_square: Number
+    inverse_sixth: Number
+
+    @classmethod
+    def of(cls, squared: Number, included: Number = True) -> "Separation":
+        inverse_square = select(included, 1 / squared, 0.0)
+        return cls(sqrt(squared), inverse_square, inverse_square**3)
+
+
 class Pair(NamedTuple):
     force: Number
     energy: Number
-    distance: Number
-    inverse_cube: Number  # 1/r^3, or 0 for an excluded pair; Lennard-Jones reuses it
+    separation: Separation
 
 
 class ReactionField:
@@ -29,10 +41,12 @@ class ReactionField:
         self.self_energy = -self.c / 2
 
     def __call__(self, squared: Number, included: Number) -> Pair:
-        distance = sqrt(squared)
-        inverse_cube = select(included, 1 / (squared * distance), 0.0)
-        energy = (inverse_cube + parameter(self.k)) * squared + parameter(-self.c)
-        return Pair(inverse_cube + parameter(-2 * self.k), energy, distance, inverse_cube)
+        inverse = select(included, 1 / sqrt(squared), 0.0)
+        inverse_square = inverse * inverse
+        inverse_cube = inverse_square * inverse
+        energy = inverse + parameter(self.k) * squared + parameter(-self.c)
+        separation = Separation(squared * inverse, inverse_square, inverse_cube * inverse_cube)
+        return Pair(inverse_cube + parameter(-2 * self.k), energy, separation)
 
 
 class Ewald:
@@ -65,7 +79,9 @@ class Ewald:
         inverse_cube = direct * inverse
         energy_above, energy_below = self._energy.parts(squared)
         energy = inverse_cube * squared + energy_above / energy_below + select(included, parameter(-self.shift), 0.0)
-        return Pair((above * cube + direct) * inverse, energy, distance, inverse_cube)
+        return Pair(
+            (above * cube + direct) * inverse, energy, Separation(distance, inverse_cube * distance, inverse_cube**2)
+        )
 
 
 def short_range(settings: Settings) -> Ewald | ReactionField:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdlite.formula import Number, maximum, parameter, polynomial
+from mdlite.physics.coulomb import Separation
 from mdlite.settings import Settings
 from mdlite.system import System
 
@@ -15,11 +16,9 @@ class LennardJones:
         self.modifier, self.cutoff = settings.vdw_modifier, float(settings.vdw_cutoff)
         self.switch = float(settings.vdw_switch) if "switch" in self.modifier else self.cutoff
 
-    def __call__(
-        self, distance: Number, inverse_cube: Number, six_c6: Number, twelve_c12: Number
-    ) -> tuple[Number, Number]:
+    def __call__(self, separation: Separation, six_c6: Number, twelve_c12: Number) -> tuple[Number, Number]:
         """|F|/r and the energy, within the cut-off."""
-        inverse_sixth, inverse_square = inverse_cube * inverse_cube, inverse_cube * distance
+        distance, inverse_square, inverse_sixth = separation
         force = (twelve_c12 * inverse_sixth - six_c6) * (inverse_sixth * inverse_square)
         c6, c12 = six_c6 / 6, twelve_c12 / 12
         energy = (c12 * inverse_sixth - c6) * inverse_sixth
@@ -77,7 +76,7 @@ def dispersion_correction(system: System, settings: Settings) -> DispersionCorre
     nodes, weights = np.polynomial.legendre.leggauss(24)
     r = form.switch + (form.cutoff - form.switch) * (nodes + 1) / 2
     shells = 4 * math.pi * r**2 * weights * (form.cutoff - form.switch) / 2
-    force, energy = form(r, r**-3, 6.0, 0.0)
+    force, energy = form(Separation.of(r * r), 6.0, 0.0)
     inner = form.dispersion_shift()  # what is missing of 1/r^6 below the switch
     tail = 4 * math.pi / 3 / form.cutoff**3
     missing_energy = 4 * math.pi / 3 * form.switch**3 * inner + shells @ (r**-6 + energy) + tail

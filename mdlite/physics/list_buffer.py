@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from mdlite.physics.constants import BAR, BOLTZMANN, COULOMB
-from mdlite.physics.coulomb import Ewald, ReactionField
+from mdlite.physics.coulomb import Ewald, ReactionField, Separation
 from mdlite.physics.lennard_jones import LennardJones
 from mdlite.settings import Settings
 from mdlite.system import System
@@ -74,7 +74,9 @@ class BufferModel:
     def _missed(self, r: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """|V| and Lennard-Jones's |r F| at distances (times, classes, classes, depths), summed over pairs."""
         form, reached = LennardJones(self._settings), r < self._settings.vdw_cutoff
-        dispersion, repulsion = (abs(np.array(form(r, r**-3, *unit))) * reached for unit in ((6.0, 0.0), (0.0, 12.0)))
+        dispersion, repulsion = (
+            abs(np.array(form(Separation.of(r * r), *unit))) * reached for unit in ((6.0, 0.0), (0.0, 12.0))
+        )
         force, energy = dispersion * self._c6[..., None] + repulsion * self._c12[..., None]
         coulomb = abs(self._coulomb(r * r, True).energy) * (r < self._settings.coulomb_cutoff)
         return energy + coulomb * self._charge_products[..., None], force * r * r

@@ -13,6 +13,11 @@ from .systems import COULOMB, PLAIN, case, device, evaluate, jittered_lattice, p
 KINDS = ["uniform", "crowded", "tiny", "nearly empty", "flat", "on the faces"]
 
 
+@pytest.fixture(autouse=True)
+def always_a_list(monkeypatch):
+    monkeypatch.setattr("mdlite.backends.interface.Device.small_system", 0)
+
+
 def random_system(kind, seed):
     """Unit charges and random exclusions in a skewed box, with no pair very close or right at the cut-off."""
     random = np.random.default_rng([seed, KINDS.index(kind)])

@@ -6,12 +6,13 @@ from mdlite.backends.bond_order import BondOrderLoops, BondOrderProblem
 from mdlite.backends.cpu import target
 from mdlite.backends.cpu.bond_order_loops import bond_order_loops
 from mdlite.backends.cpu.cluster_loops import ClusterLoops
+from mdlite.backends.cpu.direct_loops import DirectLoops
 from mdlite.backends.cpu.executor import CpuExecutor
 from mdlite.backends.interface import Device, Executor, ListCosts, Listing, Loops, PairProblem, Request
 from mdlite.errors import InputError
 from mdlite.plan import Buffer
 
-ATOMS_PER_THREAD = 100  # with fewer, the barriers cost more than another thread gains
+ATOMS_PER_THREAD = 50  # with fewer, the barriers cost more than another thread gains
 
 
 class CpuDevice(Device):
@@ -31,6 +32,8 @@ class CpuDevice(Device):
         return [Listing(name, target.memory(), is_gpu=False)]
 
     def loops(self, problem: PairProblem) -> Loops:
+        if self.is_small(problem):
+            return DirectLoops(problem, self.threads)
         return ClusterLoops(problem, self.threads)
 
     def bond_order_loops(self, problem: BondOrderProblem) -> BondOrderLoops:

@@ -74,7 +74,8 @@ class CpuExecutor(Executor):
                 if on_host:
                     recording += [self._host_call(call, replica) for call in run if isinstance(call, HostCall)]
                 else:
-                    entries = [entry for launch in run for entry in self._entries(launch, replica)]
+                    known = {launch: self._entries(launch, replica) for launch in dict.fromkeys(run)}
+                    entries = [entry for launch in run for entry in known[launch]]
                     recording.append(partial(self._walk, _KERNEL(kernel_address(_WALK)), np.array(entries, np.int64)))
         return recording
 

@@ -19,6 +19,8 @@ FAR = -1e4  # nm; empty slot n lies at (n + 1) * FAR on each axis, out of reach 
 HEADER = 6
 END = -1
 
+DIRECT_BLOCK = 13 * LANES  # floats of scratch for each vector of atoms, in the loop without a list
+
 
 def round_up(number: int, multiple: int) -> int:
     return -(-number // multiple) * multiple

@@ -30,8 +30,8 @@ _INTRINSICS = {"fma": "fmuladd", "abs": "fabs", "floor": "floor", "nearest": "ri
 _COMPARISONS = {"less": "<", "less_or_equal": "<=", "equal": "=="}
 _CONVERSIONS = {"to_float": "sitofp", "to_int": "fptosi", "reinterpret": "bitcast"}
 
-# Intel's 512-bit divider is slow, and AVX-512's 14-bit estimates need only one Newton step.
-_ESTIMATES = ("afn", "arcp", "ninf") if LANES == 16 else ()
+# These let LLVM use an estimate and a Newton step. That pays for 1/sqrt, and for all roots and quotients with AVX-512.
+_ESTIMATES = ("afn", "arcp", "ninf")
 
 
 def load_argument(builder: ir.IRBuilder, arguments: ir.Value, number: int, as_type: ir.Type) -> ir.Value:
@@ -51,11 +51,11 @@ class Lowering:
         lanes: int,
         arguments: ir.Value | None = None,
         inputs: Sequence[ir.Value] = (),
-        fast: bool = False,
+        in_loop: bool = False,
     ) -> None:
-        """`fast` allows square roots and quotients that are off by a few units in the last place."""
+        """A hot loop never writes what its formulas read, and their roots and quotients may be off in the last bits."""
         self.builder, self.program, self.lanes, self.arguments, self.inputs = builder, program, lanes, arguments, inputs
-        self.estimates = _ESTIMATES if fast else ()
+        self.in_loop, self.estimates = in_loop, _ESTIMATES if in_loop and LANES == 16 else ()
         self.values: dict[int, Any] = {}
         self.varying: set[int] = set()  # instructions whose result differs between items
         for number, instruction in enumerate(program.instructions):
@@ -116,7 +116,11 @@ class Lowering:
     def _sqrt(self, _: Instruction, operand: ir.Value) -> ir.Value:
         return vectors.call(self.builder, "sqrt", operand, fastmath=self.estimates)
 
-    def _divide(self, _: Instruction, dividend: ir.Value, divisor: ir.Value) -> ir.Value:
+    def _divide(self, instruction: Instruction, dividend: ir.Value, divisor: ir.Value) -> ir.Value:
+        below = self.program.instructions[instruction.operands[1]]
+        if self.in_loop and below.operation == "sqrt":
+            root = vectors.call(self.builder, "sqrt", self.values[below.operands[0]], fastmath=_ESTIMATES)
+            return self.builder.fdiv(dividend, root, flags=_ESTIMATES)
         return self.builder.fdiv(dividend, divisor, flags=self.estimates)
 
     def _multiply_high(self, _: Instruction, a: ir.Value, b: ir.Value) -> ir.Value:
@@ -130,6 +134,8 @@ class Lowering:
 
     def _load_row(self, instruction: Instruction, pointer: ir.Value, _: ir.Value) -> list[ir.Value]:
         rows = [self.builder.load(self.builder.gep(pointer, [index])) for index in self.indices(instruction, 1)]
+        for row in rows if self.in_loop else ():
+            row.set_metadata("invariant.load", self.builder.module.add_metadata([]))
         return vectors.rows_to_columns(self.builder, rows * (self.lanes // len(rows)))
 
     def _part(self, instruction: Instruction, columns: list[ir.Value]) -> ir.Value:

@@ -137,6 +137,14 @@ def to_bits(_: Any, mask: Any) -> Intrinsic:
 
 
 @intrinsic
+def from_bits(_: Any, bits: Any) -> Intrinsic:
+    def emit(_: Any, builder: ir.IRBuilder, signature: Any, given: list[ir.Value]) -> ir.Value:
+        return builder.bitcast(builder.trunc(given[0], ir.IntType(LANES)), MASK.llvm)
+
+    return MASK(types.int64), emit
+
+
+@intrinsic
 def bit_span(_: Any, bits: Any) -> Intrinsic:
     """The lowest set bit, and one past the highest; (64, 0) if there is none."""
 
@@ -155,7 +163,8 @@ def advance(_: Any, pointer: Any, count: Any) -> Intrinsic:
 @intrinsic(prefer_literal=True)
 def stack_floats(_: Any, count: Any) -> Intrinsic:
     def emit(_: Any, builder: ir.IRBuilder, signature: Any, given: list[ir.Value]) -> ir.Value:
-        pointer = cgutils.alloca_once(builder, ir.ArrayType(FLOAT, count.literal_value))
+        with builder.goto_entry_block():  # numba's own helper would also clear it
+            pointer = builder.alloca(ir.ArrayType(FLOAT, count.literal_value))
         pointer.align = 64
         return builder.bitcast(pointer, FLOAT.as_pointer())
 
@@ -297,7 +306,7 @@ def evaluate(_: Any, formula: Any, inputs: Any) -> Intrinsic:
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, given: list[ir.Value]) -> ir.Value:
         operands = zip(cgutils.unpack_tuple(builder, given[1]), inputs, program.inputs)
         spread = [_as_vector(context, builder, value, of, VectorType(kind, LANES)) for value, of, kind in operands]
-        outputs = Lowering(builder, program, LANES, given[0], spread, fast=True).evaluate()
+        outputs = Lowering(builder, program, LANES, given[0], spread, in_loop=True).evaluate()
         return context.make_tuple(builder, signature.return_type, outputs)
 
     return types.UniTuple(FLOATS, len(program.outputs))(formula, inputs), emit

@@ -21,8 +21,6 @@ class GpuDevice(Device):
 
     list_costs = ListCosts(search=4.0, prune=0.35, reach=1.4)  # from instruction counts, not from timings
 
-    small_system = 256  # atoms; up to here, with no mesh, a batch is one launch
-
     dialect: Dialect
     compute_units: int  # multiprocessors or GPU cores
     largest_buffer: int  # bytes
@@ -41,9 +39,6 @@ class GpuDevice(Device):
 
     @abstractmethod
     def executor(self, buffers: Sequence[Buffer], replicas: int) -> GpuExecutor: ...
-
-    def is_small(self, problem: PairProblem) -> bool:
-        return problem.nearest_image is not None and len(problem.lennard_jones) <= self.small_system
 
     def loops(self, problem: PairProblem) -> Loops:
         if self.is_small(problem):

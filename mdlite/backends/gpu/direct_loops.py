@@ -3,13 +3,14 @@
 import numpy as np
 
 from mdlite.backends.gpu.kernels import Dialect, loop
-from mdlite.backends.interface import VIRIAL_PAIRS, Grid, Loops, Mesh, PairFormulas, PairProblem
+from mdlite.backends.interface import VIRIAL_PAIRS, Mesh, PairFormulas, PairProblem
+from mdlite.backends.neighbours import WithoutList
 from mdlite.plan import Array, Launch, Sums
 
 THREADS = 512  # at least; two rounds of the group that runs a batch in one launch
 
 
-class DirectLoops(Loops):
+class DirectLoops(WithoutList):
     def __init__(self, problem: PairProblem, dialect: Dialect, fast_maths: bool) -> None:
         self._size, self._fast_maths = dialect.group_size, fast_maths
         atoms = len(problem.lennard_jones)
@@ -26,15 +27,6 @@ class DirectLoops(Loops):
             "exclusion_bits": Array.of("exclusion_bits", bits.view(np.int32)),
             **{"atoms": atoms, "splits": splits, "forces": problem.forces, "sums": Sums("unused", 8)},
         }
-
-    def grid(self, shape: tuple[int, int, int], order: int) -> Grid:
-        raise AssertionError("a problem with a mesh offers no nearest image")
-
-    def search(self) -> list[Launch]:
-        return []
-
-    def prune(self) -> list[Launch]:
-        return []
 
     def forces(self, pairs: PairFormulas, mesh: Mesh | None, sums: Sums | None) -> list[Launch]:
         given = self._known | {"full": pairs.full, "sums": sums or self._known["sums"]}

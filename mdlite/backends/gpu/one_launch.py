@@ -17,7 +17,6 @@ from mdlite.backends.interface import Executor
 from mdlite.plan import Array, Buffer, Launch, Loop, Map, Together
 
 WARPS = 8  # in the group, at 32 lanes
-FEWEST_LAUNCHES = 24  # set-up and single steps are not worth a place in the large kernel
 SCHEDULE_WORDS = 2**17
 WITHOUT_BARRIERS = {"direct_pairs", "hash_cells", "bond_order"}  # the loops that may take part
 
@@ -97,7 +96,7 @@ class OneLaunchExecutor(Executor):
         loops = {launch.name for launch in plain if isinstance(launch, Loop)}
         few_bonds = any(isinstance(each, Loop) and _one_round_of_bonds(each) for each in plain)
         small = len(plain) == len(launches) and ("direct_pairs" in loops or few_bonds) and loops <= WITHOUT_BARRIERS
-        if not small or not FEWEST_LAUNCHES <= len(plain) <= SCHEDULE_WORDS // 2:
+        if not small or len(plain) > SCHEDULE_WORDS // 2:
             return self._inner.record(launches)
         if not self._numbers.keys() >= set(plain):
             self._fused = None

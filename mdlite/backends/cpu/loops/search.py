@@ -29,6 +29,7 @@ from mdlite.backends.cpu.target import LANES
 
 SELF_EXCLUDED = 0x8421  # i == j
 SELF_REPEATED = 0xF731 << 16  # j <= i
+FEW_CLUSTERS = 400
 FURTHEST_IMAGE = 4.0  # box vectors; no list radius reaches further
 
 
@@ -125,12 +126,16 @@ def search(
     for cluster in range(capacity):
         touched[cluster] = first <= cluster < end
 
+    # In a small system the first clusters have far more neighbours than the last, so threads take turns.
+    takes_turns = cluster_count[0] < FEW_CLUSTERS
     column, overflow = 0, False
-    for cluster in range(first, end):
+    for turn in range((cluster_count[0] + threads - 1 - thread) // threads if takes_turns else end - first):
+        cluster = thread + turn * threads if takes_turns else first + turn
         if slot_atoms[4 * cluster] == EMPTY or overflow:
             break
         while cell_starts[column * pitch + cells_x] <= 4 * cluster:
             column += 1
+        touched[cluster] = 1
         own_z, own_y = column // cells_y, column % cells_y
         _mark_exclusions(cluster, slot_atoms, atom_slots, exclusion_starts, excluded, masks, 1)
         low_x, low_y, low_z = bounds[cluster], bounds[capacity + cluster], bounds[2 * capacity + cluster]
