@@ -23,6 +23,7 @@ GROMPP_SIZES = {
 
 def open_convolution(backend, provider, shape, threads=1):
     opened = device(backend, threads)
+    opened.small_system = 0  # or its loops would have no mesh
     plan = ForcePlan(particles([[0, 0, 0]], [3, 3, 3]), PLAIN, State(1), opened, "auto", 1.0)
     return fft.convolution(provider, opened, plan.loops.grid(shape, 4))
 

@@ -16,6 +16,11 @@ from mdlite.physics.virtual_sites import with_sites_placed
 from mdlite.system import Interactions
 
 STEP = 1e-6
+UFF_TERMS = {  # which no topology holds: the term whose atoms each borrows, and its parameters
+    "uff_angle": ("harmonic_angle", [30, 80, 120, -20]),
+    "uff_torsion": ("periodic_dihedral", [-9, 4, 2]),
+    "uff_inversion": ("periodic_dihedral", [12, -20, 8]),
+}
 
 
 def only(system, terms, sites=None):
@@ -73,13 +78,16 @@ def test_the_chains_hold_everything_that_a_topology_can(chains):
     system, _ = chains
     kinds = {function.kind for function in FUNCTIONS.values()} - set(NOT_TERMS)
     assert kinds <= system.terms.keys() | system.virtual_sites.keys()
-    assert {kind for kind in kinds if not is_site(kind)} == TERMS.keys() - {"soft_pair"}
+    assert {kind for kind in kinds if not is_site(kind)} == TERMS.keys() - {"soft_pair", *UFF_TERMS}
 
 
 @pytest.mark.parametrize("name", TERMS)
 def test_term(chains, name, backend):
     system, settings = chains
-    listed = system.terms[name.removeprefix("soft_")]
+    lender, parameters = UFF_TERMS.get(name, (name.removeprefix("soft_"), None))
+    listed = system.terms[lender]
+    if parameters:
+        listed = Interactions(listed.atoms, np.tile(np.array(parameters, float), (len(listed), 1)))
     if name == "soft_pair":  # so that the soft core acts
         listed = Interactions(listed.atoms, listed.parameters * [1, 1e4, 1])
     assert_derivatives_agree(only(system, {name: listed}, {}), settings, backend, np.unique(listed.atoms))
