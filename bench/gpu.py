@@ -74,7 +74,6 @@ class Survey:
             yield name + f" {seen[name]}" * (seen[name] > 1), round(min(seconds) / self.options.repeats * 1e6, 2)
 
     def speed(self) -> Iterator[tuple[str, Any]]:
-        seconds = self.options.seconds
         for side in self.options.sizes:
             system, settings = water(side)
             for fft in "builtin", *["cufft"] * (self.device.backend == "cuda"):
@@ -83,7 +82,7 @@ class Survey:
             yield f"{len(system)} atoms, reaction field", ours
         yield (
             "diamondoid",
-            Trial(*load_case(CASES / "diamondoid_vacuum"), self.device, "auto").microseconds_per_step(seconds),
+            self._time(*load_case(CASES / "diamondoid_vacuum"), "auto"),
         )
 
     def openmm(self) -> Iterator[tuple[str, Any]]:
@@ -107,7 +106,7 @@ class Survey:
 
 
 def water(side: float) -> tuple[System, Settings]:
-    system, settings = nano.parameterize(nano.water(side), "spce")
+    system, settings = nano.parameterize(nano.water(side), "uff")  # rigid SPC/E with PME
     return system, replace(settings, coulomb_cutoff=0.9, vdw_cutoff=0.9)
 
 

@@ -10,9 +10,10 @@ DEVICE void collect(Place here, GLOBAL const int* slot_atoms, int slots, GLOBAL 
 #endif
 ) {
     int slot = thread_of(here);
-    if (slot >= slots || slot_atoms[slot] == EMPTY) return;
+    if (slot >= slots) return;
     float4 total = load_accumulated(sorted_forces, slots, slot);
-    clear_accumulated(sorted_forces, slots, slot);
+    clear_accumulated(sorted_forces, slots, slot);  // an empty slot's too: a blow-up spoils it
+    if (slot_atoms[slot] == EMPTY) return;
 #if ORDER
     float4 atom = sorted[slot];
     stencil_results at = stencil(spline, atom.x, atom.y, atom.z);

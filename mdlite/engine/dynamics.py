@@ -57,7 +57,8 @@ class DynamicsPlan:
             for couple in ((False, True) if self.barostat else (False,))
             for observe in (False, True)
         }
-        self.roll_back = [*self.saved.copy_to(state), *forces.follow_box]
+        # With the flags still set, a search would take the run for lost and do nothing.
+        self.roll_back = [*self.saved.copy_to(state), once("reset", self.watchdog.reset), *forces.follow_box]
         self.constrain_positions, self.constrain_velocities = mover.constrain_positions(), mover.constrain_velocities()
         self.measure = [*mover.measure(), once("decide", self._decide)]  # after the host has set velocities
 

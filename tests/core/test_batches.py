@@ -1,6 +1,7 @@
 """Batches, reporters, overflows and rollbacks must leave no trace in a trajectory."""
 
 import logging
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -55,7 +56,7 @@ def test_a_list_that_overflows_midway_changes_no_bit(backend, monkeypatch, log):
     positions = jittered_lattice(random, 9, 6 * np.eye(3))
     collapsing = particles(positions, [6, 6, 6], random.normal(0, 0.05, 729), velocities=(3 - positions) * 2)
     found = after(simulate(collapsing, PLAIN, backend, batch_steps=37), 220)
-    assert "overflowed" in log.text and "overflowed after step 0" not in log.text
+    assert re.search("overflowed after step [1-9]", log.text)  # in a batch that starts on an older list
     log.clear()
     start_with_room_for(monkeypatch, 8.0)
     assert after(simulate(collapsing, PLAIN, backend), 220) == found

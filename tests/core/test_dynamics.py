@@ -73,7 +73,8 @@ def test_drawn_velocities_have_the_temperature_and_no_momentum(backend, small_wa
 
 
 def test_positions_and_velocities_can_be_set_between_runs(backend, small_water):
-    system, settings = small_water[0], replace(small_water[1], thermostat="no")
+    """The lists are renewed at other steps the second time, so they must miss no pair."""
+    system, settings = small_water[0], replace(small_water[1], thermostat="no", buffer_tolerance=1e-7)
     simulation = simulate(system, settings, backend)
     positions, velocities = simulation.positions, simulation.velocities
     simulation.run(20)
