@@ -17,6 +17,12 @@ DEVICE int warp_of(Place here) { return here.group * WARPS + warp_in_group(here)
 // A group of one warp is never surplus. Saying so keeps barriers out of conditions, which PoCL compiles wrongly.
 DEVICE bool may_leave(bool idle) { return WARPS > 1 && idle; }
 
+// Knuth's two-sum: x is the rounded sum, and y collects what rounding took off.
+DEVICE float2 add_exactly(float2 sum, float value) {
+    float total = sum.x + value, taken = total - sum.x;
+    return make_float2(total, sum.y + ((sum.x - (total - taken)) + (value - taken)));
+}
+
 // Every lane of a warp must call these together. Sums have a fixed order.
 
 typedef struct {
@@ -26,10 +32,15 @@ typedef struct {
 
 #if SHUFFLES
 
-DEVICE float sum_lanes(Place here, float value) {
+DEVICE float2 sum_lanes(Place here, float value) {
+    float2 sum = make_float2(value, 0.0f);
     UNROLL
-    for (int step = LANES / 2; step > 0; step /= 2) value += shuffle_from(value, lane_of(here) ^ step);
-    return value;
+    for (int step = LANES / 2; step > 0; step /= 2) {
+        float other = shuffle_from(sum.x, lane_of(here) ^ step);
+        sum.y += shuffle_from(sum.y, lane_of(here) ^ step);
+        sum = add_exactly(sum, other);
+    }
+    return sum;
 }
 
 DEVICE Count count_lanes(Place here, bool counted) {
@@ -69,14 +80,13 @@ DEVICE float sum_each(Place here, PRIVATE float* values) {
 
 #else
 
-DEVICE float sum_lanes(Place here, float value) {
+DEVICE float2 sum_lanes(Place here, float value) {
     here.exchange[lane_of(here)] = value;
     sync_lanes();
-    float total = 0.0f;
-    for (int lane = 0; lane < LANES; lane += 4)
-        total += (here.exchange[lane] + here.exchange[lane + 1]) + (here.exchange[lane + 2] + here.exchange[lane + 3]);
+    float2 sum = make_float2(0.0f, 0.0f);
+    for (int lane = 0; lane < LANES; lane++) sum = add_exactly(sum, here.exchange[lane]);
     sync_lanes();
-    return total;
+    return sum;
 }
 
 DEVICE Count scan_lanes(Place here, int amount) {
@@ -132,8 +142,11 @@ DEVICE float from_fixed(Fixed sum, Fixed spoilt) { return spoilt != 0 ? NOT_A_NU
 // Sums hold the two words of each slot side by side.
 DEVICE void add_lanes_to_sum(Place here, GLOBAL Fixed* sums, int slot, float value) {
 #if SHUFFLES || WARPS == 1
-    float total = sum_lanes(here, value);
-    if (lane_of(here) == 0) add_fixed(sums + 2 * slot, sums + 2 * slot + 1, total);
+    float2 total = sum_lanes(here, value);
+    if (lane_of(here) == 0) {
+        add_fixed(sums + 2 * slot, sums + 2 * slot + 1, total.x);
+        add_fixed(sums + 2 * slot, sums + 2 * slot + 1, total.y);
+    }
 #else  // a batch in one launch, without shuffles
     add_fixed(sums + 2 * slot, sums + 2 * slot + 1, value);
 #endif

@@ -24,7 +24,7 @@ GROMPP_SIZES = {
 def open_convolution(backend, provider, shape, threads=1):
     opened = device(backend, threads)
     opened.small_system = 0  # or its loops would have no mesh
-    plan = ForcePlan(particles([[0, 0, 0]], [3, 3, 3]), PLAIN, State(1), opened, "auto", 1.0)
+    plan = ForcePlan(particles([[0, 0, 0]], [3, 3, 3], 0.1), PLAIN, State(1), opened, "auto", 1.0)
     return fft.convolution(provider, opened, plan.loops.grid(shape, 4))
 
 
@@ -37,9 +37,12 @@ def check_against_numpy(convolution):
     memory = np.zeros(grid.values.shape, np.float32)
     memory[places] = values
 
-    launches = convolution.launches(influence, power)
+    launches = convolution.from_charges(influence, power)
     executor = convolution.device.load(buffers_of(launches))
-    executor.write(grid.values, memory)
+    if grid.charges:
+        executor.write(grid.charges.units, np.rint(memory / grid.charges.unit))
+    else:
+        executor.write(grid.values, memory)
     executor.run(launches)
     spectrum, weights = np.fft.fftn(values), convolution.multiplicities
     assert relative_error(executor.read(grid.values)[places], np.fft.ifftn(spectrum * factors, norm="forward")) < 1e-6
