@@ -1,5 +1,6 @@
 """The command line: one command to a file, with argument parsing and printing only."""
 
+import gc
 import logging
 import os
 import sys
@@ -31,6 +32,7 @@ class _Messages(logging.Handler):
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on the cores that the run needs
+    gc.set_threshold(100_000)  # imports and tracing make many objects that live on, and little garbage
     logger = logging.getLogger("mdlite")
     logger.addHandler(_Messages())
     logger.setLevel(logging.INFO)
