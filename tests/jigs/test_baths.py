@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from dynamics.toys import BOLTZMANN, record
 
 import mdlite
 from mdlite import Bath
 from mdlite.nano import Anchor
-from tests.dynamics.toys import BOLTZMANN, record
 from tests.jigs.parts import FIRST, SECOND, angular_momentum, cages, center, simulate
 
 

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from dynamics.toys import record
 
 import mdlite
 from mdlite.nano import Anchor, ConstantForce, LinearMotor, RotaryMotor, Spring
-from tests.dynamics.toys import record
 from tests.jigs.parts import FIRST, SECOND, VACUUM, cages, center, simulate
 
 

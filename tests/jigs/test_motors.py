@@ -3,11 +3,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from dynamics.toys import record
 
 import mdlite
 from mdlite import nano
 from mdlite.nano import Anchor, LinearMotor, RotaryMotor, Spring
-from tests.dynamics.toys import record
 from tests.jigs.parts import FIRST, SECOND, VACUUM, cages, center, inertia, simulate
 
 
