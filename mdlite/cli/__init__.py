@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from mdlite.cli import build, check, devices, energy, minimize, run
+from mdlite.cli import bench, build, check, devices, energy, ensemble, minimize, plot, run
 from mdlite.errors import InputError, SimulationError
 
 app = typer.Typer(
@@ -20,6 +20,9 @@ app = typer.Typer(
 app.command()(run.run)
 app.command()(energy.energy)
 app.command()(minimize.minimize)
+app.command()(ensemble.ensemble)
+app.command()(plot.plot)
+app.command()(bench.bench)
 app.command()(devices.devices)
 app.command()(check.check)
 app.add_typer(build.app, name="build")

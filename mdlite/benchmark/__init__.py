@@ -1,0 +1,1 @@
+"""Measure ns/day and µs/step."""

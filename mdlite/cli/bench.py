@@ -1,0 +1,5 @@
+"""`mdlite bench`"""
+
+
+def bench() -> None:
+    raise NotImplementedError

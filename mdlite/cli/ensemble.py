@@ -1,0 +1,5 @@
+"""`mdlite ensemble`"""
+
+
+def ensemble() -> None:
+    raise NotImplementedError

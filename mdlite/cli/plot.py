@@ -1,0 +1,5 @@
+"""`mdlite plot`"""
+
+
+def plot() -> None:
+    raise NotImplementedError

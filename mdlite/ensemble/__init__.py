@@ -1,0 +1,1 @@
+"""Many replicas: independent seeds, or temperature replica exchange."""
