@@ -6,6 +6,7 @@ from mdlite.backends.interface import Flag
 from mdlite.engine.constraints import free_axes, water_triangles
 from mdlite.engine.geometry import describe_atom
 from mdlite.engine.watchdog import Alarm
+from mdlite.errors import SimulationError
 from mdlite.formula import Vector
 from mdlite.physics.box import Box
 from mdlite.settings import Settings
@@ -14,8 +15,17 @@ from mdlite.system import System
 _REMEDY = "Atoms that are too close or too long a time step cause this: minimise the energy first, or shorten dt."
 
 
-def explain(flags: int, step: int, system: System, settings: Settings) -> str:
-    """`system` is as the failed step left it."""
+class Breakdown(SimulationError):
+    """The physics failed, not the device: the run stands at its last good step."""
+
+
+def explain(flags: int, step: int, good: System, failed: System, settings: Settings) -> Breakdown:
+    """`good` is the system before the step that failed, and `failed` is as that step left it."""
+    with np.errstate(all="ignore"):
+        return Breakdown(_message(flags, step, failed, settings))
+
+
+def _message(flags: int, step: int, system: System, settings: Settings) -> str:
     if flags >> Flag.NOT_FINITE & 1:
         assert system.velocities is not None
         atom = int(np.argmax(np.linalg.norm(system.velocities, axis=1)))  # the first NaN, if there is one

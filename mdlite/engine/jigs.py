@@ -7,13 +7,13 @@ import numpy as np
 
 from mdlite.backends.interface import Executor
 from mdlite.engine.constraints import free_axes
+from mdlite.engine.failures import Breakdown
 from mdlite.engine.geometry import describe_atom
 from mdlite.engine.jig_checks import motor_names
 from mdlite.engine.motors import LOAD, TRAVEL, WORK, Drive, LinearDrive, RotaryDrive
 from mdlite.engine.pulls import Pull
 from mdlite.engine.state import State
 from mdlite.engine.sums import Tally
-from mdlite.errors import SimulationError
 from mdlite.jigs import ConstantForce, Jig, Motor, RotaryMotor, Spring
 from mdlite.plan import Accumulator, Launch, once, together
 from mdlite.settings import Settings
@@ -80,7 +80,7 @@ class JigPlan:
     def check_grips(self, executor: Executor, step: int) -> None:
         for place, drive in self._drives.items():
             if drive.has_lost_grip(executor):
-                raise SimulationError(
+                raise Breakdown(
                     f"by step {step}, the atoms of {self._names[place]} have tipped off its axis or lost their shape. "
                     "A motor does not hold its part: give it a bearing, or springs at both ends."
                 )

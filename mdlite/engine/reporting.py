@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mdlite.engine.failures import Breakdown
 from mdlite.engine.stepper import Batch, Stepper
 from mdlite.settings import Settings
 
@@ -49,12 +50,12 @@ class Runner:
         self.reporting = False  # whether a reporter is being called
         self._undelivered: deque[tuple[Subscription, Frame]] = deque()
 
-    def run(self, end: int | None, after_batch: Callable[[], bool]) -> None:
-        """Go on to step `end`, or until `after_batch` returns true."""
-        stepper = self._stepper
+    def run(self, end: int | None, after_batch: Callable[[], bool], pause_every: int | None = None) -> None:
+        """Go on to step `end`, or until `after_batch` returns true. A batch ends at each multiple of `pause_every`."""
+        stepper, pauses = self._stepper, (self._batch_steps, pause_every or self._batch_steps)
         try:
             while stepper.step != end:
-                periods = self._batch_steps, *(subscription.every for subscription in self.subscriptions)
+                periods = *pauses, *(subscription.every for subscription in self.subscriptions)
                 steps = min(period - stepper.step % period for period in periods)
                 due = self._due()
                 self._take(stepper.next_batch(steps if end is None else min(steps, end - stepper.step), bool(due)), due)
@@ -62,13 +63,13 @@ class Runner:
                     break
             self.report_now(self._due())
         finally:
-            self._deliver()
+            self.deliver()
 
     def report_now(self, subscriptions: list[Subscription]) -> None:
         """A step's kinetic energy and pressure need the half step after it, so that step is taken and undone."""
         if subscriptions:
             self._take(self._stepper.next_batch(1, observe=True, probe=True), subscriptions)
-            self._deliver()
+            self.deliver()
 
     def _due(self) -> list[Subscription]:
         return [subscription for subscription in self.subscriptions if subscription.is_due(self._stepper.step)]
@@ -77,16 +78,25 @@ class Runner:
         step = self._stepper.step
         self._stepper.submit(batch)
         try:
-            self._deliver()
+            self.deliver()
         finally:
-            self._stepper.finish(batch)
-            if due:
-                frame = self._observation(step, any(subscription.atoms for subscription in due))
-                self._undelivered += [(subscription, frame) for subscription in due]
-                for subscription in due:
-                    subscription.last_step = step
+            try:
+                self._stepper.finish(batch)
+            except Breakdown:
+                if self._stepper.step > step:  # the observed step was still good
+                    self._collect(step, due)
+                raise
+            self._collect(step, due)
 
-    def _deliver(self) -> None:
+    def _collect(self, step: int, due: list[Subscription]) -> None:
+        if due:
+            frame = self._observation(step, any(subscription.atoms for subscription in due))
+            self._undelivered += [(subscription, frame) for subscription in due]
+            for subscription in due:
+                subscription.last_step = step
+
+    def deliver(self) -> None:
+        """After this, between batches, the reporters have had every frame before the current step."""
         self.reporting = True
         try:
             while self._undelivered:

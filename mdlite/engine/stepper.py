@@ -2,7 +2,7 @@
 
 import logging
 import math
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from operator import or_
 from typing import Any
@@ -12,14 +12,13 @@ import numpy as np
 from mdlite.backends.interface import Device, Flag
 from mdlite.backends.neighbours import WithoutList
 from mdlite.engine.dynamics import DynamicsPlan, Step
-from mdlite.engine.failures import explain
+from mdlite.engine.failures import Breakdown, explain
 from mdlite.engine.forces import RADIUS_GROWTH
 from mdlite.engine.geometry import local_density
 from mdlite.engine.jig_checks import adjusted_jigs
 from mdlite.engine.list_policy import LOWEST_TEMPERATURE, ListPolicy, all_pairs, choose_policy
 from mdlite.engine.vacuum import with_finite_cutoffs
 from mdlite.engine.watchdog import Alarm
-from mdlite.errors import SimulationError
 from mdlite.jigs import Jig
 from mdlite.physics.coulomb import short_range
 from mdlite.physics.list_buffer import BufferModel
@@ -96,7 +95,43 @@ class Stepper:
         box, jigs = state.read_box(executor), self.current_jigs()
         return replace(self.system, positions=positions, velocities=velocities, box=box, jigs=jigs)
 
+    # Checkpoints.
+
+    def save(self) -> dict[str, Any]:
+        """All that the run's future depends on, besides the system and settings that it was made from.
+
+        Checkpoints store this, so its keys and the State's buffers are part of their format.
+        """
+        return {
+            "step": self.step,
+            "must_search": self._must_search,
+            "policy": asdict(self.policy),
+            "policy_basis": self._policy_basis(),
+            "jigs": self.system.jigs,
+            "buffers": self.plan.state.snapshot(self.executor),
+        }
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        """From any step and any device. The State holds what the lists were made from, so they come back the same."""
+        self.step, self._must_search, self.policy = saved["step"], saved["must_search"], ListPolicy(**saved["policy"])
+        self.system = replace(self.system, jigs=saved["jigs"])
+        while True:
+            self.plan.saved.restore(self.executor, saved["buffers"])
+            self.executor.run(self.plan.roll_back)
+            if saved["policy_basis"] != self._policy_basis():
+                self._adopt(self.policy.temperature)
+            if self._must_search:
+                return
+            self.executor.run(self.plan.forces.rebuild)
+            if not self.executor.read(self.plan.forces.flags)[Flag.LIST_OVERFLOW]:
+                return
+            self._enlarge()
+
     # The pair list's policy.
+
+    def _policy_basis(self) -> tuple[float, ...]:
+        """What it takes from the device."""
+        return () if isinstance(self.plan.forces.loops, WithoutList) else tuple(self._device.list_costs)
 
     def _temperature(self) -> float:
         velocities = self.plan.state.read_velocities(self.executor)
@@ -181,17 +216,20 @@ class Stepper:
     def _grow_list(self, batch: Batch) -> None:
         """Leaves the run at the batch's start. The list's capacity changes no result."""
         snapshot = self.plan.saved.snapshot(self.executor)
-        del self.executor, self._recordings  # free the device's memory first
-        self._load(max(self._capacity_radius * RADIUS_GROWTH, self.policy.search_radius))
+        self._enlarge()
         self.plan.state.restore(self.executor, snapshot)
         self.executor.run(self.plan.forces.follow_box if batch.steps[0].search else self.plan.forces.rebuild)
         log.debug("The pair list overflowed after step %d, and was enlarged.", self.step)
 
-    def _failure(self, batch: Batch, clean_steps: int, flags: int) -> SimulationError:
+    def _enlarge(self) -> None:
+        del self.executor, self._recordings  # free the device's memory first
+        self._load(max(self._capacity_radius * RADIUS_GROWTH, self.policy.search_radius))
+
+    def _failure(self, batch: Batch, clean_steps: int, flags: int) -> Breakdown:
         """Leaves the run at its last good step."""
         self._replay(batch, clean_steps + 1)
         with np.errstate(all="ignore"):
-            message = explain(flags, self.step + clean_steps, self.current_system(), self._settings)
+            failed = self.current_system()
         self._replay(batch, clean_steps)
         self.step, self._must_search = self.step + clean_steps, True
-        return SimulationError(message)
+        return explain(flags, self.step, self.current_system(), failed, self._settings)
