@@ -5,9 +5,11 @@ import itertools
 import math
 import struct
 import sys
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from functools import partial
+from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ import numpy as np
 from mdlite.backends.cpu.compiler import kernel_address
 from mdlite.backends.cpu.layout import SUMS_PITCH
 from mdlite.backends.interface import Executor
+from mdlite.backends.timing import LAUNCH_TIMES, LaunchTimes
 from mdlite.plan import Accumulator, Array, Buffer, HostCall, Launch, Loop, Map, Sums, Together
 
 _KERNEL = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
@@ -24,8 +27,41 @@ else:
     _YIELD = ctypes.CDLL(None).sched_yield
 _WORDS = Array("words", 1, np.int64)
 _WALK = Loop("team.walk", {"table": _WORDS, "launches": 0, "control": _WORDS, "yield_address": 0})
+_TIMED_WALK = Loop("team.timed_walk", _WALK.given | {"slots": _WORDS, "ticks": _WORDS, "pitch": 0})
+_READ_TICKS = Loop("team.read_ticks", {"ticks": _WORDS})
 
-Recording = list[Callable[[], None]]
+
+@dataclass(eq=False)
+class _Table:
+    walk: Callable[..., None]
+    entries: np.ndarray  # (kernels, 3), as `team.walk` reads them
+    launches: list[Launch]
+
+    @cached_property
+    def slots(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The distinct names, each entry's place among them, and how often each occurs."""
+        names: list[str] = []
+        for each in self.launches:
+            names += [f"{each.name}: {part.name}" for part in each.maps] if isinstance(each, Together) else [each.name]
+        return np.unique(names, return_inverse=True, return_counts=True)
+
+
+Recording = list[_Table | tuple[HostCall, int]]  # a call comes with its replica
+
+
+@cache
+def _seconds_per_tick() -> float:
+    ticks, read = ctypes.c_int64(), _KERNEL(kernel_address(_READ_TICKS))
+
+    def sample() -> tuple[float, float, int]:
+        before = time.perf_counter()
+        read(ctypes.pointer(ctypes.c_int64(ctypes.addressof(ticks))), 0, 1)
+        return time.perf_counter() - before, before, ticks.value
+
+    _, start, first = min(sample() for _ in range(5))  # the one least disturbed
+    time.sleep(0.02)
+    _, end, last = min(sample() for _ in range(5))
+    return (end - start) / (last - first)
 
 
 def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
@@ -72,11 +108,11 @@ class CpuExecutor(Executor):
             for on_host, group in itertools.groupby(launches, lambda launch: isinstance(launch, HostCall)):
                 run = list(group)
                 if on_host:
-                    recording += [self._host_call(call, replica) for call in run if isinstance(call, HostCall)]
+                    recording += [(call, replica) for call in run if isinstance(call, HostCall)]
                 else:
                     known = {launch: self._entries(launch, replica) for launch in dict.fromkeys(run)}
                     entries = [entry for launch in run for entry in known[launch]]
-                    recording.append(partial(self._walk, _KERNEL(kernel_address(_WALK)), np.array(entries, np.int64)))
+                    recording.append(_Table(_KERNEL(kernel_address(_WALK)), np.array(entries, np.int64), run))
         return recording
 
     def submit(self, recording: Recording) -> None:
@@ -84,11 +120,20 @@ class CpuExecutor(Executor):
 
     def wait(self) -> None:
         pending, self._pending = self._pending, []
+        times = LAUNCH_TIMES.get()
         for part in pending:
-            part()
+            if not isinstance(part, _Table):
+                self._host_call(*part, times)
+            elif times:
+                self._timed_walk(part, times)
+            else:
+                self._walk(part.walk, part.entries)
 
-    def _host_call(self, call: HostCall, replica: int) -> Callable[[], None]:
-        return partial(call.function, *(self._memory[buffer][replica] for buffer in call.arguments))
+    def _host_call(self, call: HostCall, replica: int, times: LaunchTimes | None) -> None:
+        began = time.perf_counter()
+        call.function(*(self._memory[buffer][replica] for buffer in call.arguments))
+        if times:
+            times.add(call.name, time.perf_counter() - began, on_host=True)
 
     def _entries(self, launch: Any, replica: int) -> list[tuple[int, int, bool]]:
         parts = launch.maps if isinstance(launch, Together) else (launch,)
@@ -106,10 +151,23 @@ class CpuExecutor(Executor):
             return self._memory[argument][replica].ctypes.data
         return struct.unpack("i", struct.pack("f", argument))[0] if isinstance(argument, float) else argument
 
-    def _walk(self, walk: Callable[..., None], table: np.ndarray) -> None:
+    def _timed_walk(self, table: _Table, times: LaunchTimes) -> None:
+        entered = time.perf_counter()
+        walk, tick, (names, slots, counts) = _KERNEL(kernel_address(_TIMED_WALK)), _seconds_per_tick(), table.slots
+        ticks = _aligned_zeros((self._threads, len(names) + 8, 2), np.dtype(np.int64))  # no shared cache lines
+        more = slots.ctypes.data, ticks.ctypes.data, ticks[0].size
+        began = time.perf_counter()
+        self._walk(walk, table.entries, *more)
+        walked = time.perf_counter() - began
+        for name, count, (work, barrier) in zip(names.tolist(), counts.tolist(), (ticks.mean(axis=0) * tick).tolist()):
+            times.add(name, work, count, barrier)
+        times.excess_seconds += time.perf_counter() - entered - walked
+
+    def _walk(self, walk: Callable[..., None], table: np.ndarray, *more: int) -> None:
         self._control[:] = 0
         yield_address = ctypes.cast(_YIELD, ctypes.c_void_p).value or 0
-        arguments = (ctypes.c_int64 * 4)(table.ctypes.data, len(table), self._control.ctypes.data, yield_address)
+        words = table.ctypes.data, len(table), self._control.ctypes.data, yield_address, *more
+        arguments = (ctypes.c_int64 * len(words))(*words)
         helpers = []
         try:
             for thread in range(1, self._threads):

@@ -2,9 +2,12 @@
 
 import itertools
 import logging
+import statistics
+import time
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +15,19 @@ import numpy as np
 from mdlite.backends.gpu import memory
 from mdlite.backends.gpu.kernels import Dialect, Kernel, c_type, kernel_of
 from mdlite.backends.interface import Executor
-from mdlite.plan import Buffer, DeviceCall, HostCall, Launch
+from mdlite.backends.timing import LAUNCH_TIMES, LaunchTimes
+from mdlite.plan import Buffer, DeviceCall, HostCall, Launch, once
+
+
+@dataclass(frozen=True)
+class _Part:
+    """Of a recording. It keeps its launches, so that they can be timed one by one."""
+
+    submit: Callable[[], None]
+    launches: list[Launch]
+
+    def __call__(self) -> None:
+        self.submit()
 
 
 class GpuExecutor(Executor):
@@ -22,6 +37,8 @@ class GpuExecutor(Executor):
         self.replicas, self.dialect = replicas, dialect
         self.watched = [buffer for buffer in buffers if buffer.watched]
         self._commands: dict[Launch, list[Any]] = {}
+        self._alone: dict[Launch, Callable[[], None]] = {}  # for timing
+        self._timed = 0.0, 0.0  # when a timed submission ended, and its kernels' seconds
         self._mirrored: set[Buffer] = set()  # watched buffers whose copy on the host is current
         for buffer in buffers:
             for replica in range(0 if buffer.initial is None else 1 if buffer.shared else replicas):
@@ -64,20 +81,56 @@ class GpuExecutor(Executor):
 
     def record(self, launches: Sequence[Launch]) -> list[Callable[[], None]]:
         parts: list[Callable[[], None]] = []
-        for on_host, run in itertools.groupby(launches, lambda launch: isinstance(launch, HostCall)):
+        for on_host, group in itertools.groupby(launches, lambda launch: isinstance(launch, HostCall)):
+            run = list(group)
             if on_host:
-                parts += [self._host_call(call) for call in run if isinstance(call, HostCall)]
+                parts += [_Part(self._host_call(call), [call]) for call in run if isinstance(call, HostCall)]
             else:
-                parts.append(self.bundle([command for launch in run for command in self._commands_of(launch)]))
+                commands = [command for launch in run for command in self._commands_of(launch)]
+                parts.append(_Part(self.bundle(commands), run))
         return parts
 
     def submit(self, recording: list[Callable[[], None]]) -> None:
+        if times := LAUNCH_TIMES.get():
+            return self._submit_timed(recording, times)
         for part in recording:
             self._mirrored = set(self.watched)
             part()
 
     def wait(self) -> None:
         self.synchronize()
+        if times := LAUNCH_TIMES.get():  # the host's work since `submit` would have run beside the kernels
+            times.excess_seconds += min(time.perf_counter() - self._timed[0], self._timed[1])
+
+    def _submit_timed(self, recording: list[Callable[[], None]], times: LaunchTimes) -> None:
+        """Each launch is submitted and waited for alone, and the same for an empty kernel is subtracted."""
+        entered, counted = time.perf_counter(), 0.0
+        times.round_trip_seconds = round_trip = self._round_trip
+        for part in recording:
+            for launch in part.launches if isinstance(part, _Part) else [None]:
+                on_host = isinstance(launch, HostCall)
+                seconds = self._seconds_of(part if launch is None or on_host else self._bundle_of(launch))
+                seconds -= round_trip * (not on_host)
+                times.add(launch.name if launch else "whole batch", seconds, on_host=on_host)
+                counted += seconds
+        self._timed = time.perf_counter(), max(counted, 0.0)
+        times.excess_seconds += self._timed[0] - entered - counted
+
+    @cached_property
+    def _round_trip(self) -> float:
+        nothing = self._bundle_of(once("nothing", lambda: None))
+        return statistics.median(self._seconds_of(nothing) for _ in range(51))
+
+    def _bundle_of(self, launch: Launch) -> Callable[[], None]:
+        if launch not in self._alone:
+            self._alone[launch] = self.bundle(self._commands_of(launch))
+        return self._alone[launch]
+
+    def _seconds_of(self, submit: Callable[[], None]) -> float:
+        self._mirrored, began = set(self.watched), time.perf_counter()
+        submit()
+        self.synchronize()
+        return time.perf_counter() - began
 
     def _commands_of(self, launch: Any) -> list[Any]:
         """A DeviceCall's command is a function without arguments, one for each replica."""

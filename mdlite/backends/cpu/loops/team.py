@@ -5,7 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils, types
 
-from mdlite.backends.cpu.simd import Intrinsic, Ints, advance, call_address, compiled, intrinsic
+from mdlite.backends.cpu.simd import Intrinsic, Ints, advance, call_address, compiled, inlined, intrinsic
 from mdlite.backends.cpu.target import IS_X86
 
 # Spinning alone costs milliseconds when threads outnumber free cores, so a waiting thread soon yields.
@@ -35,6 +35,33 @@ def _pause(_: Any) -> Intrinsic:
     return types.void(), emit
 
 
+@intrinsic
+def _ticks(_: Any) -> Intrinsic:
+    """A counter of constant rate: x86's time stamp, or ARM's virtual count."""
+
+    def emit(_: Any, builder: ir.IRBuilder, signature: Any, given: list[ir.Value]) -> ir.Value:
+        counter = ir.FunctionType(ir.IntType(64), [])
+        return builder.call(cgutils.get_or_insert_function(builder.module, counter, "llvm.readcyclecounter"), [])
+
+    return types.int64(), emit
+
+
+@inlined
+def _barrier(control: Ints, arrivals: int, yield_address: int) -> bool:
+    """False if the walk is to be given up."""
+    _arrive(control)
+    spins = 0
+    while _observe(control) < arrivals:
+        spins += 1
+        if spins < SPINS:
+            _pause()
+        elif _observe(advance(control, 1)):
+            return False
+        else:
+            call_address(yield_address, ())
+    return True
+
+
 @compiled
 def walk(thread: int, threads: int, table: Ints, launches: int, control: Ints, yield_address: int) -> None:
     """`table` holds each launch's kernel, its arguments, and whether a barrier follows.
@@ -45,13 +72,38 @@ def walk(thread: int, threads: int, table: Ints, launches: int, control: Ints, y
     for launch in range(launches):
         call_address(table[3 * launch], (table[3 * launch + 1], thread, threads))
         if threads > 1 and table[3 * launch + 2]:
-            _arrive(control)
-            arrivals, spins = arrivals + threads, 0
-            while _observe(control) < arrivals:
-                spins += 1
-                if spins < SPINS:
-                    _pause()
-                elif _observe(advance(control, 1)):
-                    return
-                else:
-                    call_address(yield_address, ())
+            arrivals += threads
+            if not _barrier(control, arrivals, yield_address):
+                return
+
+
+@compiled
+def timed_walk(
+    thread: int,
+    threads: int,
+    table: Ints,
+    launches: int,
+    control: Ints,
+    yield_address: int,
+    slots: Ints,
+    ticks: Ints,
+    pitch: int,
+) -> None:
+    """Adds each launch's work and wait to the pair `slots[launch]` of this thread's row of `ticks`."""
+    arrivals, row, before = 0, advance(ticks, thread * pitch), _ticks()
+    for launch in range(launches):
+        call_address(table[3 * launch], (table[3 * launch + 1], thread, threads))
+        slot, done = 2 * slots[launch], _ticks()
+        row[slot] += done - before
+        before = done
+        if threads > 1 and table[3 * launch + 2]:
+            arrivals += threads
+            if not _barrier(control, arrivals, yield_address):
+                return
+            before = _ticks()
+            row[slot + 1] += before - done
+
+
+@compiled
+def read_ticks(thread: int, threads: int, ticks: Ints) -> None:
+    ticks[0] = _ticks()
