@@ -1,5 +1,8 @@
 """Pressure coupling: the item that ends a step scales the box, and one more launch lets the atoms follow."""
 
+import numpy as np
+
+from mdlite.backends.interface import Executor
 from mdlite.engine.constraints import Constraints
 from mdlite.engine.coupling import MOST_BATHS, Coupling
 from mdlite.engine.forces import ForcePlan
@@ -46,9 +49,13 @@ class Barostat:
         )  # axes that scale as one
         self._scales_velocities = settings.barostat != "berendsen"
         self._free = Table("free_axes", constraints.free * 1.0) if constraints.holds_atoms else None
-        self._remainders = state.declare("box_remainders", 9)  # what rounding took off the box
-        self._last_growth = state.declare("box_growth", len(self._modes))  # Parrinello-Rahman's velocity
+        self._remainders = state.declare("box_remainders", 9, travels=True)  # what rounding took off the box
+        self._last_growth = state.declare("box_growth", len(self._modes), travels=True)  # Parrinello-Rahman's velocity
         self._change = Rows("box_change", 4)  # of the three rounded box vectors; then each axis's scale factor less 1
+
+    def scale_velocity(self, executor: Executor, factor: float) -> None:
+        """For the host: the box's own thermal motion."""
+        executor.write(self._last_growth, executor.read(self._last_growth) * np.float32(factor))
 
     def scale_box(self, tally: Tally) -> tuple[Number, dict[Alarm, Number]]:
         """For the item that ends a step. Returns the work done on the atoms, and checks for the watchdog."""

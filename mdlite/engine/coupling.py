@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mdlite.backends.interface import Executor
 from mdlite.engine.constraints import Constraints, group_atoms
 from mdlite.engine.internal_motion import InternalMotion
 from mdlite.engine.state import State
@@ -65,10 +66,11 @@ class Coupling:
         self._sums = Sums("motion", _KINETIC + count)
         frictions = [langevin.friction(settings.time_step, bath.time_constant) for bath in self._baths]
         self._langevin_friction = Array.of("langevin_friction", np.array(frictions))
+        self._references = Array("reference_temperatures", count)  # each replica's own, for baths that do not anneal
         self._targets = state.declare("target_temperatures", count)
         self._growth = state.declare("velocity_growth", count)  # pending: the scale factor less 1
         self._drift = state.declare("drift", 3)  # pending: the centre of mass's velocity
-        self._friction = state.declare("nose_hoover_friction", 2 * count)  # of each bath: the last, and the pending
+        self._friction = state.declare("nose_hoover_friction", 2 * count, travels=True)  # the last, and the pending
         self._kinetic = state.declare("kinetic", 2)  # before the kick: in all, and along z
         self._added = state.declare("added_energy", 3)  # by all coupling so far, as a Precise; and what is pending
 
@@ -77,11 +79,23 @@ class Coupling:
         instant = bath.time_constant == 0 and self.thermostat == "v-rescale"
         return self.thermostat != "no" and (bath.time_constant > 0 or instant)
 
-    @property
-    def temperature(self) -> float:
-        """The highest that a thermostat ever aims at, or 0."""
-        baths = (self._baths[number] for number in self.coupled)
+    # For the host. `settings` are those of a replica, whose baths may have other temperatures than the plan's.
+
+    def highest_temperature(self, settings: Settings) -> float:
+        """That a thermostat ever aims at, or 0."""
+        baths = (settings.baths[number] for number in self.coupled)
         return max((kelvin for bath in baths for _, kelvin in bath.annealing or [(0, bath.temperature)]), default=0.0)
+
+    def write_temperatures(self, executor: Executor, settings: Settings) -> None:
+        if any(not self._baths[number].annealing for number in self.coupled):
+            kelvins = [bath.temperature for bath in (*settings.baths, *self._baths[len(settings.baths) :])]
+            executor.write(self._references, np.array(kelvins, np.float32))
+
+    def book(self, executor: Executor, energy: float) -> None:
+        """Count what the host has added, in kJ/mol, so that the conserved energy does not jump."""
+        rounded, remainder, pending = executor.read(self._added).tolist()
+        total = rounded + remainder + energy
+        executor.write(self._added, np.array([total, total - float(np.float32(total)), pending], np.float32))
 
     # For the kernels that move atoms.
 
@@ -159,7 +173,9 @@ class Coupling:
         drift_energy, heat = drift.dot(momentum) / 2, 0.0
         rigid_energies = self.internal.update() if self.internal else {}
         for number in self.coupled:
-            target = target_temperature(self._baths[number], settings.start_time, settings.time_step, step)
+            bath, target = self._baths[number], self._references[number]
+            if bath.annealing:
+                target = target_temperature(bath, settings.start_time, settings.time_step, step)
             self._targets[number] = target
             kinetic = self._sums[_KINETIC + number] - (drift_energy if len(self._baths) == 1 else 0.0)
             if number in rigid_energies:

@@ -1,5 +1,6 @@
 """The plan of a run: every launch that a batch can hold, and the energies of an observed step."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -27,11 +28,18 @@ class Step(NamedTuple):
     prune: bool = False
     couple: bool = False  # the barostat acts at its end
     observe: bool = False
+    search_some: bool = False  # a search and a pruning for the replicas that want them; only as a batch's first step
 
 
 class DynamicsPlan:
     def __init__(
-        self, system: System, settings: Settings, device: Device, provider: str, capacity_radius: float
+        self,
+        system: System,
+        settings: Settings,
+        device: Device,
+        provider: str,
+        capacity_radius: float,
+        replicas: int = 1,
     ) -> None:
         self._total_mass = float(system.masses.sum())
         self.state = state = State(len(system))
@@ -61,27 +69,34 @@ class DynamicsPlan:
         self.roll_back = [*self.saved.copy_to(state), once("reset", self.watchdog.reset), *forces.follow_box]
         self.constrain_positions, self.constrain_velocities = mover.constrain_positions(), mover.constrain_velocities()
         self.measure = [*mover.measure(), once("decide", self._decide)]  # after the host has set velocities
+        self.after_exchange = [*forces.follow_box, *self.measure]
+
+        # The lists are a function of the State, so making them again gives the other replicas theirs back.
+        self.wants_search, self._search_some = Array("wants_search", 1, np.int32), list[Launch]()
+        if replicas > 1:
+            keep = together("keep_lists", state.keep_lists_of(self.saved, unless=self.wants_search))
+            self._search_some = [*forces.search, *forces.prune, *keep, *forces.rebuild]
 
     def every_kind_of_step(self) -> list[Launch]:
         return self.batch([Step(True, True, couple, observe) for couple, observe in self._steps])
 
     def buffers(self) -> list[Buffer]:
         starting = [*self.constrain_positions, *self.constrain_velocities, *self.measure]
-        return buffers_of([*self.every_kind_of_step(), *self.roll_back, *starting])
+        return buffers_of([*self.every_kind_of_step(), *self.roll_back, *starting, *self._search_some])
 
     def batch(self, steps: list[Step] | tuple[Step, ...]) -> list[Launch]:
         """Only the first step may be observed: its positions and velocities are then the saved ones."""
-        launches = [*self._begin]
+        launches = self._begin + self._search_some * steps[0].search_some
         for step in steps:
             launches += self.forces.search * step.search + self.forces.prune * step.prune
             launches += self._steps[step.couple, step.observe]
         return launches
 
-    def energies(self, executor: Executor) -> dict[str, float]:
-        """Of the last batch's observed step, by GROMACS's names."""
-        box, (kinetic, thermal, *added) = self.saved.read_box(executor), executor.read(self._record).tolist()
+    def energies(self, executor: Executor, box: np.ndarray) -> dict[str, float]:
+        """Of the last batch's observed step, which had this box, by GROMACS's names."""
+        kinetic, thermal, *added = executor.read(self._record).tolist()
         terms, virial = self.forces.results(self._tally, executor.read(self._tally), box)
-        potential, volume = sum(terms.values()), float(box.diagonal().prod())
+        potential, volume = sum(terms.values()), math.prod(box.diagonal().tolist())
         motors, work = self.forces.jigs.columns(executor)
         return {
             "Potential": potential,
@@ -89,7 +104,7 @@ class DynamicsPlan:
             "Total Energy": potential + kinetic,
             "Conserved En.": potential + kinetic - sum(added) - work,
             "Temperature": 2 * thermal / (self.coupling.thermal_freedom * BOLTZMANN),
-            "Pressure": 2 * (kinetic - float(np.trace(virial))) / (3 * volume) * BAR if volume else 0.0,
+            "Pressure": 2 * (kinetic - sum(virial.diagonal().tolist())) / (3 * volume) * BAR if volume else 0.0,
             "Volume": volume,
             "Density": self._total_mass / volume * KILOGRAMS_PER_CUBIC_METRE if volume else 0.0,
             **terms,

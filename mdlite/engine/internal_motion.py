@@ -43,7 +43,7 @@ class InternalMotion:
             straight = np.linalg.matrix_rank(system.positions[atoms] - system.positions[atoms[0]], tol=STRAIGHT) < 2
             self._masses[number], self.rigid_freedom[number] = float(system.masses[atoms].sum()), 6 - straight
         self._sums = {number: Sums(f"bath{number}_moments", MOMENTS) for number in self._masses}
-        self._motions = state.declare("rigid_motions", 9 * len(baths))  # zeros for an ordinary bath
+        self._motions = state.declare("rigid_motions", 9 * len(baths), travels=True)  # zeros for an ordinary bath
         self._energy = state.declare("rigid_energy", 1)  # half a step before the positions
 
     def _motion(self, bath: Number) -> RigidMotion:

@@ -77,13 +77,14 @@ class JigPlan:
         for drive in self._drives.values():
             executor.write(drive.continues, np.zeros(1, np.float32))
 
-    def check_grips(self, executor: Executor, step: int) -> None:
+    def lost_grip(self, executor: Executor, step: int) -> Breakdown | None:
         for place, drive in self._drives.items():
             if drive.has_lost_grip(executor):
-                raise Breakdown(
+                return Breakdown(
                     f"by step {step}, the atoms of {self._names[place]} have tipped off its axis or lost their shape. "
                     "A motor does not hold its part: give it a bearing, or springs at both ends."
                 )
+        return None
 
     def columns(self, executor: Executor) -> tuple[dict[str, float], float]:
         """The motors' columns at the last observed step, and their work since the simulation was made."""
@@ -94,11 +95,14 @@ class JigPlan:
             total += readings["work"] - self._jigs[place].work
         return columns, total
 
-    def advanced(self, executor: Executor, jigs: tuple[Jig, ...]) -> tuple[Jig, ...]:
-        """`jigs`, with the motors' progress up to the current positions."""
-        advanced: list[Any] = list(jigs)
+    def look(self, executor: Executor) -> None:
+        """Record the motors' progress up to the current positions."""
         if self._look:
             executor.run(self._look)
+
+    def advanced(self, executor: Executor, jigs: tuple[Jig, ...]) -> tuple[Jig, ...]:
+        """`jigs`, with the motors' progress as it was last recorded."""
+        advanced: list[Any] = list(jigs)
         for place in self._drives:
             readings = self._readings(executor, place)
             advanced[place] = replace(advanced[place], **{field: readings[field] for field in jigs[place].progress})

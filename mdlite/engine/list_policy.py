@@ -25,6 +25,10 @@ class ListPolicy:
     prune_radius: float
 
     @property
+    def lifetimes(self) -> tuple[int, int]:
+        return self.search_interval, self.prune_interval
+
+    @property
     def can_go_stale(self) -> bool:
         return self.search_interval > 1 and math.isfinite(self.prune_radius)
 
@@ -41,8 +45,18 @@ def all_pairs(temperature: float, density: float) -> ListPolicy:
     return ListPolicy(temperature, density, int(LIFETIMES[-1]), int(LIFETIMES[-1]), math.inf, math.inf)
 
 
-def choose_policy(model: BufferModel, costs: ListCosts, temperature: float, density: float, scales: bool) -> ListPolicy:
-    """The pair of lifetimes with the least work per step. `scales` says whether the box does."""
+def choose_policy(
+    model: BufferModel,
+    costs: ListCosts,
+    temperature: float,
+    density: float,
+    scales: bool,
+    lifetimes: tuple[int, int] | None = None,
+) -> ListPolicy:
+    """The pair of lifetimes with the least work per step. `scales` says whether the box does.
+
+    Given `lifetimes` are kept if a buffer can allow for them. If not, the list needs further searches in between.
+    """
     temperature = max(temperature, LOWEST_TEMPERATURE)
     if math.isinf(model.cutoff):
         return all_pairs(temperature, density)
@@ -50,10 +64,13 @@ def choose_policy(model: BufferModel, costs: ListCosts, temperature: float, dens
     radii = dict(zip(LIFETIMES.tolist(), needed / (1 - SHRINKAGE * scales)))
     reach = costs.reach / density ** (1 / 3)
 
-    def work(lifetimes: tuple[int, int]) -> float:
-        searched, pruned = ((radii[lifetime] + reach) ** 3 for lifetime in lifetimes)
-        return pruned + searched * (costs.search / lifetimes[0] + costs.prune / lifetimes[1])
+    def work(pair: tuple[int, int]) -> float:
+        searched, pruned = ((radii[lifetime] + reach) ** 3 for lifetime in pair)
+        return pruned + searched * (costs.search / pair[0] + costs.prune / pair[1])
 
     allowed = [steps for steps, radius in radii.items() if radius < 2 * model.cutoff]
-    search, prune = min(((search, prune) for search in allowed for prune in allowed if search % prune == 0), key=work)
+    if lifetimes:
+        search, prune = lifetimes if lifetimes[0] in allowed else (max(allowed),) * 2
+    else:
+        search, prune = min(((long, short) for long in allowed for short in allowed if long % short == 0), key=work)
     return ListPolicy(temperature, density, search, prune, float(radii[search]), float(radii[prune]))

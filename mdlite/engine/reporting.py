@@ -30,53 +30,67 @@ class Subscription:
     every: int
     atoms: bool
     last_step: int | None = None  # the latest that it was given
+    replica: int = 0  # counted within its stepper
 
     def is_due(self, step: int) -> bool:
         return step % self.every == 0 and step != self.last_step
 
 
-def usual_batch_steps(atoms: int, settings: Settings) -> int:
+def usual_batch_steps(atoms: int, settings: Settings, replicas: int = 1) -> int:
     """Enough to hide the host's work, and few enough that a slow GPU stays well under a display's watchdog."""
     if atoms <= 256 and settings.coulomb != "pme":
-        return 1000
-    return 100 if atoms <= 1000 else 50 if atoms <= 200_000 else 10
+        return 1000 if replicas <= 16 else 200 if replicas <= 1024 else 50
+    return 100 if atoms * replicas <= 1000 else 50 if atoms * replicas <= 200_000 else 10
+
+
+Submitted = tuple[Batch, list[Subscription]]  # and those that are due at its first step
 
 
 class Runner:
     def __init__(self, stepper: Stepper, settings: Settings, batch_steps: int | None = None) -> None:
         self._stepper, self._settings = stepper, settings
-        self._batch_steps = batch_steps or usual_batch_steps(len(stepper.system), settings)
+        self._batch_steps = batch_steps or usual_batch_steps(len(stepper.system), settings, len(stepper.replicas))
         self.subscriptions: list[Subscription] = []
         self.reporting = False  # whether a reporter is being called
         self._undelivered: deque[tuple[Subscription, Frame]] = deque()
 
     def run(self, end: int | None, after_batch: Callable[[], bool], pause_every: int | None = None) -> None:
         """Go on to step `end`, or until `after_batch` returns true. A batch ends at each multiple of `pause_every`."""
-        stepper, pauses = self._stepper, (self._batch_steps, pause_every or self._batch_steps)
         try:
-            while stepper.step != end:
-                periods = *pauses, *(subscription.every for subscription in self.subscriptions)
-                steps = min(period - stepper.step % period for period in periods)
-                due = self._due()
-                self._take(stepper.next_batch(steps if end is None else min(steps, end - stepper.step), bool(due)), due)
+            while self._stepper.step != end:
+                self.finish(self.submit_batch(end, pause_every))
                 if after_batch():
                     break
-            self.report_now(self._due())
+            self.report_now(self.due())
         finally:
             self.deliver()
 
     def report_now(self, subscriptions: list[Subscription]) -> None:
-        """A step's kinetic energy and pressure need the half step after it, so that step is taken and undone."""
         if subscriptions:
-            self._take(self._stepper.next_batch(1, observe=True, probe=True), subscriptions)
+            self.finish(self.submit_probe(subscriptions))
             self.deliver()
 
-    def _due(self) -> list[Subscription]:
-        return [subscription for subscription in self.subscriptions if subscription.is_due(self._stepper.step)]
-
-    def _take(self, batch: Batch, due: list[Subscription]) -> None:
+    def due(self) -> list[Subscription]:
         step = self._stepper.step
+        return [subscription for subscription in self.subscriptions if subscription.is_due(step)]
+
+    def submit_batch(self, end: int | None, pause_every: int | None = None) -> Submitted:
+        step, due = self._stepper.step, self.due()
+        periods = {self._batch_steps, pause_every or self._batch_steps, *[each.every for each in self.subscriptions]}
+        steps = min([period - step % period for period in periods])
+        batch = self._stepper.next_batch(steps if end is None else min(steps, end - step), bool(due))
         self._stepper.submit(batch)
+        return batch, due
+
+    def submit_probe(self, subscriptions: list[Subscription]) -> Submitted:
+        """A step's kinetic energy and pressure need the half step after it, so that step is taken and undone."""
+        batch = self._stepper.next_batch(1, observe=True, probe=True)
+        self._stepper.submit(batch)
+        return batch, subscriptions
+
+    def finish(self, submitted: Submitted) -> None:
+        """Deliver the earlier frames while the batch runs, and then wait for it."""
+        step, (batch, due) = self._stepper.step, submitted
         try:
             self.deliver()
         finally:
@@ -89,11 +103,13 @@ class Runner:
             self._collect(step, due)
 
     def _collect(self, step: int, due: list[Subscription]) -> None:
-        if due:
-            frame = self._observation(step, any(subscription.atoms for subscription in due))
-            self._undelivered += [(subscription, frame) for subscription in due]
-            for subscription in due:
-                subscription.last_step = step
+        frames: dict[int, Frame] = {}
+        with_atoms = {subscription.replica for subscription in due if subscription.atoms}
+        for subscription in due:
+            if (replica := subscription.replica) not in frames:
+                frames[replica] = self._observation(step, replica, replica in with_atoms)
+            self._undelivered.append((subscription, frames[replica]))
+            subscription.last_step = step
 
     def deliver(self) -> None:
         """After this, between batches, the reporters have had every frame before the current step."""
@@ -105,10 +121,10 @@ class Runner:
         finally:
             self.reporting = False
 
-    def _observation(self, step: int, with_atoms: bool) -> Frame:
-        plan, executor, arrays = self._stepper.plan, self._stepper.executor, []
+    def _observation(self, step: int, replica: int, with_atoms: bool) -> Frame:
+        plan, executor, arrays = self._stepper.plan, self._stepper.replicas[replica].executor, []
         if with_atoms:
             forces = executor.read(plan.observed_forces)[:, :3].astype(np.float64)
             arrays = [plan.saved.read_positions(executor), plan.saved.read_velocities(executor), forces]
-        time = self._settings.start_time + step * self._settings.time_step
-        return Frame(step, time, plan.energies(executor), plan.saved.read_box(executor), *arrays)
+        time, box = self._settings.start_time + step * self._settings.time_step, plan.saved.read_box(executor)
+        return Frame(step, time, plan.energies(executor, box), box, *arrays)

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from mdlite.engine.dynamics import DynamicsPlan
 from mdlite.engine.failures import worst_constraint
+from mdlite.engine.replica import Replica
 from mdlite.engine.stepper import Stepper
 from mdlite.errors import InputError
 from mdlite.physics.constants import BOLTZMANN
@@ -26,31 +28,45 @@ def checked_velocities(velocities: np.ndarray, atoms: int) -> np.ndarray:
 
 def _constrain_positions(stepper: Stepper) -> None:
     stepper.executor.run(stepper.plan.constrain_positions * ROUNDS + stepper.plan.forces.place_sites)
-    error, description = worst_constraint(stepper.current_system(), stepper.plan.constraints.free)
-    if not error <= BROKEN:
-        raise InputError(
-            f"the starting positions cannot be constrained: {description}. "
-            "Check the coordinates, and that the constraints do not contradict each other or the frozen groups."
-        )
+    for replica, system in zip(stepper.replicas, stepper.current_systems()):
+        error, description = worst_constraint(system, stepper.plan.constraints.free)
+        if not error <= BROKEN:
+            raise InputError(
+                f"the starting positions{f' of {replica.name}' * bool(replica.name)} cannot be constrained: "
+                f"{description}. Check the coordinates, and that the constraints do not contradict each other or the "
+                "frozen groups."
+            )
 
 
-def start(stepper: Stepper, settings: Settings, seed: int) -> None:
-    system, plan = stepper.system, stepper.plan
-    draws = draws_velocities(system, settings)
+def start(stepper: Stepper, settings: Settings, seed: int | None = None) -> None:
+    replicas, draws = stepper.replicas, draws_velocities(stepper.system, settings)
     if draws or not settings.continuation:
         _constrain_positions(stepper)
     if not draws:
-        given = np.zeros((len(system), 3)) if system.velocities is None else system.velocities
-        stepper.set_velocities(checked_velocities(given, len(system)), constrain=not settings.continuation)
+        stepper.set_velocities(*(_given(each.system) for each in replicas), constrain=not settings.continuation)
         return
+    stepper.set_velocities(*map(_drawn, replicas), constrain=True)
+    stepper.set_velocities(*(_at_temperature(each, stepper.plan) for each in replicas), constrain=True)
 
-    random = np.random.default_rng(seed if settings.draw_seed is None else settings.draw_seed)
-    masses, thermal = system.masses[:, None], BOLTZMANN * settings.draw_temperature
-    drawn = random.standard_normal((len(system), 3)) * np.sqrt(thermal / np.where(masses > 0, masses, np.inf))
-    stepper.set_velocities(drawn, constrain=True)
-    velocities = plan.state.read_velocities(stepper.executor)
+
+def _given(system: System) -> np.ndarray:
+    return checked_velocities(
+        np.zeros((len(system), 3)) if system.velocities is None else system.velocities, len(system)
+    )
+
+
+def _drawn(replica: Replica) -> np.ndarray:
+    settings, masses = replica.settings, replica.system.masses[:, None]
+    random = np.random.default_rng(replica.seed if settings.draw_seed is None else settings.draw_seed)
+    spread = np.sqrt(BOLTZMANN * settings.draw_temperature / np.where(masses > 0, masses, np.inf))
+    return random.standard_normal((len(masses), 3)) * spread
+
+
+def _at_temperature(replica: Replica, plan: DynamicsPlan) -> np.ndarray:
+    """Its constrained velocities without their drift, and with exactly the kinetic energy that was asked for."""
+    masses, thermal = replica.system.masses[:, None], BOLTZMANN * replica.settings.draw_temperature
+    velocities = plan.state.read_velocities(replica.executor)
     if plan.coupling.removes_drift:
         velocities -= (masses * velocities).sum(axis=0) * plan.coupling.inverse_total_mass * plan.constraints.free
     twice_kinetic = (masses * velocities**2).sum()
-    scale = np.sqrt(plan.coupling.freedom * thermal / twice_kinetic) if thermal else 0.0
-    stepper.set_velocities(velocities * scale, constrain=True)
+    return velocities * (np.sqrt(plan.coupling.freedom * thermal / twice_kinetic) if thermal else 0.0)

@@ -1,13 +1,13 @@
 """The buffers that a run's future depends on, and their way to and from the host."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from mdlite.backends.interface import Configuration, Executor
 from mdlite.engine.geometry import wrapped
-from mdlite.formula import Number, Value, Vector
+from mdlite.formula import Number, Value, Vector, select
 from mdlite.physics.box import Box
 from mdlite.physics.constants import COULOMB
 from mdlite.physics.precise import Precise
@@ -45,11 +45,16 @@ class State:
         self.images = Rows("images", atoms)  # box vectors that wrapping took off the positions
         self.clock = Array("clock", 4, np.int32)  # the step, then the seed: low word, high word
         self.arrays = [self.clock]
+        self.travelling: list[Buffer] = [*self.current, self.remainders, self.velocities, self.images]
 
-    def declare(self, name: str, size: int) -> Array:
-        """Floats that a part of the plan keeps from step to step. Asking again gives the same buffer."""
+    def declare(self, name: str, size: int, travels: bool = False) -> Array:
+        """Floats that a part of the plan keeps from step to step. Asking again gives the same buffer.
+
+        What `travels` goes with the atoms when two replicas exchange them.
+        """
         if name not in (array.name for array in self.arrays):
             self.arrays.append(Array(name, size))
+            self.travelling += self.arrays[-1:] * travels
         return next(array for array in self.arrays if array.name == name)
 
     def __iter__(self) -> Iterator[Buffer]:
@@ -81,6 +86,20 @@ class State:
                     theirs[index] = ours[index]
 
         return [for_each("copy_atoms", self.atoms, copy_atom), once("copy_rest", copy_rest)]
+
+    def keep_lists_of(self, earlier: "State", unless: Array) -> list[Map]:
+        """Take back all that a search and a pruning have changed since the State was `earlier`."""
+
+        def keep(pairs: Iterable[tuple[Rows, Rows]], row: Number) -> None:
+            for ours, theirs in pairs:
+                (new, new_fourth), (old, old_fourth) = ours.load(row), theirs.load(row)
+                *vector, fourth = (select(unless[0] > 0, *both) for both in zip((*new, new_fourth), (*old, old_fourth)))
+                ours.store(row, Vector(*vector), fourth)
+
+        return [
+            for_each("keep_atoms", self.atoms, lambda atom: keep(zip(self._per_atom(), earlier._per_atom()), atom)),
+            for_each("keep_boxes", 3, lambda row: keep(zip(self._boxes(), earlier._boxes()), row)),
+        ]
 
     # For traced kernels.
 

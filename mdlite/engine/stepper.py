@@ -2,8 +2,9 @@
 
 import logging
 import math
-from dataclasses import asdict, dataclass, replace
-from functools import lru_cache
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from operator import or_
 from typing import Any
 
@@ -16,17 +17,21 @@ from mdlite.engine.failures import Breakdown, explain
 from mdlite.engine.forces import RADIUS_GROWTH
 from mdlite.engine.geometry import local_density
 from mdlite.engine.jig_checks import adjusted_jigs
-from mdlite.engine.list_policy import LOWEST_TEMPERATURE, ListPolicy, all_pairs, choose_policy
+from mdlite.engine.list_policy import ListPolicy, all_pairs, choose_policy
+from mdlite.engine.replica import Member, Replica
 from mdlite.engine.vacuum import with_finite_cutoffs
 from mdlite.engine.watchdog import Alarm
 from mdlite.jigs import Jig
 from mdlite.physics.coulomb import short_range
 from mdlite.physics.list_buffer import BufferModel
+from mdlite.plan import Launch
 from mdlite.settings import Settings
 from mdlite.system import System
 
 REVIEW_INTERVAL = 1000  # steps between looks at whether the buffers still suit the temperature and the density
 MOST_RECORDINGS = 64
+_FATAL = 1 << Flag.NOT_FINITE | 1 << Alarm.BROKEN_CONSTRAINT
+_OF_THE_BOX = 1 << Alarm.UNSTABLE_BOX | 1 << Alarm.SMALL_BOX
 
 log = logging.getLogger("mdlite")
 
@@ -50,110 +55,131 @@ def _batch(first: Step, phase: int, count: int, intervals: tuple[int, int, int],
 
 
 class Stepper:
-    """A run on a device. The bits of its trajectory do not depend on where batches end or which steps are observed."""
+    """Replicas that share a plan on a device, and so every launch. A single run is one replica.
 
-    def __init__(self, system: System, settings: Settings, device: Device, provider: str, seed: int) -> None:
-        self.system, self._settings, self._device, self._provider = system, settings, device, provider
-        self.step = settings.first_step
-        self._density = local_density(system)
-        self._model = BufferModel(system, settings, short_range(with_finite_cutoffs(settings)))
-        self._must_search = True
-        self._load(self._choose_policy(settings.draw_temperature, self._density).search_radius)
-        self.plan.state.write_clock(self.executor, self.step, seed)
-        self.plan.state.write_velocities(self.executor, np.zeros((len(system), 3)), system.masses)  # for the masses
-        self.set_positions(system.positions)
-        self.set_jigs(system.jigs)
+    The bits of a replica's trajectory do not depend on where batches end, on which steps are observed, or on which
+    other replicas are there. A flag in one rolls all back, and a search that only some need leaves the others' lists
+    as they were. `members` are the replicas, if not just the one that the plan is made from. With `hottest` (K), the
+    lists' lifetimes are fixed to suit it; without, they follow the first replica's temperature.
+    """
+
+    def __init__(
+        self,
+        system: System,
+        settings: Settings,
+        device: Device,
+        provider: str,
+        seed: int,
+        members: Sequence[Member] = (),
+        hottest: float | None = None,
+    ) -> None:
+        self._members = members or [Member(system, settings, seed)]
+        self._make_plan = partial(DynamicsPlan, system, settings, device, provider, replicas=len(self._members))
+        self._device, self.step = device, settings.first_step
+        model, density = (
+            BufferModel(system, settings, short_range(with_finite_cutoffs(settings))),
+            local_density(system),
+        )
+        choose = partial(choose_policy, model, device.list_costs, scales=settings.barostat != "no")
+        expected = choose(settings.draw_temperature if hottest is None else hottest, density)
+        self.replicas: list[Replica] = []
+        self.broken: int | None = None  # the last to break down
+        self._load(expected.search_radius)
+        self._policy_basis: tuple[float, ...] = tuple(device.list_costs)  # what a policy takes from the device
+        self._lifetimes = None if hottest is None else expected.lifetimes
+        choose = partial(choose, lifetimes=self._lifetimes)
+        if isinstance(self.plan.forces.loops, WithoutList):
+            choose, self._policy_basis, self._lifetimes = partial(all_pairs), (), None
+
+        for index, member in enumerate(self._members):
+            replica = Replica(member, density if member.system is system else local_density(member.system), choose)
+            replica.attach(self.plan, self.executor, index)
+            self.plan.state.write_clock(replica.executor, self.step, member.seed)
+            self.plan.state.write_velocities(replica.executor, np.zeros((len(system), 3)), system.masses)  # the masses
+            self.plan.forces.jigs.write_settings(replica.executor, member.system.jigs)
+            replica.write_positions(member.system.positions, member.system.box)
+            self.replicas.append(replica)
+        self._follow_positions()
 
     def _load(self, capacity_radius: float) -> None:
-        self._capacity_radius = capacity_radius
-        self.plan = DynamicsPlan(self.system, self._settings, self._device, self._provider, capacity_radius)
-        self.executor = self._device.load(self.plan.buffers())
-        self._recordings: dict[Batch, Any] = {}
+        self._capacity_radius, self.plan = capacity_radius, self._make_plan(capacity_radius)
+        self.executor = self._device.load(self.plan.buffers(), len(self._members))
+        self._recordings: dict[Batch | int, Any] = {}
+        for index, replica in enumerate(self.replicas):
+            replica.attach(self.plan, self.executor, index)
+
+    def _follow_positions(self) -> None:
+        self.executor.run(self.plan.forces.follow_box + self.plan.forces.place_sites)
+
+    # For a single run: the first replica.
+
+    @property
+    def system(self) -> System:
+        return self.replicas[0].system
+
+    @property
+    def policy(self) -> ListPolicy:
+        return self.replicas[0].policy
 
     def set_positions(self, positions: np.ndarray, box: np.ndarray | None = None) -> None:
-        system = replace(self.system, positions=positions, box=self.system.box if box is None else box)
-        self.plan.state.write_positions(self.executor, system, self._settings)
-        self.executor.run(self.plan.forces.follow_box + self.plan.forces.place_sites)
-        self.plan.forces.jigs.note_jump(self.executor)
-        self._must_search = True
+        self.replicas[0].write_positions(positions, self.system.box if box is None else box)
+        self._follow_positions()
 
     def set_jigs(self, jigs: tuple[Jig, ...]) -> None:
-        self.system = replace(self.system, jigs=adjusted_jigs(self.system.jigs, jigs))
+        self.replicas[0].system = replace(self.system, jigs=adjusted_jigs(self.system.jigs, jigs))
         self.plan.forces.jigs.write_settings(self.executor, self.system.jigs)
 
     def current_jigs(self) -> tuple[Jig, ...]:
-        return self.plan.forces.jigs.advanced(self.executor, self.system.jigs)
-
-    def set_velocities(self, velocities: np.ndarray, constrain: bool = False) -> None:
-        self.plan.state.write_velocities(self.executor, velocities * self.plan.constraints.free, self.system.masses)
-        self.executor.run(self.plan.constrain_velocities * constrain + self.plan.measure)
-        self._adopt(self._temperature())
+        return self.current_system().jigs
 
     def current_system(self) -> System:
-        state, executor = self.plan.state, self.executor
-        positions, velocities = state.read_positions(executor), state.read_velocities(executor)
-        box, jigs = state.read_box(executor), self.current_jigs()
-        return replace(self.system, positions=positions, velocities=velocities, box=box, jigs=jigs)
+        return self.current_systems()[0]
+
+    # For all replicas.
+
+    def current_systems(self) -> list[System]:
+        self.plan.forces.jigs.look(self.executor)
+        return [replica.current_system() for replica in self.replicas]
+
+    def set_velocities(self, *velocities: np.ndarray, constrain: bool = False) -> None:
+        """An array for each replica."""
+        for replica, own in zip(self.replicas, velocities, strict=True):
+            self.plan.state.write_velocities(replica.executor, own * self.plan.constraints.free, self.system.masses)
+        self.executor.run(self.plan.constrain_velocities * constrain + self.plan.measure)
+        for replica in self.replicas:
+            replica.adopt(replica.temperature())
+
+    def settle_after_exchange(self) -> None:
+        """It changes the last bits of those that kept their configurations too, so it is due on every device."""
+        self._run_often(self.plan.after_exchange)
+        for replica in self.replicas:
+            replica.must_search = True
 
     # Checkpoints.
 
-    def save(self) -> dict[str, Any]:
-        """All that the run's future depends on, besides the system and settings that it was made from.
+    def save(self, replica: int = 0) -> dict[str, Any]:
+        """All that a replica's future depends on, besides the system and settings that it was made from.
 
         Checkpoints store this, so its keys and the State's buffers are part of their format.
         """
-        return {
-            "step": self.step,
-            "must_search": self._must_search,
-            "policy": asdict(self.policy),
-            "policy_basis": self._policy_basis(),
-            "jigs": self.system.jigs,
-            "buffers": self.plan.state.snapshot(self.executor),
-        }
+        return {"step": self.step, "policy_basis": self._policy_basis, **self.replicas[replica].save()}
 
-    def restore(self, saved: dict[str, Any]) -> None:
+    def restore(self, *saved: dict[str, Any]) -> None:
         """From any step and any device. The State holds what the lists were made from, so they come back the same."""
-        self.step, self._must_search, self.policy = saved["step"], saved["must_search"], ListPolicy(**saved["policy"])
-        self.system = replace(self.system, jigs=saved["jigs"])
+        (self.step,) = {each["step"] for each in saved}
         while True:
-            self.plan.saved.restore(self.executor, saved["buffers"])
+            for replica, own in zip(self.replicas, saved, strict=True):
+                replica.restore(own)
             self.executor.run(self.plan.roll_back)
-            if saved["policy_basis"] != self._policy_basis():
-                self._adopt(self.policy.temperature)
-            if self._must_search:
+            for replica, own in zip(self.replicas, saved):
+                if own["policy_basis"] != self._policy_basis:
+                    replica.adopt(replica.policy.temperature)
+            if all(replica.must_search for replica in self.replicas):
                 return
             self.executor.run(self.plan.forces.rebuild)
-            if not self.executor.read(self.plan.forces.flags)[Flag.LIST_OVERFLOW]:
+            if not any(each.executor.read(self.plan.forces.flags)[Flag.LIST_OVERFLOW] for each in self.replicas):
                 return
             self._enlarge()
-
-    # The pair list's policy.
-
-    def _policy_basis(self) -> tuple[float, ...]:
-        """What it takes from the device."""
-        return () if isinstance(self.plan.forces.loops, WithoutList) else tuple(self._device.list_costs)
-
-    def _temperature(self) -> float:
-        velocities = self.plan.state.read_velocities(self.executor)
-        return max(self.plan.watchdog.temperature_for(self.system.masses, velocities), self.plan.coupling.temperature)
-
-    def _current_density(self) -> float:
-        if not self.plan.barostat:
-            return self._density
-        growth = (self.plan.state.read_box(self.executor).diagonal() / self.system.box.diagonal()).prod()
-        return self._density / min(float(growth), 1.0)  # a liquid in a growing box stays as dense
-
-    def _choose_policy(self, temperature: float, density: float) -> ListPolicy:
-        scales = self._settings.barostat != "no"
-        return choose_policy(self._model, self._device.list_costs, temperature, density, scales)
-
-    def _adopt(self, temperature: float) -> None:
-        choose = all_pairs if isinstance(self.plan.forces.loops, WithoutList) else self._choose_policy
-        policy = choose(temperature, self._current_density())
-        self.policy, self._must_search = policy, True
-        self.plan.forces.write_radii(self.executor, policy.search_radius, policy.prune_radius)
-        self.plan.watchdog.allow_for(self.executor, policy)
-        log.debug("Pair list from step %d: %s", self.step, policy)
 
     # Batches.
 
@@ -163,13 +189,20 @@ class Stepper:
 
     def next_batch(self, most_steps: int, observe: bool, probe: bool = False) -> Batch:
         """It starts at the current step, which is the one observed."""
-        count = min(most_steps, REVIEW_INTERVAL - self.step % REVIEW_INTERVAL)
-        couple = self.plan.barostat.interval if self.plan.barostat else 0
-        intervals = self.policy.search_interval, self.policy.prune_interval, couple
-        first = Step(search=self._must_search, prune=self._must_search, observe=observe)
-        return _batch(first, self.step % math.lcm(*filter(None, intervals)), count, intervals, probe)
+        step, lifetimes = self.step, self._lifetimes or self.policy.lifetimes
+        count = min(most_steps, REVIEW_INTERVAL - step % REVIEW_INTERVAL)
+        for replica in self.replicas:
+            if (own := replica.policy.search_interval) < lifetimes[0]:  # too hot for the others' lifetimes
+                count, replica.must_search = min(count, own - step % own), replica.must_search or step % own == 0
+        searches = [replica.must_search for replica in self.replicas]
+        for_all = all(searches) or step % lifetimes[0] == 0
+        first = Step(for_all, for_all, observe=observe, search_some=any(searches) and not for_all)
+        intervals = *lifetimes, self.plan.barostat.interval if self.plan.barostat else 0
+        return _batch(first, step % math.lcm(*filter(None, intervals)), count, intervals, probe)
 
     def submit(self, batch: Batch) -> None:
+        for replica in self.replicas if batch.steps[0].search_some else ():
+            replica.executor.write(self.plan.wants_search, np.array([replica.must_search], np.int32))
         if batch not in self._recordings:
             if len(self._recordings) >= MOST_RECORDINGS:
                 del self._recordings[next(iter(self._recordings))]
@@ -177,34 +210,41 @@ class Stepper:
         self.executor.submit(self._recordings[batch])
 
     def finish(self, batch: Batch) -> None:
-        """Wait for a submitted batch. If its list went stale, only the steps up to then are taken."""
+        """Wait for a submitted batch. If a list went stale, only the steps up to then are taken."""
         self.executor.wait()
-        clean_steps, flags = self.executor.read(self.plan.watchdog.verdict).tolist()
-        if flags >> Flag.LIST_OVERFLOW & 1:
+        verdicts = [replica.executor.read(self.plan.watchdog.verdict).tolist() for replica in self.replicas]
+        clean_steps = min(verdicts)[0]
+        raised = [flags * (steps == clean_steps) for steps, flags in verdicts]  # later ones will come up again
+        if any(flags >> Flag.LIST_OVERFLOW & 1 for flags in raised):
             self._grow_list(batch)
             self.submit(batch)
             return self.finish(batch)
-        of_the_box = 1 << Alarm.UNSTABLE_BOX | 1 << Alarm.SMALL_BOX  # a probe never uses the box that it makes
-        if flags & (1 << Flag.NOT_FINITE | 1 << Alarm.BROKEN_CONSTRAINT | of_the_box * (not batch.probe)):
-            raise self._failure(batch, clean_steps, flags)
+        fatal = _FATAL if batch.probe else _FATAL | _OF_THE_BOX  # a probe never uses the box that it makes
+        for index, flags in enumerate(raised):
+            if flags & fatal:
+                raise self._failure(batch, clean_steps, index, flags)
         if batch.probe:  # a search or pruning in it is repeated by the real step
-            return self.executor.run(self.plan.roll_back)
-        if flags and clean_steps + 1 < len(batch.steps):
+            return self._run_often(self.plan.roll_back)
+        if clean_steps + 1 < len(batch.steps):
             self._replay(batch, clean_steps + 1)
-        self.step, self._must_search = self.step + min(clean_steps + 1, len(batch.steps)), bool(flags)
-        if flags >> Flag.STALE_LIST & 1 or (flags and self._has_condensed()):
-            self._adopt(max(self._temperature(), self.policy.temperature))
-        elif self.step % REVIEW_INTERVAL == 0 and (self._has_cooled() or self._has_condensed()):
-            self._adopt(self._temperature())
-        self.plan.forces.jigs.check_grips(self.executor, self.step)
+        self.step += min(clean_steps + 1, len(batch.steps))
+        for replica, flags in zip(self.replicas, raised):
+            replica.must_search = bool(flags)
+            if flags >> Flag.STALE_LIST & 1 or (flags and replica.has_condensed()):
+                replica.adopt(max(replica.temperature(), replica.policy.temperature))
+            elif self.step % REVIEW_INTERVAL == 0 and (replica.has_cooled() or replica.has_condensed()):
+                replica.adopt(replica.temperature())
+        for index, replica in enumerate(self.replicas):
+            if breakdown := self.plan.forces.jigs.lost_grip(replica.executor, self.step):
+                raise self._blamed(index, breakdown)
         return None
 
-    def _has_cooled(self) -> bool:
-        floor = max(self.plan.coupling.temperature, LOWEST_TEMPERATURE)
-        return floor < 0.75 * self.policy.temperature and self._temperature() < 0.75 * self.policy.temperature
-
-    def _has_condensed(self) -> bool:
-        return self._current_density() > 1.2 * self.policy.density
+    def _run_often(self, launches: list[Launch]) -> None:
+        """`launches` is one of the plan's own lists."""
+        if id(launches) not in self._recordings:
+            self._recordings[id(launches)] = self.executor.record(launches)
+        self.executor.submit(self._recordings[id(launches)])
+        self.executor.wait()
 
     def _replay(self, batch: Batch, steps: int) -> None:
         """Go back to the batch's start, and take only its first steps."""
@@ -215,21 +255,33 @@ class Stepper:
 
     def _grow_list(self, batch: Batch) -> None:
         """Leaves the run at the batch's start. The list's capacity changes no result."""
-        snapshot = self.plan.saved.snapshot(self.executor)
+        snapshots = [self.plan.saved.snapshot(replica.executor) for replica in self.replicas]
         self._enlarge()
-        self.plan.state.restore(self.executor, snapshot)
+        for replica, snapshot in zip(self.replicas, snapshots):
+            self.plan.state.restore(replica.executor, snapshot)
         self.executor.run(self.plan.forces.follow_box if batch.steps[0].search else self.plan.forces.rebuild)
         log.debug("The pair list overflowed after step %d, and was enlarged.", self.step)
 
     def _enlarge(self) -> None:
-        del self.executor, self._recordings  # free the device's memory first
-        self._load(max(self._capacity_radius * RADIUS_GROWTH, self.policy.search_radius))
+        for holder in self, *self.replicas:  # free the device's memory first
+            del holder.executor
+        del self._recordings
+        self._load(max(self._capacity_radius * RADIUS_GROWTH, *(each.policy.search_radius for each in self.replicas)))
 
-    def _failure(self, batch: Batch, clean_steps: int, flags: int) -> Breakdown:
-        """Leaves the run at its last good step."""
+    def _failure(self, batch: Batch, clean_steps: int, index: int, flags: int) -> Breakdown:
+        """Leaves all replicas at the last good step of the one that failed."""
         self._replay(batch, clean_steps + 1)
         with np.errstate(all="ignore"):
-            failed = self.current_system()
+            failed = self.current_systems()[index]
         self._replay(batch, clean_steps)
-        self.step, self._must_search = self.step + clean_steps, True
-        return explain(flags, self.step, self.current_system(), failed, self._settings)
+        self.step += clean_steps
+        for replica in self.replicas:
+            replica.must_search = True
+        settings = self.replicas[index].settings
+        return self._blamed(index, explain(flags, self.step, self.current_systems()[index], failed, settings))
+
+    def _blamed(self, index: int, breakdown: Breakdown) -> Breakdown:
+        if name := self.replicas[index].name:
+            breakdown.args = (f"{name}: {breakdown}",)
+        self.broken = index
+        return breakdown

@@ -18,7 +18,7 @@ class Trial:
         self, system: System, settings: Settings, device: Device, fft: str, batch_steps: int | None = None
     ) -> None:
         self.stepper = Stepper(prepared(system, settings), settings, device, fft, seed=1)
-        start(self.stepper, settings, seed=1)
+        start(self.stepper, settings)
         self.stepper.compile()
         self._runner = Runner(self.stepper, settings, batch_steps)
 

@@ -8,6 +8,7 @@ from mdlite.plan import Accumulator, Buffer, Sums
 
 FIXED_SCALE = 2**24
 ALIGNMENT = 4096  # bytes from one replica's copy to the next, so that each can be a sub-buffer on any device
+WATCHED_ALIGNMENT = 256  # for the small buffers that come back with every submission
 
 
 def size_of(buffer: Buffer) -> int:
@@ -19,7 +20,8 @@ def size_of(buffer: Buffer) -> int:
 
 def stride_of(buffer: Buffer, replicas: int) -> int:
     """Bytes from one replica's copy to the next."""
-    return 0 if buffer.shared or replicas == 1 else -(-size_of(buffer) // ALIGNMENT) * ALIGNMENT
+    alignment = WATCHED_ALIGNMENT if buffer.watched else ALIGNMENT
+    return 0 if buffer.shared or replicas == 1 else -(-size_of(buffer) // alignment) * alignment
 
 
 def total_size_of(buffer: Buffer, replicas: int) -> int:

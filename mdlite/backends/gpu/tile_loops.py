@@ -14,6 +14,7 @@ from mdlite.plan import Accumulator, Array, Launch, Loop, Rows, Sums
 CLUSTER = 16  # as in kernels/common.h
 MOST_SLOTS = 2**24  # an entry of the pair list has 24 bits for one
 WARPS_PER_UNIT = 32  # enough to keep a multiprocessor busy
+USUAL_RADIUS = 1.2  # nm, of a searched list
 
 
 class TileLoops(Loops):
@@ -28,18 +29,20 @@ class TileLoops(Loops):
         self._clusters = clusters = (atoms + (CLUSTER - 1) * min(columns, atoms)) // CLUSTER
         self._slots = slots = clusters * CLUSTER
 
-        # Half of what lies within the radius of a cube, with room for clusters that are longer than that.
-        radius = problem.capacity_radius
-        volume = side**3 + 6 * side**2 * radius + 3 * math.pi * side * radius**2 + 4 / 3 * math.pi * radius**3
-        capacity, masked_capacity = (
-            math.ceil(min(share * volume * problem.density, problem.most_neighbours) / 64) * 64 for share in (0.75, 0.1)
-        )
+        def entries(share: float, radius: float) -> int:
+            """A share of the atoms within the radius of a cubic cluster."""
+            volume = side**3 + 6 * side**2 * radius + 3 * math.pi * side * radius**2 + 4 / 3 * math.pi * radius**3
+            return math.ceil(min(share * volume * problem.density, problem.most_neighbours) / 64) * 64
+
+        # Half of them, with room for clusters that are longer than a cube.
+        capacity, masked_capacity = (entries(share, problem.capacity_radius) for share in (0.75, 0.1))
         self._capacities = {"capacity": capacity, "masked_capacity": masked_capacity}
         if slots >= MOST_SLOTS or clusters * capacity >= 2**31:
             raise InputError(
                 f"{atoms:,} atoms with this cut-off are too many for a GPU's pair list. Use --backend cpu."
             )
-        tiles = max(1, int(0.25 * min(capacity, 2 * atoms) / dialect.lanes))  # in a pruned list, roughly
+        # In a pruned list, roughly. The splits set the order of sums, so they must not follow the capacity.
+        tiles = max(1, int(0.25 * min(entries(0.75, USUAL_RADIUS), 2 * atoms) / dialect.lanes))
         self._splits = min(tiles, math.ceil(WARPS_PER_UNIT * compute_units / clusters))
 
         masked = clusters * self._capacities["masked_capacity"]
