@@ -1,29 +1,30 @@
 """Energy minimisation: the Python interface and its output files."""
 
-import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from mdlite import __version__
 from mdlite.backends.interface import Request
 from mdlite.devices import open_checked
 from mdlite.engine.descent import Point, descend
 from mdlite.engine.evaluator import Evaluator
-from mdlite.engine.geometry import describe_atom, prepared, wrapped
-from mdlite.engine.outputs import output_paths
-from mdlite.engine.production import back_up
+from mdlite.engine.geometry import describe_atom, prepared
 from mdlite.engine.surface import Plane, Surface
 from mdlite.errors import InputError
-from mdlite.io.gro import write_gro
 from mdlite.io.table import TableWriter
 from mdlite.io.whole import Unwrapper
 from mdlite.physics.virtual_sites import with_sites_placed
+from mdlite.run.files import write_structure
+from mdlite.run.log import LogWriter
+from mdlite.run.outputs import close_quietly
+from mdlite.run.safety import back_up, locked, prefixed, writing
 from mdlite.settings import Settings
 from mdlite.system import System
+
+SUFFIXES = "gro", "csv", "log"
 
 Reporter = Callable[[int, dict[str, float]], object]  # the step, and the other columns of the .csv file
 
@@ -67,16 +68,12 @@ def minimize(
     """
     if settings.dynamics_refusals:
         raise InputError("\n".join(settings.dynamics_refusals))
-    paths = None if output is None else minimizer_paths(output, settings)
-    if paths and not paths["log"].parent.is_dir():
-        raise InputError(f"{paths['log'].parent} is not a folder. Create it, or choose another output prefix.")
-    search = _Search(system, settings, backend, Request(len(system), device, threads, precise_maths), fft)
-    reporter = reporter or (lambda step, row: None)
-    return _run_to_files(search, paths, reporter) if paths else search.run(reporter)
-
-
-def minimizer_paths(prefix: str | Path, settings: Settings) -> dict[str, Path]:
-    return {suffix: path for suffix, path in output_paths(prefix, settings).items() if suffix in ("gro", "csv", "log")}
+    request, reporter = Request(len(system), device, threads, precise_maths), reporter or (lambda step, row: None)
+    if output is None:
+        return _Search(system, settings, backend, request, fft).run(reporter)
+    paths = prefixed(output, SUFFIXES)
+    with locked(output):
+        return _run_to_files(_Search(system, settings, backend, request, fft), paths, reporter)
 
 
 class _Search:
@@ -151,18 +148,21 @@ def _most_strained(point: Point) -> int:
 
 
 def _run_to_files(search: _Search, paths: dict[str, Path], reporter: Reporter) -> Minimum:
-    for path in paths.values():
-        back_up(path)
-    with paths["log"].open("w", encoding="utf-8", buffering=1) as log, closing(TableWriter(paths["csv"])) as table:
-        print(f"mdlite {__version__}, {time.strftime('%Y-%m-%d %H:%M:%S')}\n{search}", file=log)
+    back_up(*paths.values())
+    with ExitStack() as files:
+        log = LogWriter(paths["log"])
+        files.callback(close_quietly, log)
+        log.write_heading(str(search))
+        with writing(paths["csv"]):
+            table = TableWriter(paths["csv"])
+        files.callback(close_quietly, table)
 
         def report(step: int, row: dict[str, float]) -> object:
-            table.write({"step": step, "time": step, **row})  # as in GROMACS, a minimiser's time counts steps
+            with writing(paths["csv"]):
+                table.write({"step": step, "time": step, **row})  # as in GROMACS, a minimiser's time counts steps
             return reporter(step, row)
 
         minimum = search.run(report)
-        system = minimum.system
-        whole = Unwrapper(system)(wrapped(system.positions, system.box)[0], system.box)
-        write_gro(paths["gro"], replace(system, positions=whole))
-        print(minimum, file=log)
+        write_structure(paths["gro"], minimum.system, Unwrapper(minimum.system))
+        log.write(minimum)
     return minimum

@@ -1,5 +1,6 @@
 """The Python interface: a run that can be continued, and single evaluations."""
 
+import logging
 import math
 import secrets
 from collections.abc import Callable
@@ -12,15 +13,21 @@ from mdlite.backends.interface import Request
 from mdlite.devices import open_checked, open_fastest
 from mdlite.engine.evaluator import Evaluation, Evaluator
 from mdlite.engine.geometry import describe_atom, prepared
-from mdlite.engine.production import Timing, run_to_files
 from mdlite.engine.reporting import Frame, Runner, Subscription
 from mdlite.engine.starting import checked_velocities, start
 from mdlite.engine.stepper import Stepper
 from mdlite.engine.summary import summary
 from mdlite.errors import InputError, SimulationError
+from mdlite.io.checkpoint import SUFFIX, Checkpoint, read_checkpoint, write_checkpoint
 from mdlite.jigs import Jig
+from mdlite.run.changes import refuse_changes
+from mdlite.run.files import RunFiles
+from mdlite.run.production import Schedule, Timing, last_step, produce
+from mdlite.run.safety import check_output, replacing
 from mdlite.settings import Settings
 from mdlite.system import System
+
+log = logging.getLogger("mdlite")
 
 
 def evaluate(
@@ -74,7 +81,8 @@ class Simulation:
             raise InputError("batch_steps must be 1 or more, and the seed 0 or more.")
         self.settings = settings
         self.seed = next(given for given in (seed, settings.seed, secrets.randbits(32)) if given is not None)
-        system = prepared(system, settings)
+        self._asked = settings if seed is None else replace(settings, seed=seed)
+        self._start = system = prepared(system, settings)
         request, reason = Request(len(system), device, threads, precise_maths), ""
         if backend == "auto":
             opened, reason = open_fastest(system, settings, request, fft)
@@ -84,10 +92,10 @@ class Simulation:
         start(self._idle_stepper, settings, self.seed)
         self._idle_stepper.compile()
         self._runner = Runner(self._idle_stepper, settings, batch_steps)
-        self._summary = summary(self._idle_stepper, settings, opened, reason, self.seed)
+        self._device, self._reason = opened, reason
 
     def __str__(self) -> str:
-        return self._summary
+        return summary(self._idle_stepper, self.settings, self._device, self._reason, self.seed)
 
     def add_reporter(self, reporter: Callable[[Frame], object], every: int, *, atoms: bool = False) -> None:
         """Call `reporter(frame)` at each step that is a multiple of `every`. With `atoms`, frames carry the arrays."""
@@ -101,12 +109,52 @@ class Simulation:
             raise InputError(f"steps must be a whole number, 0 or more, not {steps}.")
         self._runner.run(self._stepper.step + int(steps), lambda: False)
 
-    def run_to_files(self, prefix: str | Path = "md", *, progress: Callable[[int], object] | None = None) -> Timing:
-        """Do what `mdlite run` does: go on until `settings.steps` are done, writing PREFIX.gro, .xtc, .csv and .log.
+    def run_to_files(
+        self,
+        prefix: str | Path = "md",
+        *,
+        resume: bool = False,
+        checkpoint_every: int | None = None,
+        max_hours: float | None = None,
+        progress: Callable[[int], object] | None = None,
+    ) -> Timing:
+        """Do what `mdlite run` does: go on until `settings.steps` are done, writing PREFIX.gro, .xtc, .csv and so on.
 
+        With `resume`, first go to the checkpoint of that prefix, if it has one.
         `progress(step)` is called after each batch; if it returns True, the run ends there in good order.
         """
-        return run_to_files(self._runner, self._stepper, self.settings, prefix, self._summary, progress)
+        schedule, stepper = Schedule(checkpoint_every, max_hours), self._stepper
+        with RunFiles(prefix, self._start, self._asked) as files:
+            checkpoint = next(files.checkpoints(), None) if resume else None
+            if checkpoint:
+                self._restore(checkpoint)
+            files.open(checkpoint, str(self))
+            first, end = stepper.step, last_step(self.settings)
+            if resume:
+                note = self._resumption(checkpoint) if checkpoint else f"{prefix} has no checkpoint: starting afresh."
+                log.info(note)
+                files.log.write(note)
+            end = None if end is None else max(first, end)
+            seconds = produce(
+                self._runner, stepper, files, end, schedule, self._checkpoint, progress or (lambda _: None)
+            )
+            timing = Timing(stepper.step - first, seconds, self.settings.time_step)
+            files.log.write(timing)
+        return timing
+
+    def save_checkpoint(self, path: str | Path) -> None:
+        """Keep the whole state in a .checkpoint file. One that is there is replaced atomically."""
+        if Path(path).suffix.lower() != SUFFIX:
+            raise InputError(f"{path}: the name of a checkpoint must end in {SUFFIX}.")
+        check_output(Path(path))
+        with replacing(Path(path)) as draft:
+            write_checkpoint(draft, self._checkpoint())
+
+    def load_checkpoint(self, path: str | Path) -> None:
+        """Go to a checkpoint of a simulation that was made from the same system and settings, on any device."""
+        checkpoint = read_checkpoint(Path(path))
+        refuse_changes(Path(path), checkpoint, self._start, self._asked)
+        self._restore(checkpoint)
 
     def frame(self) -> Frame:
         """The current step, with its energies and arrays."""
@@ -155,6 +203,29 @@ class Simulation:
     def system(self) -> System:
         """The system as it is now."""
         return self._stepper.current_system()
+
+    def _checkpoint(self) -> Checkpoint:
+        stepper, settings = self._stepper, replace(self.settings, seed=self.seed)
+        return Checkpoint.of(self._start, settings, self._device_name, stepper.step, self.system, stepper.save())
+
+    def _restore(self, checkpoint: Checkpoint) -> None:
+        assert checkpoint.settings.seed is not None
+        self._stepper.restore(checkpoint.state)
+        self.seed = checkpoint.settings.seed
+        for subscription in self._runner.subscriptions:
+            subscription.last_step = None if subscription.last_step != self.step else self.step
+
+    def _resumption(self, checkpoint: Checkpoint) -> str:
+        note, end = f"Resuming from step {self.step}.", last_step(self.settings)
+        if end is not None and self.step >= end:
+            note += f" Its {self.settings.steps:,} steps are done; ask for more in all to extend the run."
+        if checkpoint.device != self._device_name:
+            note += f" It ran on {checkpoint.device}, so the rounding differs from here on."
+        return note
+
+    @property
+    def _device_name(self) -> str:
+        return f"{self._device.backend} ({self._device.description})"
 
     @property
     def _stepper(self) -> Stepper:

@@ -116,8 +116,8 @@ def convert(source: Source, output: Output, forcefield: Forcefield = "uff", mini
 
 def _finish(structure: "Structure", output: Path, forcefield: str = "uff", minimize: bool = False) -> None:
     from mdlite import nano
-    from mdlite.engine.production import back_up
     from mdlite.io.saved import SUFFIX
+    from mdlite.run.safety import back_up
 
     options.check_output(output)
     saving = output.suffix.lower() == SUFFIX

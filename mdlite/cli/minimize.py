@@ -1,28 +1,25 @@
 """`mdlite minimize`"""
 
 import json
-import signal
 import sys
 import time
-from contextlib import ExitStack
 from pathlib import Path
-
-from typer import Exit
 
 import mdlite
 from mdlite.cli import options
+from mdlite.cli.progress import StopRequest
 
 LINE_PERIOD = 5.0  # s
 
 
-class _Progress(ExitStack):
+class _Progress(StopRequest):
     """Prints a line now and then. Once there is a point to keep, Ctrl-C is a request to stop in good order."""
 
-    stopped, _shown = False, 0.0
+    _shown = 0.0
 
     def __call__(self, step: int, row: dict[str, float]) -> bool:
-        for number in (signal.SIGINT, signal.SIGTERM) if step == 0 else ():
-            self.callback(signal.signal, number, signal.signal(number, self._stop))
+        if step == 0:
+            self.listen()
         if step == 0 or time.perf_counter() - self._shown > LINE_PERIOD:
             self._shown = time.perf_counter()
             print(
@@ -30,9 +27,6 @@ class _Progress(ExitStack):
                 file=sys.stderr,
             )
         return self.stopped
-
-    def _stop(self, *_: object) -> None:
-        self.stopped = True
 
 
 def minimize(
@@ -51,14 +45,16 @@ def minimize(
     as_json: options.Json = False,
 ) -> None:
     """Minimise the energy, and write PREFIX.gro, .csv and .log. A structure is also saved as PREFIX.mdlite."""
-    from mdlite.engine.production import back_up
+    from mdlite.io.checkpoint import SUFFIX as CHECKPOINT_SUFFIX
     from mdlite.io.loading import OTHER_SUFFIXES
     from mdlite.io.saved import SUFFIX, save
-    from mdlite.minimization import minimizer_paths
+    from mdlite.minimization import SUFFIXES
+    from mdlite.run.safety import back_up, prefixed, writing
 
     system, settings = mdlite.load(conf, top=top, mdp=mdp, index=index, restraints=restraints, forcefield=forcefield)
-    saved = None if conf.suffix.lower() not in OTHER_SUFFIXES else Path(f"{output}{SUFFIX}")
-    paths = [*minimizer_paths(output, settings).values(), *filter(None, [saved])]
+    needs_saving = conf.suffix.lower() in (*OTHER_SUFFIXES, CHECKPOINT_SUFFIX) and not top
+    saved = Path(f"{output}{SUFFIX}") if needs_saving else None
+    paths = [*prefixed(output, SUFFIXES).values(), *filter(None, [saved])]
     for path in paths:
         options.check_output(path, conf, top, mdp, index, restraints)
     for note in settings.notes:
@@ -77,11 +73,10 @@ def minimize(
         )
     if saved:
         back_up(saved)
-        save(saved, result.system, settings)
+        with writing(saved):
+            save(saved, result.system, settings)
     print(f"Wrote {', '.join(map(str, paths))}", file=sys.stderr)
     print(result, file=sys.stderr if as_json else sys.stdout)
     if as_json:
         names = "converged", "steps", "largest_force", "potential", "energies"
         print(json.dumps({name: getattr(result, name) for name in names}))
-    if progress.stopped:
-        raise Exit(1)

@@ -1,12 +1,11 @@
 """Options that several commands share."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from mdlite.errors import InputError
+from mdlite.run.safety import check_output as check_output
 
 
 def _file(description: str) -> Any:
@@ -14,7 +13,10 @@ def _file(description: str) -> Any:
 
 
 Conf = Annotated[
-    Path, Argument(metavar="CONF", help="Coordinates (.gro), a structure (.xyz, .pdb, .sdf, .mol) or a saved system.")
+    Path,
+    Argument(
+        metavar="CONF", help="Coordinates (.gro), a structure (.xyz, .pdb, .sdf, .mol), a saved system or a checkpoint."
+    ),
 ]
 Top = Annotated[Path | None, _file("Topology (.top). Water and Na/Cl ions need none.")]
 Mdp = Annotated[Path | None, _file("Run parameters (.mdp).")]
@@ -33,13 +35,10 @@ PreciseMaths = Annotated[bool, Option("--precise-maths", help="No approximate ro
 Output = Annotated[str, Option(metavar="PREFIX", help="Where to write, without the suffix.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
-
-def check_output(path: Path, *inputs: Path | None) -> None:
-    """Refuse before any work is done."""
-    if not os.path.isdir(path.parent):
-        raise InputError(f"cannot write {path}: {path.parent} is not a folder. Create it, or choose another place.")
-    if os.path.isdir(path) or not os.access(path.parent, os.W_OK):
-        reason = "it is a folder" if os.path.isdir(path) else f"{path.parent} is read-only"
-        raise InputError(f"cannot write {path}: {reason}. Choose another name for the output.")
-    if os.path.exists(path) and any(given and given.exists() and path.samefile(given) for given in inputs):
-        raise InputError(f"{path} is an input, and would be replaced. Choose another name for the output.")
+CheckpointEvery = Annotated[
+    int | None, Option(metavar="STEPS", min=1, help="Write a checkpoint this often, besides every 5 minutes.")
+]
+Resume = Annotated[bool, Option("--resume", help="Go on from the output's checkpoint, if it has one.")]
+MaxHours = Annotated[
+    float | None, Option(metavar="HOURS", min=0, help="Stop with a checkpoint before this time is up.")
+]

@@ -6,22 +6,35 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
-from mdlite.settings import Settings
+if TYPE_CHECKING:  # it imports numpy, which --help does not wait for
+    from mdlite.settings import Settings
 
 BAR_PERIOD, LINE_PERIOD = 0.2, 30.0  # s
 
 
-class RunProgress(ExitStack):
-    """Called with the step after each batch. Where there is no terminal, it prints a line now and then.
+class StopRequest(ExitStack):
+    """From `listen` until the exit, SIGINT and SIGTERM only set `stopped`."""
 
-    Until the first batch is done there is nothing to keep, so Ctrl-C ends the program at once.
-    """
+    stopped = False
 
-    def __init__(self, settings: Settings) -> None:
+    def listen(self) -> None:
+        for number in signal.SIGINT, signal.SIGTERM:
+            self.callback(signal.signal, number, signal.signal(number, self._stop))
+
+    def _stop(self, *_: object) -> None:
+        self.stopped = True
+
+
+class RunProgress(StopRequest):
+    """Called with the step after each batch. Where there is no terminal, it prints a line now and then."""
+
+    def __init__(self, settings: "Settings") -> None:
         super().__init__()
-        self._settings, self.stopped = settings, False
+        self._settings = settings
         self._first: tuple[float, int] | None = None  # the time and step after the first batch
+        self.listen()
 
     def __call__(self, step: int) -> bool:
         now, settings = time.perf_counter(), self._settings
@@ -37,12 +50,7 @@ class RunProgress(ExitStack):
         return self.stopped
 
     def _begin(self) -> None:
-        for number in signal.SIGINT, signal.SIGTERM:
-            self.callback(signal.signal, number, signal.signal(number, self._stop))
         self._period, self._show = (BAR_PERIOD, self._open_bar()) if sys.stderr.isatty() else (LINE_PERIOD, _print_line)
-
-    def _stop(self, *_: object) -> None:
-        self.stopped = True
 
     def _open_bar(self) -> Callable[[int, str], None]:
         from rich.console import Console  # slow to import

@@ -2,13 +2,16 @@
 
 import json
 import sys
+import time
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from typing import Annotated
 
-from typer import Exit, Option
+from typer import Option
 
 import mdlite
 from mdlite.cli import options
+from mdlite.cli.progress import RunProgress
 
 
 def run(
@@ -26,30 +29,51 @@ def run(
     steps: Annotated[int | None, Option(metavar="N", min=-1, help="Steps in all, in place of the .mdp's.")] = None,
     seed: Annotated[int | None, Option(metavar="N", min=0, help="For all random numbers.")] = None,
     output: options.Output = "md",
+    checkpoint_every: options.CheckpointEvery = None,
+    resume: options.Resume = False,
+    max_hours: options.MaxHours = None,
+    profile: Annotated[bool, Option("--profile", help="Time each kernel. It slows a GPU.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Run dynamics, and write PREFIX.gro, .xtc, .csv and .log."""
-    from mdlite.cli.progress import RunProgress
-    from mdlite.engine.outputs import output_paths
+    """Run dynamics, and write PREFIX.gro, .xtc, .csv, .edr, .log and .checkpoint."""
+    began = time.monotonic()
+    from mdlite.benchmark.profile import profiled
+    from mdlite.io.checkpoint import read_checkpoint
+    from mdlite.run.files import NEWEST, PREVIOUS, output_paths
+    from mdlite.run.log import LogWriter
+    from mdlite.run.production import USED_TIME, last_step
 
     system, settings = mdlite.load(conf, top=top, mdp=mdp, index=index, restraints=restraints, forcefield=forcefield)
     settings = settings if steps is None else replace(settings, steps=steps)
     settings = settings if seed is None else replace(settings, seed=seed, draw_seed=None)
-    paths = output_paths(output, settings).values()
-    for path in paths:
-        options.check_output(path, conf, top, mdp, index, restraints)
+    paths = output_paths(output, settings)
+    is_own = resume and conf.resolve() in (paths[NEWEST].resolve(), paths[PREVIOUS].resolve())
+    if is_own:  # a run's plan follows from where it started
+        start = read_checkpoint(conf).system
+        system = replace(system, positions=start.positions, box=start.box, jigs=start.jigs)
+    for path in paths.values():
+        options.check_output(path, None if is_own else conf, top, mdp, index, restraints)
     simulation = mdlite.Simulation(
         system, settings, backend=backend, device=device, threads=threads, fft=fft, precise_maths=precise_maths
     )
-    print(simulation, file=sys.stderr)
-    with RunProgress(settings) as progress:
-        timing = simulation.run_to_files(output, progress=progress)
-    print(f"Wrote {', '.join(map(str, paths))}", file=sys.stderr)
-    if as_json:
-        speed = {"ns_per_day": timing.ns_per_day, "microseconds_per_step": timing.microseconds_per_step}
-        print(json.dumps({"steps": timing.steps, "seconds": timing.seconds, **speed, "seed": simulation.seed}))
-    else:
-        print(timing)
-    if progress.stopped:
-        print(f"mdlite: stopped on request at step {simulation.step}.", file=sys.stderr)
-        raise Exit(1)
+    if not resume:  # else the seed and the pair list are yet to be read
+        print(simulation, file=sys.stderr)
+    if max_hours is not None:
+        max_hours = max(max_hours - (time.monotonic() - began) / 3600 / USED_TIME, 0)
+    with RunProgress(settings) as progress, profiled(simulation) if profile else nullcontext() as times:
+        timing = simulation.run_to_files(
+            output, resume=resume, checkpoint_every=checkpoint_every, max_hours=max_hours, progress=progress
+        )
+    print(f"Wrote {', '.join(str(path) for suffix, path in paths.items() if suffix != PREVIOUS)}", file=sys.stderr)
+    if times:
+        print(times, file=sys.stderr)
+        with closing(LogWriter(paths["log"])) as log:
+            log.write(times)
+    finished = (end := last_step(settings)) is not None and simulation.step >= end
+    if not finished:
+        cause = "on request" if progress.stopped else "at the time limit"
+        print(f"Stopped {cause} at step {simulation.step}. Add --resume to go on.", file=sys.stderr)
+    speed = {"ns_per_day": timing.ns_per_day, "microseconds_per_step": timing.microseconds_per_step}
+    result = {"steps": timing.steps, "seconds": timing.seconds, **speed, "seed": simulation.seed}
+    result |= {"step": simulation.step, "finished": finished}
+    print(json.dumps(result | ({"profile": times.as_dict()} if times else {})) if as_json else timing)

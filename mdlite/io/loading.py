@@ -7,9 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from mdlite.errors import InputError
+from mdlite.io.checkpoint import SUFFIX as CHECKPOINT_SUFFIX
 from mdlite.io.gro import Configuration, read_gro
 from mdlite.io.groups import attach_groups
 from mdlite.io.mdp import read_mdp
+from mdlite.io.stages import checkpoint_configuration, load_checkpoint
 from mdlite.io.topology import TopologyOptions, assemble, read_topology
 from mdlite.io.water import ION_OF_NAME, water_topology
 from mdlite.settings import Settings
@@ -33,6 +35,7 @@ def load(
 
     Without `top`, `conf` may hold water, Na and Cl, and `forcefield` names the water model.
     `conf` may also be a structure (.xyz, .pdb, .sdf, .mol) with a `forcefield` such as "uff", or a saved system.
+    A checkpoint as `conf` gives its state at full precision, and its topology and settings unless others are given.
     `restraints` is a .gro file of reference positions; by default they are those of `conf`.
     """
     if top and forcefield:
@@ -43,7 +46,18 @@ def load(
         if top or restraints:
             raise InputError(f"{conf}: --top and --restraints go with a .gro file. Convert it with gmx editconf.")
         return load_without_topology(Path(conf), mdp, index, forcefield)
-    configuration = read_gro(Path(conf))
+    notes = []
+    if Path(conf).suffix.lower() != CHECKPOINT_SUFFIX:
+        configuration = read_gro(Path(conf))
+    elif top:
+        configuration, note = checkpoint_configuration(Path(conf))
+        notes.append(note)
+    elif forcefield or restraints:
+        raise InputError(
+            f"{conf}: a checkpoint has its topology. Leave out --forcefield and --restraints, or add --top."
+        )
+    else:
+        return load_checkpoint(Path(conf), mdp, index)
     if mdp:
         settings, options = read_mdp(Path(mdp))
     else:
@@ -51,7 +65,6 @@ def load(
         if configuration.velocities is not None and not configuration.velocities.any():
             configuration = replace(configuration, velocities=None)  # columns of zeros are mere padding
 
-    notes = []
     if top:
         topology = read_topology(Path(top), options)
         if not mdp:

@@ -5,16 +5,17 @@ from pathlib import Path
 
 
 class TableWriter:
-    """Writes a new file, whose columns are the keys of the first row. Integers are exact; floats keep 12 digits."""
+    """The columns are the keys of the first row. Integers are exact; floats keep 12 digits."""
 
-    def __init__(self, path: str | Path) -> None:
-        self._file = Path(path).open("w", encoding="utf-8", newline="")  # noqa: SIM115
+    def __init__(self, path: str | Path, append: bool = False) -> None:
+        self._file = Path(path).open("a" if append else "w", encoding="utf-8", newline="")  # noqa: SIM115
         self._writer: csv.DictWriter[str] | None = None
 
     def write(self, row: dict[str, float | int]) -> None:
         if self._writer is None:
             self._writer = csv.DictWriter(self._file, list(row), restval="nan", lineterminator="\n")
-            self._writer.writeheader()
+            if not self._file.tell():
+                self._writer.writeheader()
         self._writer.writerow(
             {key: f"{value:.12g}" if isinstance(value, float) else value for key, value in row.items()}
         )

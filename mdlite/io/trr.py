@@ -9,10 +9,10 @@ PREAMBLE = struct.pack(">3i12s", 1993, 13, 12, b"GMX_trn_file")  # the magic num
 
 
 class TrrWriter:
-    """Writes a new file. Steps wrap at 2^32."""
+    """Steps wrap at 2^32."""
 
-    def __init__(self, path: str | Path) -> None:
-        self._file = Path(path).open("wb")  # noqa: SIM115
+    def __init__(self, path: str | Path, append: bool = False) -> None:
+        self._file = Path(path).open("ab" if append else "wb")  # noqa: SIM115
 
     def write(
         self,

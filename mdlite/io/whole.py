@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mdlite.engine.geometry import wrapped
 from mdlite.system import System
 
 
@@ -33,6 +34,10 @@ class Unwrapper:
         if gaps.any():
             images[np.isin(self._roots, self._roots[first[gaps]])] = 0
         return positions - images @ box
+
+    def in_box(self, positions: np.ndarray, box: np.ndarray) -> np.ndarray:
+        """As files hold them: whole molecules, each with its first atom in the box."""
+        return self(wrapped(positions, box)[0], box)
 
 
 def _spanning_forest(count: int, links: np.ndarray) -> np.ndarray:

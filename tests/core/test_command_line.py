@@ -113,7 +113,7 @@ def test_a_terminal_shows_progress_and_a_signal_ends_the_run_in_good_order(tmp_p
         process.send_signal(number)
         steps = json.load(process.stdout)["steps"]
     os.close(screen)
-    assert process.returncode == 1 and 0 < steps < 10**7
+    assert process.returncode == 0 and 0 < steps < 10**7
     assert (tmp_path / "md.csv").read_text().splitlines()[-1].startswith(f"{steps},")
     assert f"Stopped on request at step {steps}" in (tmp_path / "md.log").read_text(encoding="utf-8")
     assert len(mdlite.load(tmp_path / "md.gro")[0]) == len(mdlite.load(small_water_file)[0])

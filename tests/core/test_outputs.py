@@ -65,7 +65,7 @@ def test_a_blow_up_keeps_what_was_written(backend, small_water, tmp_path):
     with pytest.raises(mdlite.SimulationError, match="blew up"):
         simulation.run_to_files(tmp_path / "md")
     rows, universe = rows_of(tmp_path / "md.csv"), MDAnalysis.Universe(tmp_path / "md.gro", tmp_path / "md.xtc")
-    assert len(rows) == len(universe.trajectory) == simulation.step > 0
+    assert len(rows) == len(universe.trajectory) - 1 == simulation.step > 0  # the last good frame has no energies
     assert np.isfinite([list(row.values()) for row in rows]).all()
     assert f"blew up at step {simulation.step}" in (tmp_path / "md.log").read_text()
     np.testing.assert_allclose(mdlite.load(tmp_path / "md.gro")[0].velocities, simulation.velocities, 0, 5.1e-5)

@@ -1,0 +1,89 @@
+"""Checkpoints: a signature, a version, the SHA-256 of the rest, and then a zip file laid out as a saved system's is.
+
+Nothing is pickled.
+"""
+
+import hashlib
+import io
+import json
+import struct
+import zipfile
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mdlite.errors import InputError
+from mdlite.io.saved import _packed, _unpacked
+from mdlite.settings import Settings
+from mdlite.system import System
+
+SUFFIX = ".checkpoint"
+VERSION = 1
+SIGNATURE = b"mdlite checkpoint\n"
+HEADER = struct.Struct(f"<{len(SIGNATURE)}sI32s")
+
+
+class DamagedCheckpoint(InputError):
+    pass
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    system: System  # as the run started, since its plan follows from that
+    settings: Settings  # with the seed that was used
+    device: str
+    step: int
+    moved: dict[str, Any]  # the fields of the system that the run has changed
+    state: dict[str, Any]  # for the engine
+    # By suffix: the size of each output before this step's frames, and a CRC-32 of its end.
+    outputs: dict[str, tuple[int, int]] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, start: System, settings: Settings, device: str, step: int, current: System, state: dict[str, Any]
+    ) -> "Checkpoint":
+        moved = {name: getattr(current, name) for name in ("positions", "velocities", "box", "jigs")}
+        return cls(start, settings, device, step, moved, state)
+
+    @property
+    def current(self) -> System:
+        return replace(self.system, **self.moved)
+
+
+def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
+    arrays: dict[str, Any] = {}
+    outline, content = _packed(vars(checkpoint), arrays), io.BytesIO()
+    np.savez(content, outline=np.frombuffer(json.dumps(outline).encode(), np.uint8), **arrays)
+    with path.open("wb") as file:
+        file.write(HEADER.pack(SIGNATURE, VERSION, _digest(VERSION, content.getbuffer())))
+        file.write(content.getbuffer())
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    try:
+        with path.open("rb") as file:
+            signature, version, digest = HEADER.unpack(file.read(HEADER.size).ljust(HEADER.size))
+            content = file.read() if signature == SIGNATURE else b""
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+    damaged = DamagedCheckpoint(f"{path} is damaged, or is not a checkpoint of mdlite's. Use an earlier one.")
+    if digest != _digest(version, content):
+        raise damaged
+    try:
+        if version <= VERSION:
+            with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
+                return Checkpoint(**_unpacked(json.loads(arrays["outline"].tobytes()), arrays))
+    except (ImportError, AttributeError):
+        pass  # it names a class or a field that this version lacks
+    except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile):
+        raise damaged from None
+    raise InputError(f"{path}: it was written by a later version of mdlite. Upgrade mdlite.")
+
+
+def _digest(version: int, content: bytes | memoryview) -> bytes:
+    """It covers the version, so that damage there is not taken for a later format."""
+    digest = hashlib.sha256(version.to_bytes(4, "little"))
+    digest.update(content)
+    return digest.digest()

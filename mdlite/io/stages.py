@@ -1,0 +1,55 @@
+"""A checkpoint as the start of a new run."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from mdlite.errors import InputError
+from mdlite.io.checkpoint import Checkpoint, read_checkpoint
+from mdlite.io.gro import Configuration
+from mdlite.io.groups import attach_groups
+from mdlite.io.mdp import read_mdp
+from mdlite.io.topology import TopologyOptions
+from mdlite.settings import Settings
+from mdlite.system import System
+
+
+def checkpoint_configuration(path: Path) -> tuple[Configuration, str]:
+    """Its coordinates alone, for another topology, and a note for the log."""
+    checkpoint = read_checkpoint(path)
+    now = checkpoint.current
+    if now.jigs or now.user_terms or not now.box.any():
+        raise InputError(f"{path}: a topology cannot describe its jigs, user terms or vacuum. Leave out --top.")
+    labels = now.residue_numbers, now.residue_names.astype("U5"), now.atom_names.astype("U5")
+    return Configuration(path, now.title, *labels, now.positions, now.velocities, now.box), _note(path, checkpoint)
+
+
+def load_checkpoint(path: Path, mdp: str | Path | None, index: str | Path | None) -> tuple[System, Settings]:
+    """With its own topology, and its own settings unless there is an .mdp file."""
+    checkpoint = read_checkpoint(path)
+    system, note = checkpoint.current, _note(path, checkpoint)
+    if not mdp:
+        # The steps count from the start again, so the old seed would repeat the old noise.
+        onward = replace(checkpoint.settings, seed=None, continuation=True, draw_velocities=False)
+        return system, replace(onward, notes=(f"{note} The topology and the settings are that run's.",))
+    settings, options = read_mdp(Path(mdp))
+    if doubt := _needs_topology(system, options):
+        raise InputError(f"{mdp}: {doubt}, and {path} holds only the finished topology. Give --top as well.")
+    settings = replace(settings, notes=(f"{note} The topology is that run's.", *settings.notes))
+    grouped, settings = attach_groups(system, settings, Path(index) if index else None)
+    return replace(system, groups=system.groups | grouped.groups), settings
+
+
+def _needs_topology(system: System, options: TopologyOptions) -> str:
+    if options.macros or "position_restraint" in system.terms:
+        return "`define` decides which parts of a topology act, such as position restraints"
+    if options.mass_factor != 1:
+        return "mass-repartition-factor changes the topology"
+    if (options.constraints != "none") != bool(len(system.constraints)) and (system.terms or len(system.constraints)):
+        return f"constraints = {options.constraints} changes the topology"
+    return ""
+
+
+def _note(path: Path, checkpoint: Checkpoint) -> str:
+    end = checkpoint.settings.first_step + checkpoint.settings.steps
+    unfinished = f", which was due to go on to step {end:,}" * (checkpoint.step < end)
+    return f"The starting state is step {checkpoint.step:,} of {path}{unfinished}."

@@ -1,0 +1,95 @@
+"""Refuse to go on from a checkpoint with other physics, and say what differs."""
+
+from collections.abc import Iterator
+from dataclasses import fields, is_dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mdlite.errors import InputError
+from mdlite.io.checkpoint import Checkpoint
+from mdlite.settings import Settings
+from mdlite.system import System
+
+MOST_SHOWN = 8
+# Whatever is not listed must stay the same, so a new field is safe by default.
+FREE_SETTINGS = {
+    *("steps", "energy_interval", "log_interval", "frame_interval", "frame_precision"),
+    *("position_interval", "velocity_interval", "force_interval"),
+    *("continuation", "draw_velocities", "draw_temperature", "draw_seed"),  # of the first step alone
+    *("force_tolerance", "first_minimizer_step", "dynamics_refusals", "notes", "origins"),
+}
+FREE_IN_SYSTEM = {"title", "atom_names", "residue_names", "residue_numbers", "velocities"}
+_WORDS = {
+    "positions": "starting positions",
+    "box": "starting box",
+    "c6": "Lennard-Jones C6",
+    "c12": "Lennard-Jones C12",
+    "settles": "rigid waters",
+}
+
+
+def refuse_changes(path: Path, checkpoint: Checkpoint, system: System, settings: Settings) -> None:
+    """`system` is as a run starts with it. A seed of None stands for the checkpoint's."""
+    changes = [*_in_settings(checkpoint.settings, settings), *islice(_in_system(checkpoint.system, system), MOST_SHOWN)]
+    if changes:
+        raise InputError(
+            "\n  ".join([f"{path} is of a run with other physics. These have changed:", *changes])
+            + "\nGive the inputs that it started with, or start a new run with it as CONF and another prefix."
+        )
+
+
+def _in_settings(old: Settings, new: Settings) -> Iterator[str]:
+    for name in (item.name for item in fields(Settings)):
+        if name in FREE_SETTINGS or (name == "seed" and new.seed is None):
+            continue
+        origin = new.origins.get(name) or (old.origins.get(name) and f"formerly {old.origins[name]}")
+        for change in islice(_differences(name, getattr(old, name), getattr(new, name)), MOST_SHOWN):
+            yield f"{change}; {origin}" if origin else change
+
+
+def _in_system(old: System, new: System) -> Iterator[str]:
+    if len(old) != len(new):
+        yield f"the number of atoms was {len(old):,}, and is now {len(new):,}"
+        return
+    for name in (item.name for item in fields(System) if item.name not in FREE_IN_SYSTEM):
+        yield from _differences(_WORDS.get(name, name), getattr(old, name), getattr(new, name))
+
+
+def _differences(name: str, old: Any, new: Any) -> Iterator[str]:
+    if is_dataclass(old) and type(old) is type(new):
+        for item in fields(old):
+            yield from _differences(f"{name}.{item.name}", getattr(old, item.name), getattr(new, item.name))
+    elif isinstance(old, dict):
+        yield from (f"{name}: {key} is gone" for key in old if key not in new)
+        yield from (f"{name}: {key} is new" for key in new if key not in old)
+        for key in filter(new.__contains__, old):
+            yield from _differences(f"{name}: {key}", old[key], new[key])
+    elif isinstance(old, np.ndarray) and new is not None:
+        yield from _in_array(name, old, np.asarray(new))
+    elif name.endswith(".expression"):
+        yield from [f"{name}: the energy function differs"] * (old != new)
+    elif isinstance(old, tuple) and isinstance(new, tuple | list | np.ndarray):
+        if len(old) != len(new):
+            yield f"{name}: there were {len(old):,}, and are now {len(new):,}"
+        for place, pair in enumerate(zip(old, new) if len(old) == len(new) else ()):
+            yield from _differences(f"{name}[{place}]", *pair)
+    elif not (np.array_equal(old, new) or (isinstance(old, float) and isinstance(new, float) and _close(old, new))):
+        was, now = (type(value).__name__ if is_dataclass(value) else value for value in (old, new))
+        yield f"{name} was {was}, and is now {now}"
+
+
+def _in_array(name: str, old: np.ndarray, new: np.ndarray) -> Iterator[str]:
+    if old.shape != new.shape:
+        yield f"{name}: the shape was {old.shape}, and is now {new.shape}"
+        return
+    differing = np.argwhere(~_close(old, new) if old.dtype.kind == "f" else old != new)
+    for first in map(tuple, differing[:1].tolist()):
+        yield f"{name}: {len(differing):,} differ; {list(first)} was {old[first]}, and is now {new[first]}"
+
+
+def _close(old: Any, new: Any) -> Any:
+    """Another machine may round a builder's sines differently."""
+    return np.isclose(old, new, rtol=1e-10, atol=1e-14 * np.abs(old).max(initial=0, where=np.isfinite(old)))

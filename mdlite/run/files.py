@@ -1,0 +1,182 @@
+"""All the files of one prefix, apart from the loop that drives the run.
+
+    with RunFiles(prefix, system, settings) as files:  # takes the lock, and changes nothing
+        checkpoint = next(files.checkpoints(), None) if resume else None  # changes nothing
+        files.open(checkpoint, summary)  # cuts back, or backs up
+        ...  # give files.subscriptions their frames, and call files.write_checkpoint now and then
+        files.write_structure(system)
+
+A checkpoint at a step covers the frames before that step, so the last row of a run that is extended leaves no trace.
+"""
+
+import filecmp
+import logging
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from mdlite.engine.reporting import Subscription
+from mdlite.errors import InputError, SimulationError
+from mdlite.io.checkpoint import Checkpoint, DamagedCheckpoint, read_checkpoint, write_checkpoint
+from mdlite.io.gro import write_gro
+from mdlite.io.whole import Unwrapper
+from mdlite.run.changes import refuse_changes
+from mdlite.run.log import LogWriter
+from mdlite.run.outputs import Outputs, close_quietly, growing_suffixes
+from mdlite.run.safety import back_up, locked, prefixed, replacing, sync, writing
+from mdlite.settings import Settings
+from mdlite.system import System
+
+NEWEST, PREVIOUS = "checkpoint", "previous.checkpoint"
+CHECKED_BYTES = 2**20  # at the end of an output; reading all of a long trajectory would take minutes
+
+log = logging.getLogger("mdlite")
+
+
+def output_paths(prefix: str | Path, settings: Settings) -> dict[str, Path]:
+    """By suffix. The checkpoints come first, so that a kill during backups leaves none without its outputs."""
+    return prefixed(prefix, [PREVIOUS, NEWEST, "gro", "log", *growing_suffixes(settings)])
+
+
+def write_structure(path: Path, system: System, unwrapper: Unwrapper) -> None:
+    """A .gro file of whole molecules. Another that is there, from before the run was resumed, is kept."""
+    with replacing(path) as draft:
+        write_gro(draft, replace(system, positions=unwrapper.in_box(system.positions, system.box)))
+        if path.exists() and not filecmp.cmp(path, draft, shallow=False):
+            back_up(path)
+
+
+class RunFiles(ExitStack):
+    def __init__(self, prefix: str | Path, system: System, settings: Settings) -> None:
+        """`system` is as the run started. The seed of `settings` is None unless the user chose it."""
+        super().__init__()
+        self._prefix, self._system, self._settings = prefix, system, settings
+        self.paths = output_paths(prefix, settings)
+        self._growing = {suffix: self.paths[suffix] for suffix in growing_suffixes(settings)}
+        self._newest: Checkpoint | None = None  # as read from its file
+        self.checkpoint_step: int | None = None  # of the last one on the disk
+        self.enter_context(locked(prefix))
+
+    def checkpoints(self) -> Iterator[Checkpoint]:
+        """Those that the run can go on from, the newest first. It is an InputError if there are only others."""
+        faults, found = list[str](), False
+        for suffix in NEWEST, PREVIOUS:
+            if not (path := self.paths[suffix]).exists():
+                continue
+            try:
+                checkpoint = read_checkpoint(path)
+            except DamagedCheckpoint:
+                faults.append(f"{path} is damaged")
+                continue
+            refuse_changes(path, checkpoint, self._system, self._settings)
+            if mismatch := self._mismatch(checkpoint):
+                faults.append(f"{mismatch} when {path} was written")
+                continue
+            if faults:
+                log.warning("%s, so the run goes on from %s.", faults[0], path)
+            self._newest, found = checkpoint if suffix == NEWEST else self._newest, True
+            yield checkpoint
+        if faults and not found:
+            raise InputError(
+                f"the run cannot be resumed: {'; '.join(faults)}. Restore its files, "
+                "or start a new run from a sound checkpoint: name it as CONF, with another prefix."
+            )
+
+    def open(self, checkpoint: Checkpoint | None, summary: str) -> None:
+        """Go on from one of `checkpoints()`, or else start afresh. `summary` heads the log."""
+        if checkpoint:
+            self._cut_back(checkpoint)
+        else:
+            back_up(*self.paths.values())
+        self._newest, self._unwrapper = None, Unwrapper(self._system)
+        self.log = LogWriter(self.paths["log"])
+        self.callback(close_quietly, self.log)
+        self.log.write_heading(f"{summary}\n{self._choices()}")
+        self._outputs = self.enter_context(Outputs(self._growing, self._system, self._settings, self._unwrapper))
+        self.table, self.subscriptions = self._outputs.table, [*self._outputs.subscriptions]
+        if self._settings.log_interval:
+            self.subscriptions.append(Subscription(self.log.write_energies, self._settings.log_interval, atoms=False))
+
+    def write_checkpoint(self, checkpoint: Checkpoint) -> None:
+        """The outputs must hold all frames before its step, and no others. They reach the disk before it does."""
+        outputs = {}
+        for suffix, path in self._growing.items():
+            with writing(path):
+                sync(path)
+                outputs[suffix] = _mark(path, path.stat().st_size)
+        with replacing(self.paths[NEWEST], keep_as=self.paths[PREVIOUS]) as draft:
+            write_checkpoint(draft, replace(checkpoint, outputs=outputs))
+        self.checkpoint_step = checkpoint.step
+
+    def write_structure(self, system: System) -> None:
+        write_structure(self.paths["gro"], system, self._unwrapper)
+
+    def after_breakdown(self, error: SimulationError, step: int, system: System) -> SimulationError:
+        """Write the last good step. Returns the error to raise."""
+        try:
+            self.write_structure(system)
+            advice = f"{self.paths['gro']} holds the last good frame, at the start of step {step}."
+            self._outputs.write_coordinates(step, system)
+        except SimulationError as other:
+            advice = f"Writing the last good frame failed too: {other}"
+        for path in self._growing.values():  # other programs reject an empty file
+            with suppress(OSError):
+                if not path.stat().st_size:
+                    path.unlink()
+        return self._logged(error, advice)
+
+    def after_failure(self, error: SimulationError) -> SimulationError:
+        """Of the device or the disk, neither of which is asked for more. Returns the error to raise."""
+        if self.checkpoint_step is None:
+            return self._logged(error, "No step is lost.")
+        return self._logged(error, f"--resume goes on from the checkpoint at step {self.checkpoint_step}.")
+
+    def _logged(self, error: SimulationError, advice: str) -> SimulationError:
+        error = type(error)(f"{error}\n{advice}")
+        with suppress(SimulationError):
+            self.log.write(f"Error: {error}")
+        return error
+
+    def _marked(self, checkpoint: Checkpoint) -> list[tuple[Path, tuple[int, int]]]:
+        return [(Path(f"{self._prefix}.{suffix}"), mark) for suffix, mark in checkpoint.outputs.items()]
+
+    def _mismatch(self, checkpoint: Checkpoint) -> str:
+        for path, mark in self._marked(checkpoint):
+            if not mark[0]:
+                continue
+            if not path.exists():
+                return f"{path} is missing, and held {mark[0]:,} bytes"
+            if path.stat().st_size < mark[0]:
+                return f"{path} is shorter than the {mark[0]:,} bytes that it held"
+            if _mark(path, mark[0]) != mark:
+                return f"{path} differs from what it held"
+        return ""
+
+    def _cut_back(self, checkpoint: Checkpoint) -> None:
+        # A newest checkpoint that was passed over must not push out the good one.
+        back_up(*[self.paths[NEWEST]] * (checkpoint is not self._newest))
+        back_up(*(path for suffix, path in self._growing.items() if suffix not in checkpoint.outputs))
+        for path, (size, _) in self._marked(checkpoint):
+            if path.exists():
+                with writing(path):
+                    os.truncate(path, size)
+        self.checkpoint_step = checkpoint.step
+
+    def _choices(self) -> str:
+        settings = self._settings
+        steps = f"{settings.steps:,} ({settings.steps * settings.time_step:g} ps)"
+        energies = f"every {settings.energy_interval} steps" if settings.energy_interval else "at the start and the end"
+        frames = f"a frame every {settings.frame_interval}" if settings.frame_interval else "no frames"
+        written = ", ".join(str(path) for suffix, path in self.paths.items() if suffix != PREVIOUS)
+        return (
+            f"{'Steps:':15}{'without end' if settings.steps < 0 else steps}\n"
+            f"{'Output:':15}energies {energies}, {frames}; {written}"
+        )
+
+
+def _mark(path: Path, size: int) -> tuple[int, int]:
+    with path.open("rb") as file:
+        return size, zlib.crc32(file.read(size - file.seek(max(0, size - CHECKED_BYTES))))

@@ -1,0 +1,35 @@
+"""The .log file."""
+
+import time
+from pathlib import Path
+
+from mdlite import __version__
+from mdlite.engine.reporting import Frame
+from mdlite.run.safety import writing
+
+
+class LogWriter:
+    """It only ever appends, so it keeps the history of a run that was resumed."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with writing(path):
+            self._file = path.open("ab", buffering=0)
+
+    def write_heading(self, summary: str) -> None:
+        gap = "\n" * bool(self._file.tell())
+        self.write(f"{gap}mdlite {__version__}, {time.strftime('%Y-%m-%d %H:%M:%S')}\n{summary}")
+
+    def write(self, text: object) -> None:
+        rest = f"{text}\n".encode(errors="backslashreplace")  # a path may hold any bytes
+        with writing(self._path):
+            while rest:
+                rest = rest[self._file.write(rest) :]
+
+    def write_energies(self, frame: Frame) -> None:
+        names = "Potential", "Conserved En.", "Temperature", "Pressure"
+        shown = ", ".join(f"{name} {frame.energies[name]:.6g}" for name in names)
+        self.write(f"Step {frame.step}, {frame.time:.12g} ps: {shown}")
+
+    def close(self) -> None:
+        self._file.close()

@@ -1,0 +1,85 @@
+"""The outputs that grow during a run, as reporters."""
+
+import math
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mdlite.engine.reporting import Frame, Subscription
+from mdlite.io.edr import EdrWriter
+from mdlite.io.table import TableWriter
+from mdlite.io.trr import TrrWriter
+from mdlite.io.whole import Unwrapper
+from mdlite.io.xtc import XtcWriter
+from mdlite.run.safety import writing
+from mdlite.settings import Settings
+from mdlite.system import System
+
+
+def growing_suffixes(settings: Settings) -> list[str]:
+    return ["csv", "edr", *["xtc"] * bool(settings.frame_interval), *["trr"] * any(_trr_intervals(settings))]
+
+
+def _trr_intervals(settings: Settings) -> tuple[int, int, int]:
+    return settings.position_interval, settings.velocity_interval, settings.force_interval
+
+
+class Outputs(ExitStack):
+    """Appends to `paths`, which are by suffix. Every frame is flushed as it is written."""
+
+    def __init__(self, paths: dict[str, Path], system: System, settings: Settings, unwrapper: Unwrapper) -> None:
+        super().__init__()
+        self._paths, self._settings, self._whole = paths, settings, unwrapper.in_box
+        self._group = system.groups.get(settings.frame_group, slice(None))
+        self.table = Subscription(self._write_energies, settings.energy_interval or 2**63, atoms=False)
+        self.subscriptions = [self.table]
+        if "xtc" in paths:
+            self.subscriptions.append(Subscription(self._write_xtc, settings.frame_interval, atoms=True))
+        if "trr" in paths:
+            self.subscriptions.append(Subscription(self._write_trr, math.gcd(*_trr_intervals(settings)), atoms=True))
+        xtc = partial(XtcWriter, precision=settings.frame_precision)
+        kinds: dict[str, Any] = {"csv": TableWriter, "edr": EdrWriter, "xtc": xtc, "trr": TrrWriter}
+        self._writers = {}
+        for suffix, path in paths.items():
+            with writing(path):
+                self._writers[suffix] = kinds[suffix](path, append=True)
+            self.callback(close_quietly, self._writers[suffix])
+
+    def write_coordinates(self, step: int, system: System) -> None:
+        """The frames that are due at a step whose forces and energies are not to be had."""
+        time = self._settings.start_time + step * self._settings.time_step
+        for subscription in self.subscriptions:
+            if subscription.atoms and subscription.is_due(step):
+                subscription.reporter(Frame(step, time, {}, system.box, system.positions, system.velocities))
+
+    def _write(self, suffix: str, *arguments: object) -> None:
+        with writing(self._paths[suffix]):
+            self._writers[suffix].write(*arguments)
+
+    def _write_energies(self, frame: Frame) -> None:
+        row = {"step": frame.step, "time": frame.time, **frame.energies}
+        self._write("csv", row)
+        self._write("edr", row)
+
+    def _positions(self, frame: Frame) -> np.ndarray:
+        assert frame.positions is not None
+        return self._whole(frame.positions, frame.box)
+
+    def _write_xtc(self, frame: Frame) -> None:
+        self._write("xtc", frame.step, frame.time, self._positions(frame)[self._group], frame.box)
+
+    def _write_trr(self, frame: Frame) -> None:
+        due = [bool(interval) and frame.step % interval == 0 for interval in _trr_intervals(self._settings)]
+        positions = self._positions(frame) if due[0] else None
+        arrays = [array if wanted else None for array, wanted in zip((positions, frame.velocities, frame.forces), due)]
+        if any(array is not None for array in arrays):
+            self._write("trr", frame.step, frame.time, frame.box, *arrays)
+
+
+def close_quietly(writer: Any) -> None:
+    """For a writer that flushes: closing can only repeat the error of a write."""
+    with suppress(OSError):
+        writer.close()

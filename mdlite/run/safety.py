@@ -1,0 +1,115 @@
+"""How files are kept safe from other runs, from kills and from a full disk."""
+
+import errno
+import itertools
+import logging
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from mdlite.errors import InputError, SimulationError
+
+log = logging.getLogger("mdlite")
+
+
+def check_output(path: Path, *inputs: Path | None) -> None:
+    """Refuse before any work is done."""
+    if not os.path.isdir(path.parent):
+        raise InputError(f"cannot write {path}: {path.parent} is not a folder. Create it, or choose another place.")
+    if os.path.isdir(path) or not os.access(path.parent, os.W_OK):
+        reason = "it is a folder" if os.path.isdir(path) else f"{path.parent} is read-only"
+        raise InputError(f"cannot write {path}: {reason}. Choose another name for the output.")
+    if os.path.exists(path) and any(given and given.exists() and path.samefile(given) for given in inputs):
+        raise InputError(f"{path} is an input, and would be replaced. Choose another name for the output.")
+
+
+def prefixed(prefix: str | Path, suffixes: Iterable[str]) -> dict[str, Path]:
+    """Paths that can be written, by their suffixes."""
+    if os.path.basename(prefix) in ("", ".", ".."):
+        raise InputError(f"the output prefix '{prefix}' names no file. Use one such as {os.path.join(prefix, 'md')}.")
+    paths = {suffix: Path(f"{prefix}.{suffix}") for suffix in suffixes}
+    for path in paths.values():
+        check_output(path)
+    return paths
+
+
+def back_up(*paths: Path) -> None:
+    """Move earlier files out of the way, in order, under names such as GROMACS gives. They share one number."""
+    for number in itertools.count(1):
+        backups = {path: path.with_name(f"#{path.name}.{number}#") for path in paths}
+        if not any(map(os.path.lexists, backups.values())):
+            break
+    for path in filter(os.path.exists, paths):
+        with writing(backups[path]):
+            log.info("Kept the earlier %s as %s", path, path.rename(backups[path]))
+
+
+@contextmanager
+def locked(prefix: str | Path) -> Iterator[None]:
+    """The operating system holds the lock, and drops it when the process dies. A leftover file means nothing."""
+    path = Path(f"{prefix}.lock")
+    with writing(path):
+        file = path.open("ab")
+    with file:
+        try:
+            _lock(file)
+            ours = os.path.samestat(os.fstat(file.fileno()), path.stat())  # unless its last holder has just removed it
+        except OSError as error:
+            if ours := error.errno in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
+                log.warning("This file system has no locks, so make sure that no other run uses the prefix %s.", prefix)
+        if not ours:
+            raise InputError(f"another run is writing to {prefix}.*. Wait for it, or choose another output prefix.")
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                path.unlink()
+
+
+def _lock(file: IO[bytes]) -> None:
+    if sys.platform == "win32":
+        import msvcrt
+
+        msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+    else:
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Name the file, which a failed write does not."""
+    try:
+        yield
+    except OSError as error:
+        remedy = " Make room." * (error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG))
+        raise SimulationError(f"cannot write {path}: {error.strerror or error}.{remedy}") from error
+
+
+@contextmanager
+def replacing(path: Path, keep_as: Path | None = None) -> Iterator[Path]:
+    """Yields a draft to write. It takes the place of `path` once it is whole and on the disk."""
+    draft = path.with_name(f"{path.name}.part")
+    with writing(path):
+        try:
+            yield draft
+            sync(draft)
+            if keep_as and path.exists():
+                path.replace(keep_as)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    with suppress(OSError):  # not every system can sync a folder
+        sync(path.parent, os.O_RDONLY)
+
+
+def sync(path: Path, mode: int = os.O_WRONLY) -> None:
+    descriptor = os.open(path, mode)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
