@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from mdlite.display import of_system, shown
 from mdlite.jigs import Jig
 
 
@@ -32,6 +33,7 @@ def no_interactions(atoms: int, parameters: int) -> Interactions:
     return Interactions(np.zeros((0, atoms), np.int32), np.zeros((0, parameters)))
 
 
+@shown(of_system)
 @dataclass(frozen=True)
 class System:
     """Atoms, their state and their interactions. Use `dataclasses.replace` to vary one."""

@@ -6,7 +6,7 @@ import struct
 from pathlib import Path
 
 from mdlite.errors import InputError
-from mdlite.io.units import unit_of
+from mdlite.units import unit_of
 
 VERSION = 5
 # A marker, the magic number and the version; the time and the step; the number of steps that were summed (none);

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
+from mdlite.display import of_structure, shown
 from mdlite.errors import InputError
 from mdlite.nano.cell import close_pairs
 from mdlite.nano.elements import MASSES, RADII, element_of
@@ -16,6 +17,7 @@ MOST_BONDS = {"H": 1, "F": 1, "C": 4, "N": 4, "Si": 4, "Ge": 4}
 AXES = {"x": (1, 0, 0), "y": (0, 1, 0), "z": (0, 0, 1)}
 
 
+@shown(of_structure)
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Structure:
     """A design. It never changes: each method returns a new one. Without `bonds`, they follow from the distances."""
@@ -55,10 +57,6 @@ class Structure:
 
     def __len__(self) -> int:
         return len(self.elements)
-
-    def __repr__(self) -> str:
-        formula = "".join(f"{symbol}{count}" for symbol, count in zip(*np.unique(self.elements, return_counts=True)))
-        return f"<Structure {formula}, {len(self.bonds)} bonds{', periodic' if self.cell.any() else ''}>"
 
     @property
     def masses(self) -> np.ndarray:

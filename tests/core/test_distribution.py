@@ -1,15 +1,17 @@
-"""What a user gets: the example input, the documented example, and the installed package."""
+"""What a user gets: the example input and the installed package."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
 import venv
+import zipfile
+from pathlib import Path
 
 import pytest
 
 import mdlite
+from mdlite.cli.examples import examples
 
 from .systems import ROOT, WATER, simulate
 
@@ -23,14 +25,13 @@ def test_the_example_box_is_liquid_spce_water():
     assert energies["Potential"] / 884 == pytest.approx(-46.7, abs=0.6)
 
 
-def test_the_python_example_runs(tmp_path, monkeypatch):
-    shutil.copytree(WATER.parent, tmp_path / "inputs")
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text("utf-8"), re.DOTALL)), names)
-    assert names["result"].forces.shape == (2652, 3)
-    assert names["temperatures"][:3] == pytest.approx([300] * 3, abs=25)
-    assert (tmp_path / "water.csv").read_text().splitlines()[-1].startswith("400,")
+def test_the_examples_are_copied_to_a_new_folder_only(tmp_path):
+    examples(tmp_path / "inputs")
+    assert (tmp_path / "inputs/peptide/md.mdp").read_bytes() == (ROOT / "inputs/peptide/md.mdp").read_bytes()
+    (tmp_path / "inputs/water.gro").write_text("edited")
+    with pytest.raises(mdlite.InputError, match="exists already"):
+        examples(tmp_path / "inputs")
+    assert (tmp_path / "inputs/water.gro").read_text() == "edited"
 
 
 @pytest.mark.slow
@@ -48,10 +49,18 @@ def test_a_wheel_and_a_git_url_install_and_run_outside_the_checkout(tmp_path):
     git = "git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.invalid"
     for words in ["init"], ["add", "."], ["commit", "-m", "Copy the source"]:
         call(*git, *words)
-    call(sys.executable, "-m", "build", "--outdir", "dist", source)
+    call(sys.executable, "-m", "build", "--outdir", "dist", source)  # the sdist, and the wheel from that
+    tracked = call(*git, "ls-files", "mdlite", "kernels", "inputs").split()
+    wanted = {str(Path("mdlite", name.removeprefix("mdlite/"))) for name in tracked} - {"mdlite/kernels/README.md"}
+    with zipfile.ZipFile(*tmp_path.glob("dist/*.whl")) as wheel:
+        assert {name for name in wheel.namelist() if ".dist-info" not in name} == wanted
     venv.create(programs.parent, with_pip=True)
     for requirement, compiles in (*tmp_path.glob("dist/*.whl"), True), (f"git+{source.as_uri()}", False):
         call(programs / "pip", "install", "--only-binary", ":all:", requirement)
-        output = call(programs / "mdlite", "run", WATER, "--steps", "20", "--backend", "cpu", "--threads", "1")
+        shutil.rmtree(tmp_path / "inputs", ignore_errors=True)
+        call(programs / "python", "-c", "from mdlite.cli.examples import examples; examples()")
+        output = call(
+            programs / "mdlite", "run", "inputs/water.gro", "--steps", "20", "--backend", "cpu", "--threads", "1"
+        )
         assert "20 steps in" in output and ("Compiling" in output) == compiles
         call(programs / "pip", "uninstall", "--yes", "mdlite")

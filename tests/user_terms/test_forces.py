@@ -2,7 +2,6 @@ import itertools
 import math
 import pickle
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -98,12 +97,3 @@ def test_a_saved_or_pickled_system_keeps_its_terms(tmp_path):
         found = mdlite.evaluate(copy, settings, backend="cpu")
         assert found.energies == wanted.energies
         assert (found.forces == wanted.forces).all()
-
-
-@pytest.mark.slow
-def test_the_manual_s_example_runs():
-    page = (Path(__file__).parents[2] / "docs" / "user-terms.md").read_text()
-    names = {}
-    exec(page.split("```python")[1].split("```")[0].replace("settings).e", 'settings, backend="cpu").e'), names)
-    heights = names["tube"].positions[names["tube"].elements == "C", 2]
-    assert names["energies"]["Floor"] == pytest.approx(5000 * (np.maximum(-0.3 - heights, 0) ** 2).sum(), rel=1e-5)

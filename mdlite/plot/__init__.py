@@ -1,0 +1,1 @@
+"""What `mdlite plot` computes and draws."""
