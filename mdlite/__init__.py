@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from mdlite.engine.evaluator import Evaluation as Evaluation
     from mdlite.engine.reporting import Frame as Frame
+    from mdlite.ensemble.interface import Ensemble as Ensemble
     from mdlite.errors import InputError as InputError
     from mdlite.errors import SimulationError as SimulationError
     from mdlite.io import load as load
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 # Each name is imported on first use, so that `mdlite --help` does not wait for numpy.
 _HOMES = {
     "Bath": "settings",
+    "Ensemble": "ensemble.interface",
     "Evaluation": "engine.evaluator",
     "Frame": "engine.reporting",
     "InputError": "errors",

@@ -48,14 +48,19 @@ def gpus() -> list[tuple[str, int]]:
     return found
 
 
+def choice_entry(system: System, settings: Settings, *circumstances: object) -> str:
+    """Where the cache keeps the choice of a device for systems of this size and kind."""
+    machine = platform.node(), os.environ.get("CUDA_VISIBLE_DEVICES"), circumstances
+    kind = round(2 * math.log2(len(system))), settings.coulomb, f"{settings.coulomb_cutoff:.1f}", sorted(system.terms)
+    return f"chosen/{hashlib.sha256(repr((machine, kind)).encode()).hexdigest()[:32]}"
+
+
 def open_fastest(system: System, settings: Settings, request: Request, fft: str) -> tuple[Device, str]:
     """The fastest device for systems like this one, and why it was chosen."""
     ceiling = request.threads or performance_cores()
     # What the choice depends on and is cheap to learn: listing GPUs would mean starting their drivers.
     installed = [package for package in GPU_PACKAGES.values() if find_spec(package)]
-    machine = platform.node(), installed, os.environ.get("CUDA_VISIBLE_DEVICES"), ceiling, request.device, fft
-    kind = round(2 * math.log2(len(system))), settings.coulomb, f"{settings.coulomb_cutoff:.1f}", sorted(system.terms)
-    entry = f"chosen/{hashlib.sha256(repr((machine, kind)).encode()).hexdigest()[:32]}"
+    entry = choice_entry(system, settings, installed, ceiling, request.device, fft)
     if stored := recall(entry):
         choice, description, reason = json.loads(stored)
         with contextlib.suppress(InputError, SimulationError):
@@ -79,7 +84,7 @@ def open_fastest(system: System, settings: Settings, request: Request, fft: str)
         raise skipped[0]
 
     times = {
-        name: _time(system, settings, device, fft) if len(opened) > 1 else 0 for name, (_, device) in opened.items()
+        name: time_on(system, settings, device, fft) if len(opened) > 1 else 0 for name, (_, device) in opened.items()
     }
     best = min(reversed(times), key=times.__getitem__)
     timed = ", ".join(f"{time:.3g} on {name}" for name, time in times.items() if math.isfinite(time))
@@ -98,9 +103,9 @@ def _name(device: Device) -> str:
     return f"{device.backend} ({device.description})"
 
 
-def _time(system: System, settings: Settings, device: Device, fft: str) -> float:
-    """Infinite if the system does not run there. If it runs nowhere, the real run will say why."""
+def time_on(system: System, settings: Settings, device: Device, fft: str, replicas: int = 1) -> float:
+    """In µs/step; infinite if the system does not run there. If it runs nowhere, the real run will say why."""
     try:
-        return Trial(system, settings, device, fft).microseconds_per_step(TRIAL_SECONDS)
+        return Trial(system, settings, device, fft, replicas=replicas).microseconds_per_step(TRIAL_SECONDS)
     except (InputError, SimulationError):
         return math.inf

@@ -1,5 +1,105 @@
 """`mdlite ensemble`"""
 
+import json
+import math
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
 
-def ensemble() -> None:
-    raise NotImplementedError
+from typer import Option
+
+import mdlite
+from mdlite.cli import options
+from mdlite.cli.progress import RunProgress
+from mdlite.errors import InputError
+
+
+def ensemble(
+    conf: options.Conf,
+    top: options.Top = None,
+    mdp: options.Mdp = None,
+    index: options.Index = None,
+    restraints: options.Restraints = None,
+    forcefield: options.Forcefield = None,
+    backend: options.Backend = "auto",
+    device: Annotated[int | None, Option(metavar="N", min=0, help="Use only this one of the backend's GPUs.")] = None,
+    threads: options.Threads = None,
+    fft: options.Fft = "auto",
+    precise_maths: options.PreciseMaths = False,
+    steps: Annotated[int | None, Option(metavar="N", min=-1, help="Steps in all, in place of the .mdp's.")] = None,
+    seed: Annotated[int | None, Option(metavar="N", min=0, help="For all random numbers.")] = None,
+    output: Annotated[Path, Option(metavar="FOLDER", help="Where to write; it is made if need be.")] = Path("ensemble"),
+    replicas: Annotated[int | None, Option(metavar="N", min=1, help="Run N copies with different seeds.")] = None,
+    temperatures: Annotated[str | None, Option(metavar="T1,T2,...", help="Run a replica at each, in K.")] = None,
+    exchange_every: Annotated[
+        int | None, Option(metavar="STEPS", min=0, help="Between exchanges of temperatures: 100, or 0 for none.")
+    ] = None,
+    checkpoint_every: options.CheckpointEvery = None,
+    resume: options.Resume = False,
+    max_hours: options.MaxHours = None,
+    as_json: options.Json = False,
+) -> None:
+    """Run replicas on all cores or GPUs, or under mpirun, and write FOLDER/replica000.* and so on."""
+    began = time.monotonic()
+    from mdlite.ensemble.ranks import Ranks, ending_together, launched_communicator
+    from mdlite.run.production import USED_TIME, last_step
+
+    def read_inputs() -> tuple["mdlite.System", "mdlite.Settings", list[float] | None]:
+        if (replicas is None) == (temperatures is None):
+            raise InputError("give either --replicas N or --temperatures T1,T2,...")
+        kelvins = None if temperatures is None else _numbers(temperatures)
+        if conf.name.startswith("replica") and conf.resolve().parent == output.resolve():
+            raise InputError(f"{conf} is an input, and would be replaced. Choose another output folder.")
+        files = dict(top=top, mdp=mdp, index=index, restraints=restraints)
+        system, settings = mdlite.load(conf, **files, forcefield=forcefield)
+        settings = settings if steps is None else replace(settings, steps=steps)
+        return system, settings if seed is None else replace(settings, seed=seed, draw_seed=None), kelvins
+
+    communicator = launched_communicator()
+    with ending_together(communicator):
+        ranks = Ranks(communicator)
+        system, settings, kelvins = ranks.own(read_inputs)
+        run = mdlite.Ensemble(
+            system,
+            settings,
+            replicas=replicas,
+            temperatures=kelvins,
+            exchange_every=exchange_every,
+            backend=backend,
+            device=device,
+            threads=threads,
+            fft=fft,
+            precise_maths=precise_maths,
+            communicator=communicator,
+        )
+        if ranks.rank == 0 and not resume:  # else the seed is yet to be read
+            print(*settings.notes, run, sep="\n", file=sys.stderr)
+        if max_hours is not None:
+            max_hours = max(max_hours - (time.monotonic() - began) / 3600 / USED_TIME, 0)
+        with RunProgress(settings) as progress:
+            shown = progress if ranks.rank == 0 else lambda _: progress.stopped
+            timing = run.run_to_files(
+                output, resume=resume, checkpoint_every=checkpoint_every, max_hours=max_hours, progress=shown
+            )
+    if ranks.rank:
+        return
+    print(f"Wrote {output / 'replica000'}.* to replica{len(run) - 1:03}.*, and ensemble.log", file=sys.stderr)
+    if not (finished := (end := last_step(settings)) is not None and run.step >= end):
+        print(f"Stopped at step {run.step}. Add --resume to go on.", file=sys.stderr)
+    result = {"replicas": len(run), "steps": timing.steps, "seconds": timing.seconds, "ns_per_day": timing.ns_per_day}
+    result |= {"total_ns_per_day": timing.ns_per_day * len(run), "seed": run.seed}
+    result |= {"step": run.step, "finished": finished}
+    rates = [None if math.isnan(rate) else rate for rate in run.acceptance.tolist()]
+    exchanges = {"temperatures": kelvins, "acceptance": rates} if kelvins else {}
+    print(
+        json.dumps(result | exchanges) if as_json else f"{timing} each; {result['total_ns_per_day']:.1f} ns/day in all"
+    )
+
+
+def _numbers(listed: str) -> list[float]:
+    try:
+        return [float(each) for each in listed.split(",")]
+    except ValueError:
+        raise InputError(f"--temperatures takes numbers between commas, such as 300,310,320, not {listed!r}.") from None

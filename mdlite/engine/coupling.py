@@ -72,7 +72,7 @@ class Coupling:
         self._drift = state.declare("drift", 3)  # pending: the centre of mass's velocity
         self._friction = state.declare("nose_hoover_friction", 2 * count, travels=True)  # the last, and the pending
         self._kinetic = state.declare("kinetic", 2)  # before the kick: in all, and along z
-        self._added = state.declare("added_energy", 3)  # by all coupling so far, as a Precise; and what is pending
+        self._added = state.declare("added_energy", 3, travels=True)  # by all coupling, as a Precise; and pending
 
     def is_coupled(self, bath: Bath) -> bool:
         """As in GROMACS, only V-rescale gives a time constant of 0 a meaning."""

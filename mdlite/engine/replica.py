@@ -10,6 +10,7 @@ import numpy as np
 from mdlite.backends.interface import Executor
 from mdlite.engine.dynamics import DynamicsPlan
 from mdlite.engine.list_policy import LOWEST_TEMPERATURE, ListPolicy
+from mdlite.engine.state import Snapshot
 from mdlite.plan import Buffer, Launch
 from mdlite.settings import Settings
 from mdlite.system import System
@@ -59,21 +60,21 @@ class Replica:
         self.must_search = True
 
     def attach(self, plan: DynamicsPlan, executor: Executor, index: int) -> None:
-        self._plan, self.executor = plan, _OwnMemory(executor, index) if index else executor
+        self.plan, self.executor = plan, _OwnMemory(executor, index) if index else executor
         self._bath_temperature = plan.coupling.highest_temperature(self.settings)
         plan.coupling.write_temperatures(self.executor, self.settings)
 
     def write_positions(self, positions: np.ndarray, box: np.ndarray) -> None:
         system = replace(self.system, positions=positions, box=box)
-        self._plan.state.write_positions(self.executor, system, self.settings)
-        self._plan.forces.jigs.note_jump(self.executor)
+        self.plan.state.write_positions(self.executor, system, self.settings)
+        self.plan.forces.jigs.note_jump(self.executor)
         self.must_search = True
 
     def current_system(self) -> System:
         """The motors' progress is as of their last look."""
-        state, executor = self._plan.state, self.executor
+        state, executor = self.plan.state, self.executor
         positions, velocities = state.read_positions(executor), state.read_velocities(executor)
-        box, jigs = state.read_box(executor), self._plan.forces.jigs.advanced(executor, self.system.jigs)
+        box, jigs = state.read_box(executor), self.plan.forces.jigs.advanced(executor, self.system.jigs)
         return replace(self.system, positions=positions, velocities=velocities, box=box, jigs=jigs)
 
     def save(self) -> dict[str, Any]:
@@ -81,25 +82,38 @@ class Replica:
             "must_search": self.must_search,
             "policy": asdict(self.policy),
             "jigs": self.system.jigs,
-            "buffers": self._plan.state.snapshot(self.executor),
+            "buffers": self.plan.state.snapshot(self.executor),
         }
 
     def restore(self, saved: dict[str, Any]) -> None:
         """Into the copy that a batch rolls back to."""
         self.must_search, self.policy = saved["must_search"], ListPolicy(**saved["policy"])
         self.system = replace(self.system, jigs=saved["jigs"])
-        self._plan.saved.restore(self.executor, saved["buffers"])
+        self.plan.saved.restore(self.executor, saved["buffers"])
+
+    def configuration(self) -> Snapshot:
+        """What another replica needs to go on from here."""
+        return {buffer.name: self.executor.read(buffer) for buffer in self.plan.state.travelling}
+
+    def take_configuration(self, configuration: Snapshot, speed_up: float, energy_gain: float) -> None:
+        """`energy_gain` is the jump that the conserved energy would make. The stepper must then settle."""
+        configuration[self.plan.state.velocities.name][:, :3] *= np.float32(speed_up)
+        for buffer in self.plan.state.travelling:
+            self.executor.write(buffer, configuration[buffer.name])
+        if self.plan.barostat:
+            self.plan.barostat.scale_velocity(self.executor, speed_up)
+        self.plan.coupling.book(self.executor, energy_gain)
 
     # The pair list's policy.
 
     def temperature(self) -> float:
-        velocities = self._plan.state.read_velocities(self.executor)
-        return max(self._plan.watchdog.temperature_for(self.system.masses, velocities), self._bath_temperature)
+        velocities = self.plan.state.read_velocities(self.executor)
+        return max(self.plan.watchdog.temperature_for(self.system.masses, velocities), self._bath_temperature)
 
     def adopt(self, temperature: float) -> None:
         self.policy, self.must_search = self._choose_policy(temperature, self._current_density()), True
-        self._plan.forces.write_radii(self.executor, self.policy.search_radius, self.policy.prune_radius)
-        self._plan.watchdog.allow_for(self.executor, self.policy)
+        self.plan.forces.write_radii(self.executor, self.policy.search_radius, self.policy.prune_radius)
+        self.plan.watchdog.allow_for(self.executor, self.policy)
         log.debug("Pair list%s: %s", f" of {self.name}" * bool(self.name), self.policy)
 
     def has_cooled(self) -> bool:
@@ -110,7 +124,7 @@ class Replica:
         return self._current_density() > 1.2 * self.policy.density
 
     def _current_density(self) -> float:
-        if not self._plan.barostat:
+        if not self.plan.barostat:
             return self._density
-        growth = (self._plan.state.read_box(self.executor).diagonal() / self.system.box.diagonal()).prod()
+        growth = (self.plan.state.read_box(self.executor).diagonal() / self.system.box.diagonal()).prod()
         return self._density / min(float(growth), 1.0)  # a liquid in a growing box stays as dense

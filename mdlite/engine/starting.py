@@ -15,6 +15,14 @@ from mdlite.system import System
 ROUNDS = 4  # of constraining the start, which may be much further off than a step leaves it
 
 
+def check_dynamics(settings: Settings) -> None:
+    if settings.dynamics_refusals:
+        raise InputError("\n".join(settings.dynamics_refusals))
+    if settings.integrator not in ("md", "sd"):
+        remedy = "Run `mdlite minimize`, or use md or sd for dynamics."
+        raise settings.error("integrator", f"{settings.integrator} minimises the energy. {remedy}")
+
+
 def draws_velocities(system: System, settings: Settings) -> bool:
     return system.velocities is None if settings.draw_velocities is None else settings.draw_velocities
 

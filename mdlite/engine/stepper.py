@@ -83,7 +83,7 @@ class Stepper:
         choose = partial(choose_policy, model, device.list_costs, scales=settings.barostat != "no")
         expected = choose(settings.draw_temperature if hottest is None else hottest, density)
         self.replicas: list[Replica] = []
-        self.broken: int | None = None  # the last to break down
+        self.breakdown: tuple[int, Breakdown] | None = None  # the last, and the replica that it was in
         self._load(expected.search_radius)
         self._policy_basis: tuple[float, ...] = tuple(device.list_costs)  # what a policy takes from the device
         self._lifetimes = None if hottest is None else expected.lifetimes
@@ -263,9 +263,9 @@ class Stepper:
         log.debug("The pair list overflowed after step %d, and was enlarged.", self.step)
 
     def _enlarge(self) -> None:
-        for holder in self, *self.replicas:  # free the device's memory first
-            del holder.executor
-        del self._recordings
+        del self.executor, self._recordings  # free the device's memory first
+        for replica in self.replicas:
+            del replica.executor
         self._load(max(self._capacity_radius * RADIUS_GROWTH, *(each.policy.search_radius for each in self.replicas)))
 
     def _failure(self, batch: Batch, clean_steps: int, index: int, flags: int) -> Breakdown:
@@ -283,5 +283,5 @@ class Stepper:
     def _blamed(self, index: int, breakdown: Breakdown) -> Breakdown:
         if name := self.replicas[index].name:
             breakdown.args = (f"{name}: {breakdown}",)
-        self.broken = index
+        self.breakdown = index, breakdown
         return breakdown

@@ -4,6 +4,7 @@ import time
 
 from mdlite.backends.interface import Device
 from mdlite.engine.geometry import prepared
+from mdlite.engine.replica import Member
 from mdlite.engine.reporting import Frame, Runner, Subscription
 from mdlite.engine.starting import start
 from mdlite.engine.stepper import Stepper
@@ -15,9 +16,19 @@ ROUNDS = 3
 
 class Trial:
     def __init__(
-        self, system: System, settings: Settings, device: Device, fft: str, batch_steps: int | None = None
+        self,
+        system: System,
+        settings: Settings,
+        device: Device,
+        fft: str,
+        batch_steps: int | None = None,
+        replicas: int = 1,
     ) -> None:
-        self.stepper = Stepper(prepared(system, settings), settings, device, fft, seed=1)
+        system = prepared(system, settings)
+        members = [Member(system, settings, seed) for seed in range(1, 1 + replicas)]
+        self.stepper = Stepper(
+            system, settings, device, fft, 1, members, settings.draw_temperature if replicas > 1 else None
+        )
         start(self.stepper, settings)
         self.stepper.compile()
         self._runner = Runner(self.stepper, settings, batch_steps)

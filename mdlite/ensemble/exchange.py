@@ -1,0 +1,148 @@
+"""Temperature replica exchange: Sugita and Okamoto, Chem. Phys. Lett. 314, 141 (1999).
+
+A replica keeps its temperature, its random numbers and its files. Configurations, called walkers, move between them.
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from mdlite.engine.replica import Member
+from mdlite.engine.reporting import Frame
+from mdlite.engine.state import Snapshot
+from mdlite.ensemble.members import Group
+from mdlite.ensemble.ranks import Ranks
+from mdlite.ensemble.shares import Share, report
+from mdlite.errors import InputError
+from mdlite.jigs import Motor
+from mdlite.physics.constants import BAR, BOLTZMANN
+from mdlite.settings import Settings
+
+Energies = dict[str, float]
+
+
+class Ladder:
+    """The decisions and their history, which every rank keeps alike."""
+
+    def __init__(self, members: Sequence[Member], groups: list[Group], temperatures: list[float], every: int) -> None:
+        _check(members, groups, temperatures)
+        settings = members[0].settings
+        self.temperatures, self.every = np.array(temperatures), every
+        self._pressure = _pressure(settings)
+        self._feels_dispersion = settings.dispersion_correction != "energy"  # else it is only reported
+        # A step, and the walker at each temperature from then on.
+        self.history = [np.array([settings.first_step, *range(len(members))])]
+
+    def is_due(self, step: int) -> bool:
+        return step % self.every == 0 and step > self.history[-1][0]
+
+    def tried_at(self, step: int) -> np.ndarray:
+        """The colder replica of each pair. Odd and even pairs take turns."""
+        pairs = len(self.temperatures) - 1
+        return np.arange(step // self.every % 2 if pairs > 1 else 0, pairs, 2)
+
+    def decide(self, seed: int, step: int, energies: Sequence[Energies]) -> np.ndarray:
+        """Whose configuration each replica goes on with: Metropolis's rule, with the enthalpy under a barostat."""
+        betas, enthalpies = 1 / (BOLTZMANN * self.temperatures), np.array([*map(self._enthalpy, energies)])
+        chances = np.exp(np.minimum(np.diff(betas) * np.diff(enthalpies), 0))
+        draws = np.random.Philox(key=seed % 2**128, counter=step << 64).random_raw(len(chances)) / 2.0**64
+        colder, sources = self.tried_at(step), np.arange(len(betas))
+        colder = colder[draws[colder] < chances[colder]]
+        sources[colder], sources[colder + 1] = colder + 1, colder
+        self.history.append(np.array([step, *self.history[-1][1:][sources]]))
+        return sources
+
+    def counts(self) -> tuple[np.ndarray, np.ndarray]:
+        """Of each pair of neighbours: the exchanges that were accepted, and those that were tried."""
+        accepted, tried = np.zeros((2, len(self.temperatures) - 1), int)
+        for before, after in pairwise(self.history):
+            accepted += after[1:-1] == before[2:]
+            tried[self.tried_at(after[0])] += 1
+        return accepted, tried
+
+    def round_trips(self) -> int:
+        """From the lowest temperature to the highest and back, by all walkers."""
+        trips, last_end = 0, dict[int, str]()
+        for _, coldest, *_, hottest in self.history:
+            trips += last_end.get(coldest) == "hot"
+            last_end[coldest] = "cold"
+            if hottest in last_end:
+                last_end[hottest] = "hot"
+        return trips
+
+    def __str__(self) -> str:
+        lines = [
+            f"  {low:g} K and {high:g} K: " + (f"{accepted / tried:.1%} of {tried:,}" if tried else "not tried yet")
+            for (low, high), accepted, tried in zip(pairwise(self.temperatures), *self.counts())
+        ]
+        return "\n".join(["Exchanges accepted:", *lines, f"Round trips through all temperatures: {self.round_trips()}"])
+
+    def _enthalpy(self, energies: Energies) -> float:
+        unfelt = 0.0 if self._feels_dispersion else energies["Disper. corr."]
+        return energies["Potential"] - unfelt + self._pressure * energies["Volume"] / BAR
+
+
+def _check(members: Sequence[Member], groups: list[Group], temperatures: Sequence[float]) -> None:
+    system, settings, *_ = members[0]
+    without = "or set --exchange-every 0 to run without exchanges."
+    if len(temperatures) < 2 or list(temperatures) != sorted(temperatures):
+        raise InputError(f"replica exchange needs two or more temperatures, from low to high. Give those, {without}")
+    if len(groups) > 1 or any(member.system.jigs != system.jigs for member in members):
+        raise InputError(f"only replicas of one system can exchange. Vary only positions and velocities, {without}")
+    if any(isinstance(jig, Motor) for jig in system.jigs):
+        raise InputError(f"a motor keeps its system from equilibrium, which exchange needs. Remove it, {without}")
+    if all(bath.time_constant < 0 for bath in settings.baths):
+        raise settings.error("baths", "no group is coupled to the replicas' temperatures. Make tau-t positive.")
+    for name, better in ("thermostat", "v-rescale"), ("barostat", "c-rescale"):
+        if getattr(settings, name) == "berendsen" and (name, settings.integrator) != ("thermostat", "sd"):
+            cause = "Berendsen's fluctuations are too small, so exchanges would be biased."
+            raise settings.error(name, f"{cause} Use {better}, {without}")
+
+
+def _pressure(settings: Settings) -> float:
+    """In bar; 0 at constant volume."""
+    modes = 0 if settings.barostat == "no" else 1 if settings.barostat_shape == "isotropic" else 2
+    acting = {settings.pressure[mode] for mode in range(modes) if settings.compressibility[mode]}
+    if len(acting) > 1:
+        raise settings.error("pressure", "replica exchange needs one pressure. Use the same along all axes.")
+    return max(acting, default=0.0)
+
+
+def exchange(
+    ladder: Ladder, seed: int, step: int, shares: Sequence[Share], ranks: Ranks, rank_of: Sequence[int]
+) -> None:
+    """The reporters that are due get the step first."""
+
+    def measure() -> dict[int, Energies]:
+        frames: dict[int, Frame] = {}
+        report(shares, lambda share: share.runner.due() + share.subscriptions(frames.__setitem__, 1, atoms=False))
+        return {number: frame.energies for number, frame in frames.items()}
+
+    energies = ranks.merged(measure)
+    sources = ladder.decide(seed, step, energies).tolist()
+    moving = {
+        number: replica
+        for share in shares
+        for number, replica in zip(share.numbers, share.stepper.replicas)
+        if sources[number] != number
+    }
+    parcels: list[dict[int, Snapshot]] = [{} for _ in range(ranks.size)]
+
+    def pack() -> None:
+        for number, replica in moving.items():
+            parcels[rank_of[sources[number]]][sources[number]] = replica.configuration()
+
+    def unpack() -> None:
+        for number, replica in moving.items():
+            old, new = energies[number], energies[sources[number]]
+            ratio = ladder.temperatures[number] / ladder.temperatures[sources[number]]
+            gain = new["Conserved En."] + (ratio - 1) * new["Kinetic En."] - old["Conserved En."]
+            replica.take_configuration(arrived[number], math.sqrt(ratio), gain)
+        for share in shares:
+            share.stepper.settle_after_exchange()
+
+    ranks.each(pack)
+    arrived = ranks.deliver(parcels)
+    ranks.each(unpack)

@@ -1,0 +1,121 @@
+"""An ensemble's files: those of a run for each replica, and from rank 0 ensemble.log and walk.tsv.
+
+No replica starts a checkpoint before all have ended the last, and each keeps two. So whenever a kill falls, there is a
+step of which they all have one.
+"""
+
+import os
+import re
+import sys
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mdlite.engine.replica import Member
+from mdlite.errors import InputError
+from mdlite.io.checkpoint import Checkpoint
+from mdlite.run.files import RunFiles
+from mdlite.run.log import LogWriter
+from mdlite.run.safety import back_up, locked, sync, writing
+
+OPEN_FILES = 8  # for each replica, at most
+_ADVICE = "Give the options that it started with, or choose another output folder."
+
+
+def prefix_of(folder: str | Path, number: int) -> Path:
+    return Path(folder, f"replica{number:03}")
+
+
+class Common(ExitStack):
+    """The files of the whole ensemble. It takes the folder's lock, and changes nothing until it is opened."""
+
+    def __init__(self, folder: Path, replicas: int) -> None:
+        super().__init__()
+        self._folder, self._replicas, self._walk = folder, replicas, folder / "walk.tsv"
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except (OSError, ValueError) as error:
+            cause = "a file has that name" if isinstance(error, FileExistsError) else getattr(error, "strerror", error)
+            raise InputError(f"cannot make the folder {folder}: {cause}. Choose another output folder.") from None
+        if not os.access(folder, os.W_OK):
+            raise InputError(f"{folder} is read-only. Choose another output folder.")
+        self.enter_context(locked(folder / "ensemble"))
+        self._rows = self._bytes = 0  # of the walk, so far
+
+    def read_walk(self, rows: int) -> list[np.ndarray]:
+        """Its first rows, which `open` will keep."""
+        try:
+            lines = self._walk.read_bytes().splitlines(keepends=True)[: 1 + rows]
+            walk = np.array([line.split() for line in lines[1:]], np.int64).reshape(rows, 1 + self._replicas)
+            whole = lines[-1].endswith(b"\n") and (np.sort(walk[:, 1:]) == np.arange(self._replicas)).all()
+        except (OSError, ValueError, OverflowError):
+            whole = False
+        if not whole:
+            raise InputError(f"the ensemble cannot be resumed: {self._walk} lacks some of its rows. Restore it.")
+        self._rows, self._bytes = rows, sum(map(len, lines))
+        return list(walk)
+
+    def open(self, resuming: bool, summary: str) -> None:
+        if not resuming:
+            found = (re.match(r"replica(\d+)\.", path.name) for path in sorted(self._folder.iterdir()))
+            surplus = [self._folder / name.string for name in found if name and int(name[1]) >= self._replicas]
+            back_up(self._folder / "ensemble.log", self._walk, *surplus)
+        elif self._rows:
+            with writing(self._walk):
+                os.truncate(self._walk, self._bytes)
+        self.log = self.enter_context(closing(LogWriter(self._folder / "ensemble.log")))
+        self.log.write_heading(summary)
+
+    def write_walk(self, temperatures: np.ndarray, history: list[np.ndarray]) -> None:
+        """The rows that are new. They reach the disk before the checkpoints that need them."""
+        lines = [] if self._rows else [["step", *(f"{kelvin:.12g} K" for kelvin in temperatures)]]
+        lines += [list(map(str, row)) for row in history[self._rows :]]
+        with writing(self._walk):
+            with self._walk.open("ab") as file:
+                file.write("".join("\t".join(line) + "\n" for line in lines).encode())
+            sync(self._walk)
+        self._rows = len(history)
+
+
+def lock_replicas(folder: Path, members: dict[int, Member], stack: ExitStack) -> dict[int, RunFiles]:
+    if sys.platform != "win32":
+        import resource
+
+        (soft, hard), needed = resource.getrlimit(resource.RLIMIT_NOFILE), 200 + OPEN_FILES * len(members)
+        if 0 <= hard < needed:
+            raise InputError(f"{len(members):,} replicas need {needed:,} open files. Raise `ulimit -n`, or use fewer.")
+        if 0 <= soft < needed:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))
+    return {
+        number: stack.enter_context(RunFiles(prefix_of(folder, number), member.system, member.settings))
+        for number, member in members.items()
+    }
+
+
+def usable_checkpoints(files: RunFiles, identity: dict[str, Any]) -> dict[int, Checkpoint]:
+    """By step. `identity` is what the ensemble stores in each; None stands for anything."""
+    found: dict[int, Checkpoint] = {}
+    for checkpoint in files.checkpoints():
+        folder, stored = files.paths["log"].parent, checkpoint.state.get("ensemble")
+        if stored is None:
+            raise InputError(f"{files.paths['checkpoint']} is of a single run. Choose another output folder.")
+        for name, value in identity.items():
+            if value not in (None, stored[name]):
+                raise InputError(f"the ensemble in {folder} has {name} {stored[name]}, not {value}. {_ADVICE}")
+        found.setdefault(checkpoint.step, checkpoint)
+    return found
+
+
+def common_step(folder: Path, steps: list[list[int]], start: int) -> int | None:
+    """The latest of which each replica has a checkpoint, or None if none has gone past the `start`."""
+    if shared := set(steps[0]).intersection(*steps):
+        return max(shared)
+    if (latest := max(max(own, default=start) for own in steps)) == start:
+        return None
+    behind = min(range(len(steps)), key=lambda number: max(steps[number], default=-1))
+    raise InputError(
+        f"the ensemble cannot be resumed: others have reached step {latest}, and {prefix_of(folder, behind)} has no "
+        "checkpoint of a step that they have. Restore its files, or choose another output folder."
+    )
