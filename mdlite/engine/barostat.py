@@ -3,6 +3,7 @@
 import numpy as np
 
 from mdlite.backends.interface import Executor
+from mdlite.backends.neighbours import WithoutList
 from mdlite.engine.constraints import Constraints
 from mdlite.engine.coupling import MOST_BATHS, Coupling
 from mdlite.engine.forces import ForcePlan
@@ -66,8 +67,9 @@ class Barostat:
             for growth in (growths[0], growths[-1])
         )
         box = self._stretch(Vector(lateral, lateral, vertical))
+        shrunk = _has_shrunk(box, self._state.searched.box) | _has_shrunk(box, self._state.pruned.box)
         return sum(work), {
-            Alarm.SHRUNK_BOX: _has_shrunk(box, self._state.searched.box) | _has_shrunk(box, self._state.pruned.box),
+            **({Alarm.SHRUNK_BOX: shrunk} if not isinstance(self._forces.loops, WithoutList) else {}),
             Alarm.UNSTABLE_BOX: ~stable,
             Alarm.SMALL_BOX: box.shortest_image_squared() < parameter((2.0 * self._settings.coulomb_cutoff) ** 2),
         }

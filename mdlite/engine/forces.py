@@ -131,13 +131,14 @@ class ForcePlan:
 
     def results(self, tally: Tally, totals: np.ndarray, box: np.ndarray) -> tuple[dict[str, float], np.ndarray]:
         """The energies by GROMACS's names, and the virial, from what the host read of `tally`."""
-        volume, energies = box.diagonal().prod() or math.inf, {term: totals[slot] for term, slot in tally.slots.items()}
+        volume, sums = math.prod(box.diagonal().tolist()) or math.inf, totals.tolist()  # numpy's scalars are slow
+        energies = {term: sums[slot] for term, slot in tally.slots.items()}
         energies["Coulomb (SR)"] += self._self_energy
         if self.mesh:
             energies["Coul. recip."] += self._background / volume
         if self._settings.dispersion_correction != "no":
             energies["Disper. corr."] = self._dispersion.constant + self._dispersion.energy_times_volume / volume
-        virial = virial_tensor(totals) - np.eye(3) * self.pressure_times_volume_squared / (2 * volume)
+        virial = virial_tensor(sums, self.pressure_times_volume_squared / volume)
         return {term: float(energy) for term, energy in energies.items()}, virial
 
     def _nearest_image(self, box: np.ndarray) -> Program | None:

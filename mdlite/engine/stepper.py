@@ -46,8 +46,11 @@ _shared_batch = lru_cache(4 * MOST_RECORDINGS)(Batch)  # equal steps share a rec
 
 
 @lru_cache(4 * MOST_RECORDINGS)
-def _batch(first: Step, phase: int, count: int, intervals: tuple[int, int, int], probe: bool) -> Batch:
-    """The same object each time, so that a batch costs the host nothing per step. An interval of 0 is never."""
+def _batch(phase: int, count: int, intervals: tuple[int, int, int], first: tuple[bool, ...], probe: bool) -> Batch:
+    """The same object each time, so that a batch costs the host nothing per step.
+
+    An interval of 0 is never. `first` has the fields of a Step: what the first does, whether it is due or not.
+    """
     steps = [
         Step(*(interval > 0 and step % interval == 0 for interval in intervals)) for step in range(phase, phase + count)
     ]
@@ -130,7 +133,8 @@ class Stepper:
         self.plan.forces.jigs.write_settings(self.executor, self.system.jigs)
 
     def current_jigs(self) -> tuple[Jig, ...]:
-        return self.current_system().jigs
+        self.plan.forces.jigs.look(self.executor)
+        return self.plan.forces.jigs.advanced(self.executor, self.system.jigs)
 
     def current_system(self) -> System:
         return self.current_systems()[0]
@@ -189,16 +193,16 @@ class Stepper:
 
     def next_batch(self, most_steps: int, observe: bool, probe: bool = False) -> Batch:
         """It starts at the current step, which is the one observed."""
-        step, lifetimes = self.step, self._lifetimes or self.policy.lifetimes
+        step, (search, prune), wanting = self.step, self._lifetimes or self.replicas[0].policy.lifetimes, 0
         count = min(most_steps, REVIEW_INTERVAL - step % REVIEW_INTERVAL)
         for replica in self.replicas:
-            if (own := replica.policy.search_interval) < lifetimes[0]:  # too hot for the others' lifetimes
+            if (own := replica.policy.search_interval) < search:  # too hot for the others' lifetimes
                 count, replica.must_search = min(count, own - step % own), replica.must_search or step % own == 0
-        searches = [replica.must_search for replica in self.replicas]
-        for_all = all(searches) or step % lifetimes[0] == 0
-        first = Step(for_all, for_all, observe=observe, search_some=any(searches) and not for_all)
-        intervals = *lifetimes, self.plan.barostat.interval if self.plan.barostat else 0
-        return _batch(first, step % math.lcm(*filter(None, intervals)), count, intervals, probe)
+            wanting += replica.must_search
+        for_all = wanting == len(self.replicas) or step % search == 0
+        first = for_all, for_all, False, observe, wanting > 0 and not for_all
+        couple = self.plan.barostat.interval if self.plan.barostat else 0
+        return _batch(step % math.lcm(search, couple or 1), count, (search, prune, couple), first, probe)
 
     def submit(self, batch: Batch) -> None:
         for replica in self.replicas if batch.steps[0].search_some else ():
@@ -215,14 +219,14 @@ class Stepper:
         verdicts = [replica.executor.read(self.plan.watchdog.verdict).tolist() for replica in self.replicas]
         clean_steps = min(verdicts)[0]
         raised = [flags * (steps == clean_steps) for steps, flags in verdicts]  # later ones will come up again
-        if any(flags >> Flag.LIST_OVERFLOW & 1 for flags in raised):
-            self._grow_list(batch)
-            self.submit(batch)
-            return self.finish(batch)
-        fatal = _FATAL if batch.probe else _FATAL | _OF_THE_BOX  # a probe never uses the box that it makes
-        for index, flags in enumerate(raised):
-            if flags & fatal:
-                raise self._failure(batch, clean_steps, index, flags)
+        if any(raised):
+            if any(flags >> Flag.LIST_OVERFLOW & 1 for flags in raised):
+                self._grow_list(batch)
+                self.submit(batch)
+                return self.finish(batch)
+            for index, flags in enumerate(raised):
+                if flags & (_FATAL if batch.probe else _FATAL | _OF_THE_BOX):  # a probe never uses the box it makes
+                    raise self._failure(batch, clean_steps, index, flags)
         if batch.probe:  # a search or pruning in it is repeated by the real step
             return self._run_often(self.plan.roll_back)
         if clean_steps + 1 < len(batch.steps):

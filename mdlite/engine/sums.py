@@ -30,9 +30,9 @@ class Tally(Sums):
             self.add(slot, sum(arm[a] * force[b] for arm, force in pairs))
 
 
-def virial_tensor(totals: np.ndarray) -> np.ndarray:
-    """GROMACS's virial, -1/2 sum of r x F, from what the host read of a Tally."""
-    virial = np.zeros((3, 3))
+def virial_tensor(totals: list[float], isotropic: float) -> np.ndarray:
+    """GROMACS's virial, -1/2 sum of r x F, from what the host read of a Tally, with `isotropic` on the diagonal."""
+    rows = [[0.0] * 3, [0.0] * 3, [0.0] * 3]
     for total, (a, b) in zip(totals, VIRIAL_PAIRS):
-        virial[a, b] = virial[b, a] = -total / 2
-    return virial
+        rows[a][b] = rows[b][a] = -(total + isotropic * (a == b)) / 2
+    return np.array(rows)

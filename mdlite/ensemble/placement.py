@@ -98,7 +98,8 @@ class Placement:
         """The CPU is listed once for each team of threads."""
         count, request = len(self._numbers), self._request
         if backend != "cpu":
-            numbers = self._gpus(backend)[:count]
+            place = self._ranks.local_rank, self._ranks.local_size
+            numbers = local_gpus(backend, *place)[:count] if self._device is None else [self._device]
             return [open_checked(backend, replace(request, device=number), self._fft) for number in numbers]
         needed = CPU_BYTES_PER_ATOM * sum(len(self._members[number].system) for number in self._numbers)
         if needed > (target.memory() or needed):
@@ -109,10 +110,8 @@ class Placement:
         teams = min(count, self._threads // (request.threads or 1))
         return [BackgroundCpu(request, teams) if teams > 1 else open_checked("cpu", request, self._fft)] * teams
 
-    def _gpus(self, backend: str) -> list[int]:
-        """The ranks in a machine deal them out, and share them if there are too few."""
-        if self._device is not None:
-            return [self._device]
-        found = [number for number, listed in enumerate(backend_class(backend).listing()) if listed.is_gpu] or [0]
-        rank, size = self._ranks.local_rank, self._ranks.local_size
-        return found[rank::size] or [found[rank % len(found)]]
+
+def local_gpus(backend: str, rank: int, size: int) -> list[int]:
+    """The `size` ranks in a machine deal out its GPUs, and share them if there are too few."""
+    found = [number for number, listed in enumerate(backend_class(backend).listing()) if listed.is_gpu] or [0]
+    return found[rank::size] or [found[rank % len(found)]]

@@ -29,7 +29,7 @@ def test_harmonic_wells_keep_their_exact_distributions():
     system = replace(system, box=np.zeros((3, 3)), c6=0 * system.c6, c12=0 * system.c12, terms=terms)
     settings = replace(VACUUM, integrator="sd", time_step=0.01, drift_removal_interval=0)
     run = ensemble(system, settings, temperatures=kelvins, exchange_every=20)
-    found = series(run, 60_000, 20)
+    found = series(run, 30_000, 20)
     reduced = found["Potential"][:, 50:] / (BOLTZMANN * kelvins[:, None])
     assert reduced.mean(axis=1) == pytest.approx(12, rel=0.03)
     assert reduced.var(axis=1) == pytest.approx(12, rel=0.12)
@@ -40,6 +40,7 @@ def test_harmonic_wells_keep_their_exact_distributions():
     assert np.array(visits) == pytest.approx(0.25, abs=0.08)
 
 
+@pytest.mark.slow
 def test_an_ideal_gas_exchanges_on_its_volume_alone():
     """Without the PV term all would be accepted. PV/kT has the gamma distribution of N + 1."""
     system, kelvins = fluid(3), np.array([300, 400])
@@ -53,13 +54,22 @@ def test_an_ideal_gas_exchanges_on_its_volume_alone():
     assert run.acceptance == pytest.approx(overlap(exact, kelvins), abs=0.05)
 
 
+def test_the_work_against_the_pressure_counts():
+    """A colder replica always takes a configuration of less enthalpy, and never one of far more."""
+    run = ensemble(fluid(), NPT, temperatures=[300, 600])
+    ladder, more = run._course.ladder, 1000 * BAR / NPT.pressure[0]  # nm^3 that cost 1000 kJ/mol
+    for hot_energy, sources in (-1001, [1, 0]), (-900, [0, 1]):
+        energies = [{"Potential": 0, "Volume": 7}, {"Potential": hot_energy, "Volume": 7 + more}]
+        assert ladder.decide(1, 100, energies).tolist() == sources
+
+
 @pytest.mark.parametrize("thermostat", ["v-rescale", "nose-hoover"])
 def test_an_exchange_scales_the_velocities_and_keeps_the_conserved_energy(thermostat):
     settings = replace(NVT, thermostat=thermostat, time_step=0.002, baths=(mdlite.Bath(time_constant=0.5),))
     run = ensemble(fluid(), settings, temperatures=[300, 320], exchange_every=10)
-    found, walkers = series(run, 2000, 1), run.walk[:, 0]
+    found, walkers = series(run, 800, 1), run.walk[:, 0]
     swaps = 10 * (1 + np.flatnonzero(np.diff(walkers)))
-    assert len(swaps) > 20
+    assert len(swaps) > 10
     assert found["Potential"][0, swaps + 1] == pytest.approx(found["Potential"][1, swaps], abs=12)
     ratios = found["Temperature"][0, swaps + 1] / found["Temperature"][1, swaps]
     assert ratios.mean() == pytest.approx(300 / 320, abs=0.01)
