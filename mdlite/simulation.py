@@ -121,7 +121,7 @@ class Simulation:
         """Do what `mdlite run` does: go on until `settings.steps` are done, writing PREFIX.gro, .xtc, .csv and so on.
 
         With `resume`, first go to the checkpoint of that prefix, if it has one.
-        `progress(step)` is called after each batch; if it returns True, the run ends there in good order.
+        `progress(step)` is called at the start and after each batch; if it returns True, the run stops in good order.
         """
         schedule, stepper = Schedule(checkpoint_every, max_hours), self._stepper
         with RunFiles(prefix, self._start, self._asked) as files:

@@ -28,20 +28,24 @@ class StopRequest(ExitStack):
 
 
 class RunProgress(StopRequest):
-    """Called with the step after each batch. Where there is no terminal, it prints a line now and then."""
+    """Called with the step at the start and after each batch. Without a terminal, it prints a line now and then."""
 
     def __init__(self, settings: "Settings") -> None:
         super().__init__()
         self._settings = settings
-        self._first: tuple[float, int] | None = None  # the time and step after the first batch
+        self._first: tuple[float, int] | None = None  # the time and step at the start
         self.listen()
+
+    @property
+    def has_begun(self) -> bool:
+        return self._first is not None
 
     def __call__(self, step: int) -> bool:
         now, settings = time.perf_counter(), self._settings
         if self._first is None:
             self._begin()
             self._first, self._shown = (now, step), now
-        elif now - self._shown > self._period:
+        elif now - self._shown > self._period and step > self._first[1]:
             self._shown, rate, done = now, (step - self._first[1]) / (now - self._first[0]), step - settings.first_step
             text = f"step {step:,}, {rate * settings.time_step * 86.4:.1f} ns/day"
             if settings.steps >= 0:

@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from contextlib import closing, nullcontext
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import Annotated
 
@@ -37,7 +37,7 @@ def run(
 ) -> None:
     """Run dynamics, and write PREFIX.gro, .xtc, .csv, .edr, .log and .checkpoint."""
     began = time.monotonic()
-    from mdlite.benchmark.profile import profiled
+    from mdlite.benchmark.profile import Profile, profiled
     from mdlite.io.checkpoint import read_checkpoint
     from mdlite.run.files import NEWEST, PREVIOUS, output_paths
     from mdlite.run.log import LogWriter
@@ -56,20 +56,31 @@ def run(
     simulation = mdlite.Simulation(
         system, settings, backend=backend, device=device, threads=threads, fft=fft, precise_maths=precise_maths
     )
-    if not resume:  # else the seed and the pair list are yet to be read
-        print(simulation, file=sys.stderr)
     if max_hours is not None:
         max_hours = max(max_hours - (time.monotonic() - began) / 3600 / USED_TIME, 0)
-    with RunProgress(settings) as progress, profiled(simulation) if profile else nullcontext() as times:
+    end = last_step(settings)
+    times: Profile | None = None
+
+    def watch(step: int) -> bool:
+        """Its first call follows any resuming. The profile covers the steps alone, and not the files' opening."""
+        nonlocal times
+        if not progress.has_begun:
+            print(simulation, file=sys.stderr)
+            times = profiling.enter_context(profiled(simulation)) if profile else None
+        if step == end or progress.stopped:
+            profiling.close()
+        return progress(step)
+
+    with RunProgress(settings) as progress, ExitStack() as profiling:
         timing = simulation.run_to_files(
-            output, resume=resume, checkpoint_every=checkpoint_every, max_hours=max_hours, progress=progress
+            output, resume=resume, checkpoint_every=checkpoint_every, max_hours=max_hours, progress=watch
         )
     print(f"Wrote {', '.join(str(path) for suffix, path in paths.items() if suffix != PREVIOUS)}", file=sys.stderr)
     if times:
         print(times, file=sys.stderr)
         with closing(LogWriter(paths["log"])) as log:
             log.write(times)
-    finished = (end := last_step(settings)) is not None and simulation.step >= end
+    finished = end is not None and simulation.step >= end
     if not finished:
         cause = "on request" if progress.stopped else "at the time limit"
         print(f"Stopped {cause} at step {simulation.step}. Add --resume to go on.", file=sys.stderr)

@@ -25,7 +25,7 @@ from mdlite.io.gro import write_gro
 from mdlite.io.whole import Unwrapper
 from mdlite.run.changes import refuse_changes
 from mdlite.run.log import LogWriter
-from mdlite.run.outputs import Outputs, close_quietly, growing_suffixes
+from mdlite.run.outputs import WRITERS, Outputs, close_quietly, growing_suffixes
 from mdlite.run.safety import back_up, locked, prefixed, replacing, sync, writing
 from mdlite.settings import Settings
 from mdlite.system import System
@@ -141,7 +141,9 @@ class RunFiles(ExitStack):
         return error
 
     def _marked(self, checkpoint: Checkpoint) -> list[tuple[Path, tuple[int, int]]]:
-        return [(Path(f"{self._prefix}.{suffix}"), mark) for suffix, mark in checkpoint.outputs.items()]
+        """Also those that are no longer written."""
+        marks = checkpoint.outputs
+        return [(Path(f"{self._prefix}.{suffix}"), marks[suffix]) for suffix in WRITERS if suffix in marks]
 
     def _mismatch(self, checkpoint: Checkpoint) -> str:
         for path, mark in self._marked(checkpoint):

@@ -2,7 +2,6 @@
 
 import math
 from contextlib import ExitStack, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,8 @@ from mdlite.io.xtc import XtcWriter
 from mdlite.run.safety import writing
 from mdlite.settings import Settings
 from mdlite.system import System
+
+WRITERS: dict[str, Any] = {"csv": TableWriter, "edr": EdrWriter, "xtc": XtcWriter, "trr": TrrWriter}
 
 
 def growing_suffixes(settings: Settings) -> list[str]:
@@ -40,12 +41,11 @@ class Outputs(ExitStack):
             self.subscriptions.append(Subscription(self._write_xtc, settings.frame_interval, atoms=True))
         if "trr" in paths:
             self.subscriptions.append(Subscription(self._write_trr, math.gcd(*_trr_intervals(settings)), atoms=True))
-        xtc = partial(XtcWriter, precision=settings.frame_precision)
-        kinds: dict[str, Any] = {"csv": TableWriter, "edr": EdrWriter, "xtc": xtc, "trr": TrrWriter}
         self._writers = {}
         for suffix, path in paths.items():
+            options = {"precision": settings.frame_precision} if suffix == "xtc" else {}
             with writing(path):
-                self._writers[suffix] = kinds[suffix](path, append=True)
+                self._writers[suffix] = WRITERS[suffix](path, append=True, **options)
             self.callback(close_quietly, self._writers[suffix])
 
     def write_coordinates(self, step: int, system: System) -> None:

@@ -88,8 +88,9 @@ def produce(
     try:
         if files.checkpoint_step is None:  # it keeps the seed, and finds at once what cannot be written
             files.write_checkpoint(checkpoint())
+        stop = stepper.step if progress(stepper.step) is True else end
         started = time.perf_counter()
-        runner.run(end, after_batch, schedule.every)
+        runner.run(stop, after_batch, schedule.every)
         runner.report_now([files.table] * (files.table.last_step != stepper.step))
         seconds = time.perf_counter() - started
         files.write_structure(stepper.current_system())

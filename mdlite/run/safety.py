@@ -66,7 +66,8 @@ def locked(prefix: str | Path) -> Iterator[None]:
             yield
         finally:
             with suppress(OSError):
-                path.unlink()
+                if not path.stat().st_size:  # else it is another program's
+                    path.unlink()
 
 
 def _lock(file: IO[bytes]) -> None:

@@ -1,0 +1,185 @@
+"""Damaged files, kills at the worst moments, a full disk, a lost device and a second run."""
+
+import errno
+import os
+import resource
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import mdlite
+from mdlite.backends.cpu.executor import CpuExecutor
+from mdlite.io.checkpoint import read_checkpoint
+from mdlite.io.xtc import XtcWriter
+from tests.jigs.parts import VACUUM, cages
+
+from .runs import everything, outputs, run
+
+TOY = cages(), replace(VACUUM, draw_temperature=300)
+
+
+@pytest.fixture(scope="module")
+def alone(tmp_path_factory):
+    prefix = tmp_path_factory.mktemp("alone") / "md"
+    run(prefix, *TOY, 100)
+    return outputs(prefix)
+
+
+@pytest.fixture
+def prefix(tmp_path):
+    """With checkpoints at steps 50 and 65."""
+    run(tmp_path / "md", *TOY, 65, checkpoint_every=25)
+    return tmp_path / "md"
+
+
+def change(path, edit):
+    path.write_bytes(edit(path.read_bytes()))
+
+
+def flipped(content, place):
+    return content[:place] + bytes([content[place] ^ 4]) + content[place + 1 :]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "edit", "message"),
+    [
+        (".checkpoint", lambda content: b"", "md.checkpoint is damaged"),
+        (".checkpoint", lambda content: content[:-1], "md.checkpoint is damaged"),
+        (".checkpoint", lambda content: flipped(content, 18), "md.checkpoint is damaged"),  # in the version
+        (".checkpoint", lambda content: flipped(content, 9000), "md.checkpoint is damaged"),
+        (".xtc", lambda content: content[:-1], "md.xtc is shorter"),
+        (".trr", lambda content: flipped(content, len(content) - 5), "md.trr differs"),
+    ],
+)
+def test_the_previous_checkpoint_steps_in(alone, prefix, caplog, suffix, edit, message):
+    change(prefix.with_suffix(suffix), edit)
+    run(prefix, *TOY, 100, resume=True)
+    assert outputs(prefix) == alone
+    assert message in caplog.text and "md.previous.checkpoint" in caplog.text
+    assert read_checkpoint(prefix.with_suffix(".previous.checkpoint")).step == 50
+
+
+@pytest.mark.parametrize(
+    ("pattern", "harm", "message"),
+    [
+        ("*checkpoint", lambda path: path.write_text("?"), "md.previous.checkpoint is damaged"),
+        ("md.xtc", Path.unlink, "md.xtc is missing"),
+        ("md.csv", lambda path: change(path, lambda content: flipped(content, 3)), "md.csv differs"),
+    ],
+)
+def test_a_run_that_cannot_be_resumed_is_not_touched(prefix, pattern, harm, message):
+    for path in prefix.parent.glob(pattern):
+        harm(path)
+    before = everything(prefix.parent)
+    with pytest.raises(mdlite.InputError, match=message):
+        run(prefix, *TOY, 100, resume=True)
+    assert everything(prefix.parent) == before
+
+
+def test_a_kill_before_any_rename_or_sync_loses_nothing(alone, tmp_path, monkeypatch):
+    """The files are copied at each such moment, as a kill would leave them, over those of an earlier run."""
+    run(tmp_path / "md", *TOY, 30, seed=None)
+    moments, earlier = [], outputs(tmp_path / "md")
+
+    def watched(function):
+        return lambda *arguments: (moments.append(everything(tmp_path)), function(*arguments))[1]
+
+    with monkeypatch.context() as patch:
+        for owner, name in (Path, "rename"), (Path, "replace"), (os, "fsync"):
+            patch.setattr(owner, name, watched(getattr(owner, name)))
+        run(tmp_path / "md", *TOY, 100, checkpoint_every=70)
+    moments = [dict(files) for files in dict.fromkeys(tuple(sorted(files.items())) for files in moments)]
+    assert any("md.previous.checkpoint" in files and "md.checkpoint" not in files for files in moments)
+
+    for number, files in enumerate(moments):
+        (folder := tmp_path / str(number)).mkdir()
+        for name, content in files.items():
+            (folder / name).write_bytes(content)
+        if "#md.checkpoint.1#" in files:
+            run(folder / "md", *TOY, 100, resume=True)
+            assert outputs(folder / "md") == alone
+        else:  # it is still the earlier run's
+            run(folder / "md", *TOY, 30, seed=None, resume=True)
+        assert set(earlier.values()) <= set(everything(folder).values())
+
+
+def test_the_outputs_reach_the_disk_before_the_checkpoint_that_counts_on_them(tmp_path, monkeypatch):
+    events, rename = [], Path.replace
+    monkeypatch.setattr(os, "fsync", lambda descriptor: events.append(os.fstat(descriptor).st_ino))
+    monkeypatch.setattr(Path, "replace", lambda path, target: (events.append(target.name), rename(path, target)))
+    run(tmp_path / "md", *TOY, 0)
+    synced = [(tmp_path / f"md.{suffix}").stat().st_ino for suffix in ("csv", "edr", "xtc", "trr", "checkpoint")]
+    assert events[:7] == [*synced, "md.checkpoint", tmp_path.stat().st_ino]
+
+
+def test_a_second_run_is_refused_before_it_moves_anything(tmp_path):
+    def intrude(step):
+        before = everything(tmp_path)
+        with pytest.raises(mdlite.InputError, match="another run is writing"):
+            run(tmp_path / "md", *TOY, 10, resume=step > 0)
+        with pytest.raises(mdlite.InputError, match="another run is writing"):
+            mdlite.minimize(*TOY, output=tmp_path / "md")
+        assert everything(tmp_path) == before
+
+    run(tmp_path / "md", *TOY, 10, progress=intrude)
+    assert not (tmp_path / "md.lock").exists()
+    (tmp_path / "uv.lock").write_text("not ours")
+    run(tmp_path / "uv", *TOY, 10)
+    assert (tmp_path / "uv.lock").read_text() == "not ours"
+
+
+def test_the_backups_of_one_run_share_a_number(prefix):
+    before = everything(prefix.parent)
+    (prefix.parent / "#md.csv.1#").write_text("older")
+    run(prefix, *TOY, 10)
+    assert {name: (prefix.parent / f"#{name}.2#").read_bytes() for name in before} == before
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@pytest.mark.parametrize("suffix", ["csv", "edr", "xtc", "trr", "log", "checkpoint.part", "gro.part"])
+def test_a_full_disk_is_named_and_leaves_a_run_that_resumes(alone, prefix, suffix):
+    path = f"{prefix}.{suffix}"
+
+    def fill(step):
+        """Point the open file at /dev/full, or the one that is about to be opened."""
+        if step == 70 and suffix.endswith("part"):
+            os.symlink("/dev/full", path)
+        for descriptor in os.listdir("/proc/self/fd") if step == 70 else ():
+            if os.path.realpath(f"/proc/self/fd/{descriptor}") == path:
+                with open("/dev/full", "wb") as full:
+                    os.dup2(full.fileno(), int(descriptor))
+
+    with pytest.raises(mdlite.SimulationError, match=f"cannot write {path.removesuffix('.part')}: No space left"):
+        run(prefix, *TOY, 100, resume=True, progress=fill)
+    run(prefix, *TOY, 100, resume=True)
+    assert outputs(prefix) == alone
+
+
+def test_no_room_for_chemfiles_is_an_ordinary_error(tmp_path):
+    writer, limits = XtcWriter(tmp_path / "a.xtc"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    writer.write(0, 0.0, TOY[0].positions, TOY[0].box)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="TMPDIR") as error:
+            writer.write(1, 0.0, TOY[0].positions, TOY[0].box)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        writer.close()
+    assert error.value.errno == errno.EFBIG
+
+
+def test_a_lost_device_is_asked_for_nothing_more(alone, tmp_path, monkeypatch):
+    def lost(*_):
+        raise mdlite.SimulationError("the device failed")
+
+    def unplug(step):
+        for name in ("wait", "read") if step == 70 else ():
+            monkeypatch.setattr(CpuExecutor, name, lost)
+
+    with pytest.raises(mdlite.SimulationError, match=r"device failed\n--resume goes on from the checkpoint at step 50"):
+        run(tmp_path / "md", *TOY, 100, checkpoint_every=50, progress=unplug)
+    assert not (tmp_path / "md.gro").exists()
+    monkeypatch.undo()
+    run(tmp_path / "md", *TOY, 100, resume=True)
+    assert outputs(tmp_path / "md") == alone
