@@ -9,10 +9,7 @@ from mdlite.jigs import atom_indices
 
 LARGEST_PME_GRID = 2048  # points along one axis
 
-_POSITIVE = (
-    *("time_step", "pme_spacing", "buffer_tolerance", "frame_precision"),
-    *("lincs_order", "first_minimizer_step"),
-)
+_POSITIVE = ("time_step", "buffer_tolerance", "lincs_order", "first_minimizer_step")
 _NOT_NEGATIVE = (
     *("first_step", "seed", "draw_seed", "draw_temperature", "vdw_switch", "lincs_iterations", "force_tolerance"),
     *("drift_removal_interval", "energy_interval", "log_interval", "frame_interval"),
@@ -120,6 +117,8 @@ class Settings:
         for name in _NOT_NEGATIVE:
             self._require(name, 0 <= (getattr(self, name) or 0) < math.inf, "0 or more")
         self._require("steps", self.steps >= -1, "0 or more, or -1 for a run without end")
+        if self.frame_interval:
+            self._require("frame_precision", 0 < self.frame_precision < math.inf, "a positive number")
         self._check_interactions()
         self._check_coupling()
 
@@ -143,6 +142,7 @@ class Settings:
         if self.coulomb == "pme":
             self._require("pme_order", self.pme_order in (4, 5, 6), "4, 5 or 6")
             self._require("ewald_tolerance", 0 < self.ewald_tolerance < 1, "a number between 0 and 1")
+            self._require("pme_spacing", all(self.pme_grid) or 1e-4 <= self.pme_spacing < math.inf, "0.0001 nm or more")
             fits = all(size == 0 or self.pme_order <= size <= LARGEST_PME_GRID for size in self.pme_grid)
             self._require("pme_grid", fits, f"{self.pme_order} to {LARGEST_PME_GRID} points an axis, or 0")
 

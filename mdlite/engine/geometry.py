@@ -1,12 +1,18 @@
 """Checks and measures of a configuration, made on the host before anything is launched."""
 
-import itertools
+import math
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
+from mdlite import limits
 from mdlite.engine.jig_checks import checked_jigs
+from mdlite.engine.size import check_size
 from mdlite.errors import InputError
+from mdlite.formula import Vector
+from mdlite.physics.box import Box
 from mdlite.physics.virtual_sites import with_sites_placed
 from mdlite.settings import Settings
 from mdlite.system import Interactions, System
@@ -17,8 +23,8 @@ SAME_PLACE = 1e-4  # nm
 def prepared(system: System, settings: Settings) -> System:
     """The system in its least skewed box and with its virtual sites placed, or an error if it cannot be simulated."""
     box, positions = np.array(system.box, float), np.array(system.positions, float)
-    if positions.shape != (len(system), 3) or not np.isfinite(positions).all():
-        raise InputError(f"positions must be {len(system)} x 3 finite numbers.")
+    if positions.shape != (len(system), 3) or not (np.abs(positions) < limits.COORDINATE).all():
+        raise InputError(f"positions must be {len(system)} x 3 finite numbers, below {limits.COORDINATE:,} nm.")
     if box.shape == (3, 3) and not box.any():
         _check_vacuum(settings)
     else:
@@ -28,7 +34,14 @@ def prepared(system: System, settings: Settings) -> System:
         if not known or {listed.atoms.ndim, listed.parameters.ndim} != {2} or len(listed.parameters) != len(listed):
             raise InputError(f"each {name} needs a row of atoms from 0 to {len(system) - 1}, and a row of parameters.")
     system = replace(system, box=box, positions=positions, terms=_in_new_basis(system, box))
-    _refuse_overlaps(_boxed(system))
+    if (length := _boxed(system).box.diagonal().max()) > limits.BOX_LENGTH:
+        raise InputError(
+            f"the {'box' if box.any() else 'system'} is {length:g} nm long, and the limit is {limits.BOX_LENGTH:,}. "
+            "Check that its lengths are in nm; vacuum needs no box, but pbc = no."
+        )
+    for _, message in overlaps(system):
+        raise InputError(message)
+    check_size(system, settings, local_density(system))
     positions = with_sites_placed(system, positions)
     for site in np.flatnonzero(~np.isfinite(positions).all(axis=1)).tolist():
         raise InputError(
@@ -39,7 +52,8 @@ def prepared(system: System, settings: Settings) -> System:
 
 
 def _check_vacuum(settings: Settings) -> None:
-    for name, allowed in ("coulomb", "reaction-field"), ("dispersion_correction", "no"), ("barostat", "no"):
+    needed = {"coulomb": "reaction-field", "dispersion_correction": "no", "barostat": "no", "restraint_scaling": "no"}
+    for name, allowed in needed.items():
         if getattr(settings, name) != allowed:
             remedy = "a plain cut-off or reaction field" if name == "coulomb" else allowed
             raise settings.error(
@@ -73,8 +87,7 @@ def _in_new_basis(system: System, box: np.ndarray) -> dict[str, Interactions]:
 
 def longest_cutoff(box: np.ndarray) -> float:
     """Half the distance between periodic images, in nm."""
-    shifts = np.array([shift for shift in itertools.product((-1, 0, 1), repeat=3) if any(shift)])
-    return float(np.linalg.norm(shifts @ box, axis=1).min() / 2)
+    return math.sqrt(Box(*(Vector(*row) for row in box)).shortest_image_squared()) / 2
 
 
 def wrapped(positions: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -93,7 +106,7 @@ def _boxed(system: System) -> System:
 
 def _cells(system: System, counts: np.ndarray, offset: float = 0.0) -> np.ndarray:
     """Each atom's cell when the box is cut into `counts` parts along its vectors."""
-    cells = np.floor(system.positions @ np.linalg.inv(system.box) * counts + offset).astype(np.int64) % counts
+    cells = (system.positions @ np.linalg.inv(system.box) % 1 * counts + offset).astype(np.int64) % counts
     return np.ravel_multi_index(tuple(cells.T), tuple(counts))
 
 
@@ -105,19 +118,29 @@ def local_density(system: System) -> float:
     return float(max(len(system), filled @ (filled - 1) / len(system) * counts.prod()) / volume)
 
 
-def _refuse_overlaps(system: System) -> None:
-    atoms = np.flatnonzero(system.masses > 0)  # virtual sites are yet to be placed
+def overlaps(system: System) -> Iterator[tuple[int, str]]:
+    """Each atom that is in the place of an earlier one, and the refusal."""
+    system, atoms = _boxed(system), np.flatnonzero(system.masses > 0)  # virtual sites are yet to be placed
     cells = _cells(system, np.clip(system.box.diagonal() / SAME_PLACE, 1, 2 * 10**6).astype(np.int64), 0.5)[atoms]
     order = np.argsort(cells, kind="stable")
     shared = np.flatnonzero(np.diff(cells[order]) == 0)
     first, second = atoms[order[shared]], atoms[order[shared + 1]]
     if len(shared):
         interacting = ~np.isin(first * len(system) + second, system.exclusions @ np.array([len(system), 1]))
+        interacting |= _share_a_term(system, first, second)
         for one, other in zip(first[interacting], second[interacting]):
-            raise InputError(
-                f"atoms {one + 1} and {other + 1} ({describe_atom(system, one)} and {describe_atom(system, other)}) "
-                "overlap: they are at the same position. Move or remove one of them."
-            )
+            names = f"{one + 1} and {other + 1} ({describe_atom(system, one)} and {describe_atom(system, other)})"
+            yield int(other), f"atoms {names} overlap: they are at the same position. Move or remove one of them."
+
+
+def _share_a_term(system: System, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Which of these pairs, each with the lower atom first, leave a term or a constraint without a direction."""
+    shared = np.zeros(len(first), bool)
+    for listed in system.settles, system.constraints, *system.terms.values():
+        rows = np.sort(listed.atoms, axis=1).astype(np.int64)
+        for lower, higher in combinations(rows.T, 2):
+            shared |= np.isin(first * len(system) + second, lower * len(system) + higher)
+    return shared
 
 
 def describe_atom(system: System, atom: int) -> str:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from mdlite.engine.constraints import free_axes
+from mdlite.engine.constraints import free_axes, water_triangles
 from mdlite.formula import Vector
 from mdlite.physics.box import Box
 from mdlite.settings import Settings
@@ -19,9 +19,9 @@ class Surface:
     def __init__(self, system: System, settings: Settings) -> None:
         self._box = Box(*(Vector(*row) for row in system.box))
         self.free = free_axes(system, settings)  # (N, 3): the coordinates that may change
-        waters, constraints = system.settles, system.constraints
-        self.pairs = np.concatenate([waters.atoms[:, [0, 1, 0, 2, 1, 2]].reshape(-1, 2), constraints.atoms])
-        lengths = np.concatenate([waters.parameters[:, [0, 0, 1]].ravel(), constraints.parameters.ravel()])
+        waters, constraints = water_triangles(system.settles), system.constraints
+        self.pairs = np.concatenate([waters.atoms, constraints.atoms])
+        lengths = np.concatenate([waters.parameters, constraints.parameters]).ravel()
         # Two frozen atoms may be unable to reach their distance, so they keep the one that they have.
         stuck = ~self.free[self.pairs].all(axis=2).any(axis=1)
         self._lengths = np.where(stuck, np.linalg.norm(self.bonds(system.positions), axis=1), lengths)

@@ -1,13 +1,18 @@
 """What the readers of .xyz, .pdb and .sdf files share. These formats are in Å."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from mdlite import limits
 from mdlite.errors import InputError
-from mdlite.io import limits
 from mdlite.io.text import Line, read_text
 
 NM_PER_ANGSTROM = 0.1
+MOST_IN_A_CUBE = 8  # of 1 Å; these two bound the search for bonds
+THINNEST_CELL = 0.05  # nm
 
 
 class Atoms:
@@ -22,11 +27,26 @@ class Atoms:
         self.all_bonds_listed = False  # if not, the atoms without a listed bond get theirs from the distances
         self.cell: Any = (0, 0, 0)  # nm
         self.parts: list[int] = []
+        self._crowds: Counter[tuple[float, ...]] = Counter()
 
     def add(self, line: Line, symbol: str, coordinates: list[str]) -> None:
         self.lines.append(line)
         self.symbols.append(symbol)
-        self.positions.append([line.real(word.strip()) * NM_PER_ANGSTROM for word in coordinates])
+        words = (word.strip().replace("D+", "E+").replace("D-", "E-") for word in coordinates)  # as Fortran writes
+        self.positions.append([line.real(word) * NM_PER_ANGSTROM for word in words])
+        if max(map(abs, self.positions[-1])) >= limits.COORDINATE:
+            raise line.error(f"a coordinate is past the limit of {limits.COORDINATE:,} nm. Correct it.")
+        cube = tuple(value // NM_PER_ANGSTROM for value in self.positions[-1])
+        self._crowds[cube] += 1
+        if self._crowds[cube] > MOST_IN_A_CUBE:
+            raise line.error(f"over {MOST_IN_A_CUBE} atoms overlap within 1 Å here. Give 3D coordinates, in Å.")
+
+    def set_cell(self, line: Line, cell: np.ndarray) -> None:
+        """`cell` is in nm, with zeros for a direction that does not repeat."""
+        spans = np.linalg.svd(cell, compute_uv=False)[: cell.any(axis=1).sum()]
+        if not all(THINNEST_CELL < span < 2 * limits.BOX_LENGTH for span in spans):
+            raise line.error(f"the cell is flat, or past the limit of {limits.BOX_LENGTH:,} nm. Give its size in Å.")
+        self.cell = cell
 
     def join(self, line: Line, numbering: dict[int, int], words: list[str], order: float) -> None:
         """Add the bond between the two atoms that `words` name, by the file's own numbering."""
@@ -42,10 +62,3 @@ def all_lines(path: Path) -> list[Line]:
     if texts == [""]:
         raise InputError(f"{path}: the file is empty. Check the path.")
     return [Line(path, number, text.rstrip()) for number, text in enumerate(texts, 1)]
-
-
-def atom_count(line: Line, word: str) -> int:
-    count = line.integer(word.strip())
-    if not 0 < count <= limits.ATOMS:
-        raise line.error(f"the number of atoms is {count}. It must be from 1 to {limits.ATOMS:,}.")
-    return count

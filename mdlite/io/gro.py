@@ -1,17 +1,24 @@
 """The .gro format: names, positions, velocities and a box, in fixed columns."""
 
+import io
+import re
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
+from mdlite import limits
 from mdlite.errors import InputError
-from mdlite.io import limits
+from mdlite.io.fixed_width import read_decimals, read_names
 from mdlite.io.text import Line, is_number, read_text
 from mdlite.system import System
 
 LABEL_WIDTH = 20  # residue number, residue name, atom name and atom number
 BOX_ORDER = ([0, 1, 2, 0, 0, 1, 1, 2, 2], [0, 1, 2, 1, 2, 0, 2, 0, 1])  # vector and axis of each number
+LINES_AT_ONCE = 20_000
+LOOSE_LABELS = re.compile(r"\s*(-?\d{1,9})\s*([^\s\d]\S*)\s+(\S+)\s+\d+(?=\s)")
+NUMBER = re.compile(r"-?\d+\.\d{5}(?=\d{4}\.)|\S+?(?=-\d+\.|\s|$)")  # a minus or a box length may touch the one before
 
 
 @dataclass(frozen=True)
@@ -23,47 +30,38 @@ class Configuration:
     atom_names: np.ndarray
     positions: np.ndarray
     velocities: np.ndarray | None
-    box: np.ndarray
+    box: np.ndarray  # zeros for vacuum
 
     def __len__(self) -> int:
         return len(self.positions)
 
     def error(self, atom: int, message: str) -> InputError:
-        return _atom_error(self.path, atom, message)
+        return InputError(f"{self.path}, line {atom + 3} (atom {atom + 1}): {message}")
 
 
 def read_gro(path: Path) -> Configuration:
-    """The first frame of a file."""
-    title, _, body = read_text(path).partition("\n")
-    header, _, body = body.partition("\n")
-    count = _atom_count(Line(path, 2, header))
-    lines = body.rstrip().encode("ascii", "replace").split(b"\n", count + 1)[: count + 1]
-    if len(lines) <= count:
-        raise Line(path, len(lines) + 2, "").error(
+    """The first frame of a file. Atoms that were pasted in without velocities are at rest."""
+    title, header, body = [*read_text(path).split("\n", 2), "", ""][:3]
+    if not (title + header).strip():
+        raise InputError(f"{path}: the file is empty, or starts with blank lines. Check the path, or remove them.")
+    second = Line(path, 2, header)
+    if not re.match(r"\s*[-+]?\d+(\s|;|$)", header):
+        raise second.error(f"'{header[:80]}' is no count. Put one line of title first, then the number of atoms.")
+    count = second.atom_count(re.split(r"[\s;]", header.strip())[0])
+    data = body.replace("\xa0", " ").encode("ascii", "replace").rstrip()
+    del body
+    if (found := data.count(b"\n") + bool(data)) <= count:
+        raise Line(path, found + 2, "").error(
             f"the file ends here, but line 2 promises {count} atoms and a box. Correct the count or restore the file."
         )
-    box_line = Line(path, count + 3, lines.pop().decode())
-    width = _column_width(path, lines[0])
-    lengths = np.array([len(line.rstrip()) for line in lines]) - LABEL_WIDTH
-    moving = lengths > 3 * width
-    cut = lengths <= np.where(moving, 5 * width, 2 * width)
-    if cut.any():
-        raise _atom_error(path, int(cut.argmax()), "the line stops early. Complete it, or correct the count on line 2.")
-
-    layout = np.dtype([("labels", "S5", 4), ("numbers", f"S{width}", 6)])
-    table = np.array(lines, f"S{layout.itemsize}").view(layout)
-    labels, numbers = table["labels"], table["numbers"]
-    numbers[~moving, 3:] = b"0"  # atoms pasted in without velocities are at rest
-    return Configuration(
-        path,
-        title.strip(),
-        residue_numbers=_numbers(path, labels[:, :1], np.int64)[:, 0],
-        residue_names=np.char.strip(labels[:, 1]).astype(str),
-        atom_names=np.char.strip(labels[:, 2]).astype(str),
-        positions=_numbers(path, numbers[:, :3], np.float64),
-        velocities=_numbers(path, numbers[:, 3:], np.float64) if moving.any() else None,
-        box=_box(box_line),
-    )
+    lines = io.BytesIO(data)
+    starts = range(0, count, LINES_AT_ONCE)
+    blocks = [_atoms(path, start + 3, list(islice(lines, min(LINES_AT_ONCE, count - start)))) for start in starts]
+    *columns, velocities, moving = map(np.concatenate, zip(*blocks))
+    box = next(Line(path, number, text.decode()) for number, text in enumerate(lines, count + 3) if text.strip())
+    residue_numbers, residue_names, atom_names, positions = columns
+    labels = residue_numbers.astype(np.int64), residue_names, atom_names
+    return Configuration(path, title.strip(), *labels, positions, velocities if moving.any() else None, _box(box))
 
 
 def write_gro(path: str | Path, system: System) -> None:
@@ -86,54 +84,62 @@ def write_gro(path: str | Path, system: System) -> None:
         file.write("".join(f" {value:9.5f}" for value in (box if box[3:].any() else box[:3])) + "\n")
 
 
-def _atom_error(path: Path, atom: int, message: str) -> InputError:
-    return InputError(f"{path}, line {atom + 3} (atom {atom + 1}): {message}")
+def _atoms(path: Path, first_number: int, lines: list[bytes]) -> tuple[np.ndarray, ...]:
+    """Residue numbers, residue and atom names, positions, velocities, and whether each line has one.
+
+    The lines that are laid out like the first are read together, and any others one by one.
+    """
+    points = [match.start() for match in re.finditer(rb"\.", lines[0][LABEL_WIDTH:200])]
+    width = points[1] - points[0] if len(points) > 2 and points[0] < points[1] - points[0] <= 40 else 8
+    place = points[0] % width if points else 4
+    table = np.array(lines, f"S{LABEL_WIDTH + 6 * width}").view(np.uint8).reshape(len(lines), -1)
+    cells = table[:, LABEL_WIDTH:].reshape(-1, 6, width)
+    residue_numbers, numbered = read_decimals(table[:, :5], point=5)
+    positions, placed = read_decimals(cells[:, :3], place)
+    velocities, valid = read_decimals(cells[:, 3:], points[3] % width if len(points) > 3 else place)
+    moving = (cells[:, 3:] > ord(" ")).any(axis=(1, 2))
+    residue_names, atom_names = read_names(table[:, 5:10]), read_names(table[:, 10:15])
+    for row in np.flatnonzero(~(numbered & placed.all(axis=1) & (valid.all(axis=1) | ~moving))).tolist():
+        line = Line(path, first_number + row, lines[row].decode())
+        residue_numbers[row], residue_names[row], atom_names[row], values = _loose_atom(line)
+        positions[row], velocities[row], moving[row] = values[:3], values[3:] or 0, len(values) > 3
+    return residue_numbers, residue_names, atom_names, positions, velocities, moving
 
 
-def _atom_count(line: Line) -> int:
-    count = line.integer(line.fields(1, "a title on line 1 and the number of atoms on line 2")[0])
-    if not 0 < count <= limits.ATOMS:
-        raise line.error(f"the number of atoms is {count}. It must be from 1 to {limits.ATOMS:,}.")
-    return count
-
-
-def _column_width(path: Path, line: bytes) -> int:
-    """The distance between decimal points, which is how the format gives its precision."""
-    gaps = [len(part) + 1 for part in line[LABEL_WIDTH:].split(b".")[1:-1]]
-    if len(gaps) < 2 or gaps[0] != gaps[1] or gaps[0] > 30:
-        raise _atom_error(path, 0, "x, y and z are not in equal columns after column 20. Write them as %8.3f.")
-    return gaps[0]
-
-
-def _numbers(path: Path, cells: np.ndarray, kind: type) -> np.ndarray:
-    """Convert (atoms, columns) byte strings, or point at the first bad one."""
-    try:
-        values: np.ndarray = cells.astype(kind)
-        faulty = ~(np.abs(values) < limits.MAGNITUDE)
-    except ValueError:
-        texts = (cell.decode() for cell in cells.flat)
-        valid = is_number if kind is np.float64 else lambda text: text.strip().removeprefix("-").isdecimal()
-        faulty = np.array([not valid(text) for text in texts]).reshape(cells.shape)
-    if faulty.any():
-        atom, column = np.argwhere(faulty)[0]
-        word = cells[atom, column].decode().strip()
-        raise _atom_error(path, atom, f"'{word}' is not a finite number. Correct it, and keep the columns aligned.")
-    return values
+def _loose_atom(line: Line) -> tuple[int, str, str, list[float]]:
+    """A line that is out of its columns is read by its spaces. A comment or an element may end it."""
+    text = line.text.partition(";")[0]
+    if match := LOOSE_LABELS.match(text):
+        (number, residue, name), rest = match.groups(), text[match.end() :]
+    elif re.fullmatch(r"[ \w*]{4}[\w*]", text[15:LABEL_WIDTH]):
+        number, residue, name, rest = text[:5].strip(), text[5:10].strip(), text[10:15].strip(), text[LABEL_WIDTH:]
+    else:
+        raise line.error(
+            f"this is not atom {line.number - 2}. Write a residue's number and name and an atom's name and number in "
+            "5 columns each, then x, y and z. Or correct the number of atoms on line 2."
+        )
+    words = NUMBER.findall(rest)
+    if words and words[-1].isalpha() and len(words[-1]) <= 2:
+        words.pop()
+    values = [line.real(word) for word in words]
+    if len(values) not in (3, 6) or "." not in words[0]:
+        raise line.error(
+            f"atom {line.number - 2} needs x, y and z, and three velocities or none, but the line stops early or "
+            "is out of its columns. Complete it, and write the numbers as %8.3f."
+        )
+    return int(number) if number.removeprefix("-").isdecimal() else 0, residue, name, values  # some writers overflow
 
 
 def _box(line: Line) -> np.ndarray:
-    words = line.text.split()
+    words = NUMBER.findall(line.text.partition(";")[0])
     if len(words) not in (3, 9) or not all(map(is_number, words)):
         raise line.error("expected a box of 3 or 9 numbers. Correct this line, or the number of atoms on line 2.")
     box = np.zeros((3, 3))
     box[BOX_ORDER] = [float(word) for word in words] + [0.0] * (9 - len(words))
-    if box.diagonal().min() < 1e-5:
+    if box.any() and box.diagonal().min() < 1e-5:
         raise line.error("the box has no volume. Give three positive lengths, for example with gmx editconf.")
+    if box.diagonal().max() > limits.BOX_LENGTH:
+        raise line.error(f"the box is past the limit of {limits.BOX_LENGTH:,} nm. For vacuum, use pbc = no.")
     if np.triu(box, 1).any():
         raise line.error("the 4th, 5th and 7th box numbers must be 0. Put the first vector along x, the second in xy.")
-    # The same lattice in its least skewed form; the margin leaves rounded dodecahedra alone.
-    for vector, axis in (2, 1), (2, 0), (1, 0):
-        skew = box[vector, axis] / box[axis, axis]
-        if abs(skew) > 0.501:
-            box[vector] -= np.rint(skew) * box[axis]
     return box

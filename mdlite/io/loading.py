@@ -1,24 +1,22 @@
 """From files to a System and its Settings."""
 
-import math
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from mdlite.errors import InputError
 from mdlite.io.checkpoint import SUFFIX as CHECKPOINT_SUFFIX
+from mdlite.io.defaults import default_settings
 from mdlite.io.gro import Configuration, read_gro
 from mdlite.io.groups import attach_groups
+from mdlite.io.matching import check_exclusions, check_periodicity, check_places, compare_names
 from mdlite.io.mdp import read_mdp
 from mdlite.io.stages import checkpoint_configuration, load_checkpoint
+from mdlite.io.text import Line
 from mdlite.io.topology import TopologyOptions, assemble, read_topology
-from mdlite.io.water import ION_OF_NAME, water_topology
+from mdlite.io.water import water_topology
 from mdlite.settings import Settings
 from mdlite.system import System
 
-LIST_MARGIN = 0.08  # nm left between the cut-off and half the box, for the pair list's buffer
-SHORTEST_CUTOFF = 0.4  # nm
 OTHER_SUFFIXES = (".xyz", ".extxyz", ".pdb", ".sdf", ".mol", ".mdlite")
 
 
@@ -57,13 +55,12 @@ def load(
             f"{conf}: a checkpoint has its topology. Leave out --forcefield and --restraints, or add --top."
         )
     else:
-        return load_checkpoint(Path(conf), mdp, index)
-    if mdp:
-        settings, options = read_mdp(Path(mdp))
-    else:
-        settings, options = _default_settings(configuration.box), TopologyOptions(constraints="h-bonds")
-        if configuration.velocities is not None and not configuration.velocities.any():
-            configuration = replace(configuration, velocities=None)  # columns of zeros are mere padding
+        system, settings = load_checkpoint(Path(conf), mdp, index)
+        check_periodicity(Path(conf), system.box, mdp, read_mdp(Path(mdp))[1] if mdp else None)
+        return system, settings
+    settings, options = _settings(configuration, mdp)
+    if not mdp and configuration.velocities is not None and not configuration.velocities.any():
+        configuration = replace(configuration, velocities=None)  # columns of zeros are mere padding
 
     if top:
         topology = read_topology(Path(top), options)
@@ -75,41 +72,26 @@ def load(
     reference = read_gro(Path(restraints)) if restraints else configuration
     system = assemble(topology, configuration, reference, options)
     if top:
-        notes += _compare_names(system, configuration)
+        notes += compare_names(system, configuration)
+    check_places(system, configuration)
+    notes += check_exclusions(system, settings, configuration)
     if "position_restraint" in system.terms and not restraints:
         notes.append(f"Position restraints refer to the coordinates in {conf}.")
     settings = replace(settings, notes=(*notes, *settings.notes))
     return attach_groups(system, settings, Path(index) if index else None)
 
 
-def _default_settings(box: np.ndarray) -> Settings:
-    usual = Settings()
-    fitting = math.floor(100 * (box.diagonal().min() / 2 - LIST_MARGIN)) / 100
-    cutoff = min(usual.coulomb_cutoff, max(fitting, SHORTEST_CUTOFF))
-    notes = [
-        f"No .mdp file: PME, dispersion correction, steps of {1000 * usual.time_step:g} fs, "
-        f"V-rescale at {usual.baths[0].temperature:g} K, constant volume."
-    ]
-    if cutoff < usual.coulomb_cutoff:
-        notes.append(f"The cut-offs shrink from {usual.coulomb_cutoff:g} to {cutoff:g} nm to fit the box.")
-    return replace(usual, coulomb_cutoff=cutoff, vdw_cutoff=cutoff, notes=tuple(notes))
-
-
-def _compare_names(system: System, configuration: Configuration) -> list[str]:
-    """Another spelling of an atom's name earns a note; another element means that the order is wrong."""
-
-    def element(name: str) -> str:
-        return ION_OF_NAME.get(name.upper(), name.upper()).lstrip("0123456789")[:1]
-
-    differing = np.flatnonzero(system.atom_names.astype("U5") != configuration.atom_names)
-    for atom in differing.tolist():
-        found, expected = configuration.atom_names[atom], system.atom_names[atom]
-        if system.masses[atom] > 0 and element(found) != element(expected):
-            raise configuration.error(
-                atom,
-                f"the atom name {found} does not match {expected} of {system.residue_names[atom]} in the topology. "
-                "List [ molecules ] in the order of the coordinates, or rename the atom.",
-            )
-    if len(differing) == 0:
-        return []
-    return [f"{len(differing)} atom names in {configuration.path} differ from the topology's, which are used."]
+def _settings(configuration: Configuration, mdp: str | Path | None) -> tuple[Settings, TopologyOptions]:
+    box_line = Line(configuration.path, len(configuration) + 3, "")
+    if not mdp:
+        try:
+            return default_settings(configuration.box), TopologyOptions(constraints="h-bonds")
+        except InputError as error:
+            raise box_line.error(str(error)) from None
+    settings, options = read_mdp(Path(mdp))
+    if options.periodic and not configuration.box.any():
+        raise box_line.error(
+            "the box has no volume. Give three positive lengths, for example with gmx editconf, "
+            f"or set pbc = no in {mdp} for vacuum."
+        )
+    return settings, options

@@ -19,20 +19,23 @@ LEFT_ALIGNED = ("SI", "CL", "GE", "BR")  # any other name that starts in column 
 
 def read_pdb(path: Path) -> Atoms:
     """The first model, and the first of any alternative locations. A repeated CONECT is one bond."""
-    atoms, numbering, connections, ended, alternative = Atoms(), {}, [], False, ""
+    atoms, numbering, connections, ended = Atoms(), {}, [], False
+    alternatives: dict[str, str] = {}  # the first of each residue
+    repeated: set[str] = set()
     for line in all_lines(path):
         record = line.text[:6].upper()
         if record.startswith(("ATOM", "HETATM")) and not ended:
-            if len(line.text) < 50 or "\t" in line.text:
-                raise line.error("x, y and z are not in columns 31 to 54. Align them there, with spaces.")
-            alternative = alternative or line.text[16].strip()
-            serial, kept = line.text[6:11].strip(), line.text[16].strip() in ("", alternative)
+            if "\t" in line.text[:54] or not _is_aligned(line.text):
+                raise line.error("x, y and z are not in columns 31 to 54. Align them there as %8.3f, with spaces.")
+            serial, location = line.text[6:11].strip(), line.text[16].strip()
+            kept = not location or alternatives.setdefault(line.text[21:27], location) == location
             if serial.isdecimal():
+                repeated |= {serial} if int(serial) in numbering else set()
                 numbering[int(serial)] = len(atoms.lines) if kept else -1
             if kept:
                 _add_atom(atoms, line)
         elif record == "CRYST1" and not ended:
-            atoms.cell = _cell(line)
+            atoms.set_cell(line, _cell(line))
         elif record == "CONECT":
             connections.append(line)
         ended |= record.startswith("END") and bool(atoms.lines)
@@ -42,6 +45,8 @@ def read_pdb(path: Path) -> Atoms:
         words = line.text[6:].split()
         if max(map(len, words), default=0) > 5:  # the columns touch
             words = re.findall(".{1,5}", line.text[6:])
+        for serial in repeated.intersection(map(str.strip, words)):
+            raise line.error(f"several atoms have the number {serial}. Number them again, or remove CONECT records.")
         for other in words[1:]:
             atoms.join(line, numbering, [words[0], other], 0)
     atoms.bonds = {pair: order for pair, order in atoms.bonds.items() if min(pair) >= 0}
@@ -69,6 +74,13 @@ def write_pdb(path: Path, structure: "Structure") -> None:
     path.write_text("\n".join([*lines, "END\n"]), encoding="utf-8", newline="\n")
 
 
+def _is_aligned(text: str) -> bool:
+    """Whether the columns of x, y and z cut no number in two, and the line does not stop within them."""
+    if len(text) >= 54 and text[34:51:8] == "...":
+        return True
+    return len(text) >= 53 and all(" " in text.ljust(55)[edge - 1 : edge + 1] for edge in (30, 38, 46, 54))
+
+
 def _add_atom(atoms: Atoms, line: Line) -> None:
     name, residue = line.text[12:16].upper(), line.text[17:20].strip().upper()
     letters = re.sub("[^A-Z]", "", name)
@@ -81,7 +93,8 @@ def _add_atom(atoms: Atoms, line: Line) -> None:
 
 
 def _cell(line: Line) -> np.ndarray:
-    words = line.fields(7, "CRYST1, three lengths in Å and three angles in degrees")
+    spaced = re.sub(r"(?i)^CRYST1|\.\d{3}(?=\d{5}\.)", r"\g<0> ", line.text)  # long lengths fill their columns
+    words = line._replace(text=spaced).fields(7, "CRYST1, three lengths in Å and three angles in degrees")
     sides, angles = np.reshape([line.real(word) for word in words[1:7]], (2, 3))
     if (sides <= 1).all():  # the format's way to say that there is no cell
         return np.zeros((3, 3))

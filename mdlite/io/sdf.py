@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mdlite.io.atoms import NM_PER_ANGSTROM, Atoms, all_lines, atom_count
+from mdlite.io.atoms import NM_PER_ANGSTROM, Atoms, all_lines
 from mdlite.io.text import Line
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def write_sdf(path: Path, structure: "Structure") -> None:
 
 def _read_v2000(counts: Line, body: list[Line]) -> Atoms:
     words = _short_fields(counts, 2, "the numbers of atoms and of bonds, in three columns each")
-    count, bond_count, atoms = atom_count(counts, words[0]), counts.integer(words[1]), Atoms()
+    count, bond_count, atoms = counts.atom_count(words[0]), counts.integer(words[1]), Atoms()
     properties = [line for line in body if line.text.lstrip()[0].isalpha()]
     _check_count(counts, count + bond_count, (body.index(properties[0]) if properties else len(body)))
     for index, line in enumerate(body[:count]):
@@ -94,7 +94,7 @@ def _read_v3000(counts: Line, body: list[Line]) -> Atoms:
         else:
             blocks.setdefault(block, []).append(line._replace(text=text))
     words = counts.fields(3, "COUNTS and the numbers of atoms and of bonds")
-    _check_count(counts, atom_count(counts, words[1]), len(blocks.get("ATOM", ())))
+    _check_count(counts, counts.atom_count(words[1]), len(blocks.get("ATOM", ())))
     _check_count(counts, counts.integer(words[2]), len(blocks.get("BOND", ())))
     atoms, numbering = Atoms(), {}
     for index, line in enumerate(blocks["ATOM"]):

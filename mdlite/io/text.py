@@ -5,15 +5,20 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from mdlite import limits
 from mdlite.errors import InputError
-from mdlite.io import limits
 
 
 def read_text(path: Path) -> str:
+    """With bare newlines, and without the marks that editors put at the start and the end of a file."""
     try:
-        return path.read_text(encoding="utf-8-sig", errors="replace")
+        text = path.read_bytes().decode(errors="replace")
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+    if text.count("\0", 0, 1000) > 4:
+        raise InputError(f"{path}: this is not plain text; it may be UTF-16 or compressed. Save it as UTF-8 text.")
+    # A stray carriage return does not end a comment. Files that were joined have byte-order marks within.
+    return text.replace("\r", "" if "\n" in text else "\n").replace("\ufeff", "").replace("\x1a", "")
 
 
 def is_number(word: str) -> bool:
@@ -50,7 +55,8 @@ class Line(NamedTuple):
 
     def real(self, word: str) -> float:
         if not is_number(word):
-            remedy = "Use a decimal point, and spaces between values." if "," in word else "Write a number there."
+            remedy = "Write a number there." if word.isascii() else "Type it again, with a plain minus sign and digits."
+            remedy = "Use a decimal point, and spaces between values." if "," in word else remedy
             raise self.error(f"'{word[:80]}' is not a finite number. {remedy}")
         return float(word)
 
@@ -59,6 +65,12 @@ class Line(NamedTuple):
         if not (digits.isdecimal() and len(digits) <= 18):
             raise self.error(f"'{word[:80]}' is not a whole number. Write one there, in at most 18 digits.")
         return int(word)
+
+    def atom_count(self, word: str) -> int:
+        count = self.integer(word.strip())
+        if not 0 < count <= limits.ATOMS:
+            raise self.error(f"the number of atoms is {count}. It must be from 1 to {limits.ATOMS:,}.")
+        return count
 
 
 def read_lines(path: Path) -> list[Line]:

@@ -1,6 +1,7 @@
 """A topology for coordinates that hold only water, sodium and chloride."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -85,23 +86,23 @@ def water_topology(configuration: Configuration, forcefield: str | None) -> tupl
 
 def _roles(configuration: Configuration) -> np.ndarray:
     """O, H, M, NA or CL for each atom."""
-    labels = list(zip(configuration.residue_names.tolist(), configuration.atom_names.tolist()))
-    role_of = {label: _role(label[0].upper(), label[1].upper()) for label in dict.fromkeys(labels)}
-    for (residue, atom), role in role_of.items():
-        if role is None:
-            raise configuration.error(
-                labels.index((residue, atom)),
-                f"atom {atom} of residue {residue} is unknown: without a topology, only water, Na and Cl are. "
-                "Give one with --top; gmx pdb2gmx makes one for a protein.",
-            )
-    return np.array([role_of[label] for label in labels], "U2")
+    residues, atoms = configuration.residue_names, configuration.atom_names
+    roles = np.fromiter(map(cache(_role), residues.tolist(), atoms.tolist()), "U2", len(atoms))
+    for atom in np.flatnonzero(roles == "")[:1].tolist():
+        raise configuration.error(
+            atom,
+            f"atom {atoms[atom]} of residue {residues[atom]} is unknown: without a topology, only water, Na and Cl "
+            "are. Give one with --top; gmx pdb2gmx makes one for a protein.",
+        )
+    return roles
 
 
-def _role(residue: str, atom: str) -> str | None:
+def _role(residue: str, atom: str) -> str:
+    residue, atom = residue.upper(), atom.upper()
     if residue in WATER_NAMES:
         initial = "M" if atom.startswith(SITE_NAMES) else atom.lstrip("12")[:1]
-        return initial if initial in ("O", "H", "M") else None
-    return ION_OF_NAME.get(atom if residue in ("ION", "IONS") else residue)
+        return initial if initial in ("O", "H", "M") else ""
+    return ION_OF_NAME.get(atom if residue in ("ION", "IONS") else residue, "")
 
 
 def _check_order(configuration: Configuration, roles: np.ndarray, is_water: np.ndarray, sites: int) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mdlite.io.atoms import NM_PER_ANGSTROM, Atoms, all_lines, atom_count
+from mdlite.io.atoms import NM_PER_ANGSTROM, Atoms, all_lines
 from mdlite.io.text import Line
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def read_xyz(path: Path) -> Atoms:
     lines = all_lines(path)
     start = next(index for index, line in enumerate(lines) if line.text)
     header, rows = lines[start], [line for line in lines[start + 2 :] if line.text]
-    count = atom_count(header, header.text.split()[0])
+    count = header.atom_count(header.text.split()[0])
     if len(rows) < count:
         raise lines[-1].error(
             f"the file ends here, but line {header.number} promises a comment line and {count} atoms. "
@@ -39,7 +39,7 @@ def read_xyz(path: Path) -> Atoms:
         if part is not None:
             atoms.parts.append(line.integer(words[part]))
     if "lattice" in keys:
-        atoms.cell = _cell(comment, keys["lattice"], keys.get("pbc", ["T"] * 3))
+        atoms.set_cell(comment, _cell(comment, keys["lattice"], keys.get("pbc", ["T"] * 3)))
     return atoms
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from mdlite.errors import InputError
+from mdlite.io.defaults import fitting_cutoff, without_mesh
 from mdlite.io.text import suggest
 from mdlite.nano.rigid_water import WATER_NAMES, water_molecules, with_rigid_water
 from mdlite.nano.structure import Structure
@@ -24,8 +25,7 @@ FORCEFIELDS: dict[str, Callable[[Structure, System], tuple[System, list[str]]]] 
     "tersoff-lj": apply_tersoff_with_lennard_jones,
 }
 
-USUAL_CUTOFF, SHORTEST_CUTOFF = 1.0, 0.4  # nm
-LIST_MARGIN = 0.08  # nm left between the cut-off and half the box, for the pair list's buffer
+USUAL_CUTOFF = Settings.coulomb_cutoff  # nm
 GAP = 2.0  # nm of empty space beyond the cut-off, in a direction without a period
 DEFAULTS_NOTE = "Defaults:"
 
@@ -47,7 +47,7 @@ def parameterize(structure: Structure, forcefield: str, *, cutoff: float | None 
     if cutoff is None and system.box.any() and len(system.tersoff) and not system.c6.any():
         cutoff = longest_bond(system)  # nothing reaches further
     if cutoff is None:
-        cutoff = _fitting_cutoff(system.box) if system.box.any() else math.inf
+        cutoff = fitting_cutoff(system.box)
     waters = water_molecules(structure)
     flexible = np.delete(structure.elements, waters.ravel())
     step = 0.0005 if "H" in flexible else 0.001 if len(flexible) else 0.002
@@ -56,7 +56,7 @@ def parameterize(structure: Structure, forcefield: str, *, cutoff: float | None 
         system, settings = with_rigid_water(system, waters), usual
         notes.append(f"{len(waters)} waters are rigid SPC/E (Berendsen et al. 1987), with PME.")
     else:
-        settings = replace(usual, coulomb="reaction-field", epsilon_rf=1.0, dispersion_correction="no")
+        settings = without_mesh(usual)
     place = "periodic" if system.box.any() else "vacuum"
     reach = "no cut-off" if cutoff == math.inf else f"a cut-off of {cutoff:g} nm"
     notes.append(f"{DEFAULTS_NOTE} {place}, {reach}, steps of {1000 * step:g} fs, V-rescale at 300 K.")
@@ -109,13 +109,3 @@ def _boxed(structure: Structure, cutoff: float) -> tuple[np.ndarray, np.ndarray]
         upright = np.linalg.cholesky(box @ box.T)
         return np.linalg.solve(box, upright), upright
     return np.eye(3), box
-
-
-def _fitting_cutoff(box: np.ndarray) -> float:
-    fitting = math.floor(100 * (box.diagonal().min() / 2 - LIST_MARGIN)) / 100
-    if fitting < SHORTEST_CUTOFF:
-        raise InputError(
-            f"the cell is only {box.diagonal().min():.3f} nm across. "
-            f"Repeat it until it spans {2 * (SHORTEST_CUTOFF + LIST_MARGIN):g} nm or more."
-        )
-    return min(fitting, USUAL_CUTOFF)

@@ -3,8 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
+from mdlite.engine.geometry import overlaps
 from mdlite.errors import InputError
 from mdlite.io.groups import attach_groups
+from mdlite.io.matching import check_periodicity
 from mdlite.io.mdp import read_mdp
 from mdlite.io.saved import SUFFIX, read_saved
 from mdlite.nano.files import read
@@ -22,14 +24,18 @@ def load_without_topology(
         if forcefield:
             raise InputError(f"{conf}: a saved system has its force field. Leave out --forcefield.")
         system, settings = read_saved(conf)
+        check_periodicity(conf, system.box, mdp, options)
     else:
         structure = read(conf)
+        check_periodicity(conf, structure.cell, mdp, options)
         if not forcefield:
             raise InputError(f"{conf}: a structure needs a force field. Give --forcefield {' or '.join(FORCEFIELDS)}.")
         try:
             system, settings = parameterize(structure, forcefield, cutoff=given.coulomb_cutoff if given else None)
         except InputError as error:
             raise InputError(f"{conf}: {error}") from None
+        for _, message in overlaps(system):
+            raise InputError(f"{conf}: {message}")
     if not (given and options):
         return system, settings
     refusals = given.dynamics_refusals

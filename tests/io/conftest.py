@@ -15,7 +15,7 @@ class Inputs:
         self.folder = folder
 
     def append(self, name, text):
-        with (self.folder / name).open("a") as file:
+        with (self.folder / name).open("a", encoding="utf-8") as file:
             file.write(text + "\n")
 
     def edit(self, name, old, new):

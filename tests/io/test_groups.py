@@ -23,7 +23,7 @@ def test_groups_are_keyed_as_the_settings_spell_them(amides):
 
 
 def test_an_index_comes_before_the_defaults(amides):
-    amides.append("index.ndx", "[ Water ]\n3 1 ; comment\n2\n[water]\n9")
+    amides.append("index.ndx", "[ Water ] 3\n\t1 ; comment\n2\n[water]\n9")
     amides.append("grompp.mdp", "compressed-x-grps = water")
     assert amides.load(index=amides.folder / "index.ndx")[0].groups["water"].tolist() == [0, 1, 2]
 
@@ -37,7 +37,9 @@ def test_faulty_baths_refuse_dynamics(amides, names, message):
     assert message in amides.load()[1].dynamics_refusals[0]
 
 
-@pytest.mark.parametrize(("text", "message"), [("[ A ]\n43", "line 2: .* from 1 to 42"), ("1 2", "before any group")])
+@pytest.mark.parametrize(
+    ("text", "message"), [("[ A ]\n43", "line 2: .* from 1 to 42"), ("1 2", "before any group"), ("", "no group")]
+)
 def test_faulty_index(amides, text, message):
     amides.append("index.ndx", text)
     with pytest.raises(InputError, match=message):

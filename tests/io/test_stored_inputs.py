@@ -12,7 +12,7 @@ DATA = Path(__file__).parents[1] / "data"
 EXPECTED = {path.parent.relative_to(DATA).as_posix(): json.loads(path.read_text()) for path in DATA.glob("*/*/*.json")}
 CASES = sorted(name for name in EXPECTED if name.startswith("cases"))
 READABLE = sorted(name for name in EXPECTED if name.startswith("files") and "refuse" not in EXPECTED[name])
-LEFT_TO_THE_ENGINE = {"files/bad_same_place", "files/bad_too_long_range"}
+LEFT_TO_THE_ENGINE = {"files/bad_too_long_range"}
 REFUSED = sorted({name for name in EXPECTED if "refuse" in EXPECTED[name]} - LEFT_TO_THE_ENGINE)
 COULOMB = 138.93545764438198
 
@@ -74,7 +74,7 @@ def reaction_field_energy(system, settings):
 
 
 def test_all_inputs_are_present():
-    assert (len(CASES), len(READABLE), len(REFUSED)) == (13, 28, 10)
+    assert (len(CASES), len(READABLE), len(REFUSED)) == (13, 28, 11)
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -16,6 +16,11 @@ LEAP = "#define _FF_AMBER_LEAP_ATOM_REORDERING\n[ defaults ]"
         ("[ angles ]\n1 2 8 10 90 5", "restricted_angle", [np.pi / 2, 5]),
         ("[ dihedrals ]\n1 2 3 8 5 1 2 3 4", "fourier_dihedral", [4, 4, 14, -6, -16, 0]),
         ("[ pairs ]\n1 8 1 0.5 2", "pair", [8 / 2**6, 8 / 2**12, -0.01 * 0.8333]),
+        ("[ pairs ]\n1 8 2 0.5 0.2 -3 0.5 2", "pair", [8 / 2**6, 8 / 2**12, -0.3]),
+        ("#define b_C*-N+ 0.1 5\n[ bonds ]\n1 8 2 b_C*-N+", "quartic_bond", [0.1, 5]),
+        ("#define b 0.1 \\\n 5 ; k\n[ bonds ]\n1 8 2 b", "quartic_bond", [0.1, 5]),
+        ("[ bonds ]\n1 8 2 0.1 5 ; \r1 8 2 0.2 6", "quartic_bond", [0.1, 5]),
+        ("\ufeff[ bonds ]\r\r\n1 8 2 0.1 5 # 7\n\x1a", "quartic_bond", [0.1, 5]),
         ("[ pairs ]\n1 8 1 -0.5 2", "pair", [0, 8 / 2**12, -0.01 * 0.8333]),
     ],
 )
@@ -153,7 +158,7 @@ DOUBLING_MACROS = "".join(f"#define m{level} m{level + 1} m{level + 1}\n" for le
         ("amide.itp", "[ bnods ]", "Did you mean 'bonds'"),
         ("amide.itp", "[ bonds ]\n1 8 1 0.1", "Give 2: length, k"),
         ("amide.itp", "[ bonds ]\n1 8 1 0.1 345 000", "Give 2: length, k"),
-        ("amide.itp", "[ bonds ]\n1 8 1 gb_99", "'gb_99' is not a finite number"),
+        ("amide.itp", "[ bonds ]\n1 8 1 gb_99", "'gb_99' is no number, nor a macro"),
         ("amide.itp", "[ bonds ]\n1 1 1 0.1 5", "appears twice"),
         ("amide.itp", "[ virtual_sites2 ]\n7 6 4 1 0.3", "H7 has a mass"),
         ("amide.itp", "[ virtual_sites3 ]\n7 6 4 8 2", "deriving a virtual site's parameters"),
@@ -164,6 +169,11 @@ DOUBLING_MACROS = "".join(f"#define m{level} m{level + 1} m{level + 1}\n" for le
         ("amide.itp", "#define A B\n#define B A\nA", "macros here exceed"),
         ("amide.itp", DOUBLING_MACROS + "m0", "macros here exceed"),
         ("params.itp", "CT3 CT2 CT2 C 9 0 1 1", "Keep its lines together"),
+        ("params.itp", "O O O O 9 0 1 1\nO O O O 9 0 1 2\nO O O O 1 0 1 3", "already has several terms"),
+        ("params.itp", "[ nonbond_params ] C O 1 0.3 2.0", "values follow"),
+        ("amide.itp", "#ifdef A || B\n#endif", "takes one name"),
+        ("amide.itp", "[ atoms ]\n9 C AMD C9 9 0 12", "column seems to be missing"),
+        ("topol.top", "NA 0 CL 1", "on one line"),
         ("topol.top", "SOL 99999999999", "up to 50,000,000 atoms"),
         ("topol.top", "SOLV 1", "Did you mean 'SOL'"),
         ("topol.top", "[ intermolecular_interactions ]\n[ bonds ]\n1 41 1 0.3 5", "Use bond function 6"),
@@ -180,6 +190,53 @@ def test_molecules_out_of_order_are_refused(amides):
     amides.edit("topol.top", "AMD 2\nSOL 8", "SOL 8\nAMD 2")
     with pytest.raises(InputError, match=r"line 3 .* C1 does not match OW"):
         amides.load()
+
+
+def test_molecules_of_the_same_elements_out_of_order_are_refused(amides):
+    amides.edit("topol.top", "1 SOD 1 NA NA", "1 SOD 1 CS CS")
+    amides.edit("topol.top", "NA 1\nCL 1", "CL 1\nNA 1")
+    amides.edit("conf.gro", "NA      NA", "CS      CS")
+    with pytest.raises(InputError, match=r"line 43 .* CS does not match CL"):
+        amides.load()
+
+
+def test_a_repulsion_of_another_power_is_refused(amides):
+    amides.edit("params.itp", "0.8333", "0.8333 10")
+    with pytest.raises(InputError, match="line 4: a repulsion of power 10"):
+        amides.load()
+
+
+def test_utf_16_is_named_as_the_cause(amides):
+    (amides.folder / "params.itp").write_text("[ defaults ]", encoding="utf-16")
+    with pytest.raises(InputError, match=r"params\.itp: .* UTF-16"):
+        amides.load()
+
+
+def test_bonded_atoms_in_one_place_are_refused(amides):
+    amides.edit("conf.gro", "   2.349   0.181   2.767", "   4.988   0.331   2.764")
+    with pytest.raises(InputError, match=r"line 4 .* atoms 1 and 2 .* overlap"):
+        amides.load()
+
+
+def test_an_excluded_pair_beyond_the_cutoff(amides):
+    amides.edit("conf.gro", "   2.388   0.331", "   1.188   0.331")
+    assert "beyond the cut-off" in amides.load()[1].notes[0]
+    amides.edit("grompp.mdp", "reaction-field", "pme")
+    with pytest.raises(InputError, match=r"line 3 .* beyond the cut-off"):
+        amides.load()
+    amides.edit("grompp.mdp", "= md", "= steep")
+    assert "beyond the cut-off" in amides.load()[1].notes[0]
+
+
+@pytest.mark.parametrize("depth", range(6))
+def test_exclusions_are_the_pairs_within_nrexcl_bonds(amides, depth):
+    amides.edit("amide.itp", "AMD 3", f"AMD {depth}")
+    amides.append("amide.itp", "[ bonds ]\n2 8 5\n2 4 5")
+    system, _ = amides.load()
+    steps = np.eye(8, dtype=int)
+    steps[tuple(system.links[system.links.max(axis=1) < 8].T)] = 1
+    within = np.argwhere(np.triu(np.linalg.matrix_power(steps + steps.T, depth), 1))
+    assert np.array_equal(system.exclusions[system.exclusions[:, 0] < 8], within)
 
 
 def test_another_spelling_of_a_name_is_noted(amides):

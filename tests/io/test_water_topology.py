@@ -11,7 +11,8 @@ FOUR_SITES = [*THREE_SITES, "SOL MW"]
 @pytest.fixture
 def conf(tmp_path):
     def write(labels, edge=3.0):
-        atoms = [f"    1{residue:5}{atom:>5}    1   0.100   0.200   0.300" for residue, atom in map(str.split, labels)]
+        rows = enumerate(map(str.split, labels))
+        atoms = [f"    1{residue:5}{atom:>5}    1{row / 10:8.3f}   0.200   0.300" for row, (residue, atom) in rows]
         (tmp_path / "a.gro").write_text("\n".join(["", str(len(atoms)), *atoms, f"{edge} 4 4"]))
         return tmp_path / "a.gro"
 

@@ -68,6 +68,7 @@ $$$$
 CHANGES = {
     "plain": lambda text: text,
     "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "classic Mac": lambda text: text.replace("\n", "\r"),
     "lower case": str.lower,
     "two frames": lambda text: text + text.replace("1.2", "1.3"),
     "padded": lambda text: text.replace("\n", "  \n") + "\n\n",
@@ -96,6 +97,7 @@ def test_tabs_atomic_numbers_and_labels(tmp_path):
     assert_formaldehyde(
         read(tmp_path, "xyz", FORMALDEHYDE["xyz"].replace(" ", "\t").replace("C", "6").replace("O", "O1"))
     )
+    assert_formaldehyde(read(tmp_path, "xyz", FORMALDEHYDE["xyz"].replace("1.2", "0.12D+01")))
     assert_formaldehyde(read(tmp_path, "mol", re.sub(" +", "\t", FORMALDEHYDE["mol"])))
 
 
@@ -107,6 +109,11 @@ def test_tabs_atomic_numbers_and_labels(tmp_path):
         ("xyz", "1.2", "1,2", "line 4: .*decimal point"),
         ("xyz", "O", "Xx", "line 4: 'Xx' is not an element"),
         ("xyz", "4\n\n", '4\nLattice="1 2 3"\n', "line 2: the cell is incomplete"),
+        ("xyz", "4\n\n", '4\nLattice="9 0 0 0 9 0 0 0 0.2"\n', "line 2: the cell is flat"),
+        ("xyz", "4\n\n", "13\n\n" + "H 0 0 0\n" * 9, "line 11: over 8 atoms overlap"),
+        ("pdb", "-0.940   0.000  -0.580", "-0.940   0.000  -0.5", "line 6: x, y and z are not in columns"),
+        ("pdb", "-0.940   0.000  -0.580", "-0.940   0.000   -0.585", "line 6: x, y and z are not in columns"),
+        ("pdb", "HETATM    5", "HETATM    4", "line 7: several atoms have the number 4"),
         ("pdb", "3    4\n", "3    9\n", "line 7: atoms 1 and 9"),
         ("mol", "  1  4  1  0\n", "", "line 4: this promises 7"),
         ("mol", "M  END\n", "", "M  END"),
@@ -142,6 +149,11 @@ def test_round_trips(tmp_path, suffix, tolerance):
     assert np.array_equal(again.elements, structure.elements)
     assert np.abs(again.positions - structure.positions).max() < tolerance
     assert sorted(again.bonds.tolist()) == sorted(structure.bonds.tolist())
+
+
+def test_each_residue_keeps_its_own_first_location(tmp_path):
+    text = FORMALDEHYDE["pdb"].replace("2H   UNL     1", "2H  CUNL     2")
+    assert_formaldehyde(read(tmp_path, "pdb", text))
 
 
 def test_touching_v2000_columns(tmp_path):

@@ -28,6 +28,8 @@ class Entries:
         self.given: dict[str, Line] = {}  # each line's text is the value alone
         for line in read_lines(path):
             name, equals, value = (part.strip() for part in line.text.partition("="))
+            if line.text.startswith(("#", "//", "!", "%")):
+                raise line.error(f"'{line.text[:80]}' is no setting. Start a comment with ';'.")
             if not equals:
                 raise line.error(f"'{line.text[:80]}' has no '='. Write key = value, or start a comment with ';'.")
             key = _KEY_OF.get(plain(name))

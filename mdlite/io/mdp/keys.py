@@ -28,6 +28,7 @@ DEFAULTS = {
     "compressed-x-grps": "System",
     "energygrps": "",
     "verlet-buffer-tolerance": "0.005",
+    "pbc": "xyz",
     "coulombtype": "Cut-off",
     "coulomb-modifier": "Potential-shift",
     "rcoulomb": "1",
@@ -82,7 +83,6 @@ RENAMED = {
 # Switches for what is not implemented, with the one value that is accepted. "0" stands for any row of zeros.
 CHANGE_ENERGIES = {
     "cutoff-scheme": "Verlet",
-    "pbc": "xyz",
     "ewald-geometry": "3d",
     "epsilon-surface": "0",
     "implicit-solvent": "no",
@@ -110,6 +110,7 @@ CHANGE_ENERGIES = {
     "nnpot-active": "no",
     "fmm-backend": "inactive",
 }
+ONLY_WITH_PME = ("ewald-geometry", "epsilon-surface")
 CHANGE_DYNAMICS = {
     "mts": "no",
     "accelerate": "0",

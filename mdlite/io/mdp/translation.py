@@ -50,6 +50,7 @@ INTEGRATORS = {"md": "md", "sd": "sd", "steep": "steep", "cg": "l-bfgs", "l-bfgs
 OTHER_INTEGRATORS = ("md-vv", "md-vv-avek", "bd", "sd2", "nm", "tpi", "tpic", "mimic")
 THERMOSTATS = {name: name.lower() for name in ("no", "V-rescale", "Berendsen", "Nose-Hoover")} | {"yes": "berendsen"}
 BAROSTATS = {name: name.lower() for name in ("no", "C-rescale", "Berendsen", "Parrinello-Rahman")}
+PERIODIC = {"xyz": True, "no": False}
 SHIFTS = {"Potential-shift": "potential-shift", "Potential-shift-Verlet": "potential-shift", "None": "none"}
 VDW_MODIFIERS = SHIFTS | {"Force-switch": "force-switch", "Potential-switch": "potential-switch"}
 
@@ -74,6 +75,7 @@ def _topology_options(entries: Entries) -> TopologyOptions:
         include_folders=tuple(map(Path, flags("include", "-I"))),
         constraints=entries.choice("constraints", {name: name for name in ("none", "h-bonds", "all-bonds")}),
         mass_factor=mass_factor,
+        periodic=entries.choice("pbc", PERIODIC),
     )
 
 
@@ -92,6 +94,8 @@ class _Translation:
         self.refusals: list[str] = []
 
     def settings(self) -> Settings:
+        if not self.entries.given:
+            self.notes.append(f"{self.entries.path} sets nothing, so all of GROMACS's defaults hold.")
         self._switches()
         self._simple_keys()
         self._electrostatics()
@@ -100,6 +104,8 @@ class _Translation:
         self._thermostat()
         self._barostat()
         self._frozen_groups()
+        if not self.entries.choice("pbc", PERIODIC):
+            self._vacuum()
         return Settings(
             **self.fields, origins=self.origins, notes=tuple(self.notes), dynamics_refusals=tuple(self.refusals)
         )
@@ -127,7 +133,8 @@ class _Translation:
     def _switches(self) -> None:
         for key, off in (keys.CHANGE_ENERGIES | keys.CHANGE_DYNAMICS).items():
             line = self.entries.given.get(key)
-            if line and not _is_off(line.text, off):
+            acts = key not in keys.ONLY_WITH_PME or self.entries.is_any("coulombtype", ["PME"])
+            if line and acts and not _is_off(line.text, off):
                 remedy = f"Set it to {off}." if off else "Remove it."
                 error = line.error(f"{key} = {line.text} is not supported. {remedy}")
                 if key in keys.CHANGE_ENERGIES:
@@ -249,6 +256,11 @@ class _Translation:
             if self._has_count(key, count, reason):
                 values = self.entries.reals(key)
                 self._set(field, key, (values[0], values[-1]))
+
+    def _vacuum(self) -> None:
+        self.fields["restraint_scaling"] = "no"
+        for field in "coulomb_cutoff", "vdw_cutoff":  # as in GROMACS up to 2019
+            self.fields[field] = self.fields[field] or math.inf
 
     def _frozen_groups(self) -> None:
         groups = self.entries.words("freezegrps")

@@ -1,12 +1,13 @@
 """Copy each kind of molecule as often as it occurs, into the flat arrays of a System."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from mdlite import limits
 from mdlite.errors import InputError
-from mdlite.io import limits
 from mdlite.io.gro import Configuration
 from mdlite.io.topology import preparation
 from mdlite.io.topology.functions import CONSTRAINTS, NOT_TERMS, is_site
@@ -14,6 +15,7 @@ from mdlite.io.topology.model import Atom, Molecule, Topology, TopologyOptions
 from mdlite.io.topology.rigid_sites import drop_redundant_terms
 from mdlite.system import Interactions, System, no_interactions
 
+BYTES_PER_INTERACTION = 64  # with the copies that a run makes
 Starts = dict[Molecule, np.ndarray]  # the first atom of every copy of each molecule
 
 
@@ -42,9 +44,11 @@ def assemble(
             raise topology.intermolecular.refusal
         starts[topology.intermolecular] = np.zeros(1, np.int32)
     kinds = dict.fromkeys(kind for molecule in starts for kind, rows in molecule.rows.items() if rows)
+    excluded = {molecule: preparation.excluded_pairs(molecule) for molecule in starts}
+    _check_memory(topology, starts, excluded)
     terms = {kind: _interactions(starts, [kind]) for kind in kinds if kind not in NOT_TERMS and not is_site(kind)}
     if "position_restraint" in terms:
-        terms["position_restraint"] = _anchor(terms["position_restraint"], reference)
+        terms["position_restraint"] = _anchor(terms["position_restraint"], reference, configuration.box)
     cmap_grids = np.zeros((0, 0, 0))
     if "cmap" in terms:
         used, index = np.unique(terms["cmap"].parameters, return_inverse=True)
@@ -54,7 +58,7 @@ def assemble(
     return System(
         positions=configuration.positions,
         velocities=configuration.velocities,
-        box=configuration.box,
+        box=configuration.box if options.periodic else np.zeros((3, 3)),
         title=configuration.title,
         residue_numbers=configuration.residue_numbers,
         residue_names=np.array([atom.residue for atom in atoms])[original],
@@ -64,7 +68,7 @@ def assemble(
         atom_types=atom_types[original],
         c6=c6,
         c12=c12,
-        exclusions=np.concatenate([_copies(preparation.excluded_pairs(one), 2, starts[one]) for one in starts]),
+        exclusions=np.concatenate([_copies(excluded[one], 2, starts[one]) for one in starts]),
         links=np.concatenate([_copies(preparation.linked_pairs(one), 2, starts[one]) for one in starts]),
         settles=_interactions(starts, ["settle"]) or no_interactions(3, 2),
         constraints=_interactions(starts, CONSTRAINTS) or no_interactions(2, 1),
@@ -96,19 +100,33 @@ def _prepare(molecules: list[Molecule], options: TopologyOptions) -> None:
             preparation.repartition_masses(molecule, options.mass_factor * lightest)
 
 
+def _check_memory(topology: Topology, starts: Starts, excluded: dict[Molecule, np.ndarray]) -> None:
+    counts = {one: len(starts[one]) * (len(excluded[one]) + sum(map(len, one.rows.values()))) for one in starts}
+    if BYTES_PER_INTERACTION * sum(counts.values()) > limits.MEMORY:
+        raise max(counts, key=counts.__getitem__).line.error(
+            f"the {sum(counts.values()):,} terms and exclusions of {topology.path} need more than this machine's "
+            f"{limits.MEMORY / 1e9:.0f} GB of memory, and this molecule has the most. Use fewer of it, or lower nrexcl."
+        )
+
+
 def _lennard_jones(topology: Topology, atoms: list[Atom]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each atom's type, and the C6 and C12 tables, with types that behave alike merged."""
-    used = {atom_type: index for index, atom_type in enumerate(dict.fromkeys(atom.type for atom in atoms))}
-    table = np.array([[topology.forcefield.lennard_jones(first, second) for second in used] for first in used])
+    likeness = topology.forcefield.likeness(dict.fromkeys(atom.type for atom in atoms))
+    used = {kind: index for index, kind in enumerate(dict.fromkeys(likeness.values()))}
+    if len(used) > limits.ATOM_TYPES:
+        raise InputError(
+            f"{topology.path}: {len(used):,} atom types differ, and the limit is {limits.ATOM_TYPES:,}. Merge some."
+        )
+    table = topology.forcefield.lennard_jones_table(list(used))
     if not (np.abs(table) < limits.MAGNITUDE).all():
         raise InputError(f"{topology.path}: Lennard-Jones parameters are far too large. Check [ atomtypes ]' columns.")
     _, kept, merged = np.unique(table.reshape(len(used), -1), axis=0, return_index=True, return_inverse=True)
     table = table[np.ix_(kept, kept)]
-    atom_types = merged.ravel()[[used[atom.type] for atom in atoms]].astype(np.int32)
+    atom_types = merged.ravel()[[used[likeness[atom.type]] for atom in atoms]].astype(np.int32)
     return atom_types, table[..., 0].copy(), table[..., 1].copy()
 
 
-def _copies(atoms: Sequence[tuple[int, ...]], width: int, starts: np.ndarray) -> np.ndarray:
+def _copies(atoms: ArrayLike, width: int, starts: np.ndarray) -> np.ndarray:
     """Rows of atoms within a molecule, repeated for each copy of it."""
     return (starts[:, None, None] + np.array(atoms, np.int32).reshape(-1, width)).reshape(-1, width)
 
@@ -122,7 +140,7 @@ def _interactions(starts: Starts, kinds: Iterable[str]) -> Interactions:
     return Interactions(np.concatenate(atoms), np.concatenate(parameters)) if atoms else no_interactions(0, 0)
 
 
-def _anchor(restraints: Interactions, reference: Configuration) -> Interactions:
+def _anchor(restraints: Interactions, reference: Configuration, box: np.ndarray) -> Interactions:
     atoms = restraints.atoms[:, 0]
     if atoms.max() >= len(reference):
         raise InputError(
@@ -130,5 +148,5 @@ def _anchor(restraints: Interactions, reference: Configuration) -> Interactions:
             "Give --restraints the coordinates of this system."
         )
     points = reference.positions[atoms]
-    fractions = points @ np.linalg.pinv(reference.box)  # of the reference's own box, for refcoord-scaling
+    fractions = points @ np.linalg.pinv(reference.box if reference.box.any() else box)  # for refcoord-scaling
     return Interactions(restraints.atoms, np.hstack([points, fractions, restraints.parameters]))

@@ -1,13 +1,13 @@
 """The parameter tables of a force field, and GROMACS's rules for looking things up in them."""
 
-import math
 from collections import defaultdict
+from collections.abc import Iterable
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdlite.io.text import Line, suggest
+from mdlite.io.text import Line, is_number, suggest
 from mdlite.io.topology.functions import ATOM_COUNTS, FUNCTIONS, Parameters, read_parameters
 
 Names = tuple[str, ...]
@@ -39,7 +39,7 @@ class ForceField:
         self.cmap_grids: list[np.ndarray] = []
         self._cmap_names: list[Names] = []
         self._tables: dict[str, dict[Names, Entry]] = defaultdict(dict)  # by kind; each entry under both directions
-        self._latest: Entry | None = None
+        self._latest: dict[str, Entry] = {}  # by kind
 
     def read_defaults(self, line: Line) -> None:
         words = line.fields(2, "nbfunc comb-rule [gen-pairs fudgeLJ fudgeQQ]")
@@ -55,6 +55,8 @@ class ForceField:
             raise line.error(f"gen-pairs is '{generates}'. Write yes or no.")
         self.generates_pairs = generates[0].lower() == "y"
         self.fudge_lj, self.fudge_charge = line.real(fudge_lj), line.real(fudge_charge)
+        if len(words) > 5 and is_number(words[5]) and float(words[5]) != 12:
+            raise line.error(f"a repulsion of power {words[5]} is not supported. Use 12.")
 
     def read_atom_type(self, line: Line) -> None:
         layout = "name [bonded-type] [atomic-number] mass charge particle-type V W"
@@ -91,14 +93,16 @@ class ForceField:
             raise line.error(f"this line has too few fields. Write {count} atom types, a function and its parameters.")
         names, number = tuple(words[:count]), line.integer(words[count])
         function = FUNCTIONS.get((directive, number))
-        if function is None:
+        if function is None or (directive, number) == ("pairs", 2):
             return
         parameters = read_parameters(line, function, words[count + 1 :])
         earlier = self._tables[function.kind].get(names)
+        if earlier and len(earlier.terms) > 1 and number != 9:  # grompp would put it in the place of each
+            raise line.error(f"dihedral type {' '.join(names)} already has several terms. Remove them, or this line.")
         if (directive, number) != ("dihedrals", 9) or earlier is None:
             self._store(function.kind, names, parameters)
         elif parameters not in earlier.terms:
-            if earlier is not self._latest:
+            if earlier is not self._latest[function.kind]:
                 raise line.error(f"dihedral type {' '.join(names)} already has other terms. Keep its lines together.")
             earlier.terms.append(parameters)
 
@@ -146,21 +150,38 @@ class ForceField:
 
     def lennard_jones(self, first: AtomType, second: AtomType) -> tuple[float, float]:
         """C6 and C12 of an ordinary pair."""
-        if entry := self.find("nonbonded", (first.name, second.name)):
-            return self.coefficients(*entry.terms[0])
-        sizes = abs(first.v), abs(second.v)
-        v = sum(sizes) / 2 if self.combination_rule == 2 else math.sqrt(math.prod(sizes))
-        return self.coefficients(-v if min(first.v, second.v) < 0 else v, math.sqrt(first.w * second.w))
+        entry = self.find("nonbonded", (first.name, second.name))
+        return self.coefficients(*(entry.terms[0] if entry else self._mixed(first.v, first.w, second.v, second.w)))
 
-    def coefficients(self, v: float, w: float) -> tuple[float, float]:
-        """C6 and C12 from a file's two columns. A negative sigma stands for repulsion alone."""
+    def likeness(self, types: Iterable[AtomType]) -> dict[AtomType, tuple[str, float, float]]:
+        """What sets each type's Lennard-Jones interactions. Some converters give every atom a type of its own."""
+        listed = {name for name, _ in self._tables["nonbonded"]}
+        return {one: (one.name if one.name in listed else "", one.v, one.w) for one in types}
+
+    def lennard_jones_table(self, kinds: list[tuple[str, float, float]]) -> np.ndarray:
+        """(kinds, kinds, 2) C6 and C12 between values of `likeness`."""
+        v, w = np.array([kind[1:] for kind in kinds]).T
+        with np.errstate(all="ignore"):
+            table = np.stack(self.coefficients(*self._mixed(v[:, None], w[:, None], v, w)), axis=-1)
+        index = {name: row for row, (name, _, _) in enumerate(kinds)}
+        for (first, second), entry in self._tables["nonbonded"].items():
+            if first in index and second in index:
+                table[index[first], index[second]] = self.coefficients(*entry.terms[0])
+        return table
+
+    def coefficients(self, v: Any, w: Any) -> tuple[Any, Any]:
+        """C6 and C12 from a file's two columns, as numbers or arrays. A negative sigma stands for repulsion alone."""
         if self.combination_rule == 1:
             return v, w
         sixth = v**6
-        return (0.0 if v < 0 else 4 * w * sixth), 4 * w * sixth * sixth
+        return (v > 0) * 4 * w * sixth, 4 * w * sixth * sixth
+
+    def _mixed(self, v: Any, w: Any, other_v: Any, other_w: Any) -> tuple[Any, Any]:
+        size = (abs(v) + abs(other_v)) / 2 if self.combination_rule == 2 else abs(v * other_v) ** 0.5
+        return size * (1 - 2 * ((v < 0) | (other_v < 0))), (w * other_w) ** 0.5
 
     def _store(self, kind: str, names: Names, parameters: Parameters) -> None:
         """A type given again takes the place of the earlier one."""
         table = self._tables[kind]
         rank = table[names].rank if names in table else len(table)
-        self._latest = table[names] = table[names[::-1]] = Entry(rank, names, [parameters])
+        self._latest[kind] = table[names] = table[names[::-1]] = Entry(rank, names, [parameters])

@@ -37,6 +37,7 @@ FUNCTIONS = {
     ("bonds", 5): _function("connection", ""),
     ("bonds", 6): _function("harmonic_potential", "length k"),
     ("pairs", 1): _function("pair", "V W"),
+    ("pairs", 2): _function("pair", "fudgeQQ q1 q2 V W"),
     ("angles", 1): _function("harmonic_angle", "angle k"),
     ("angles", 2): _function("cosine_angle", "angle k"),
     ("angles", 5): _function("urey_bradley", "angle k length k13"),
@@ -74,6 +75,9 @@ def read_parameters(line: Line, function: Function, words: list[str]) -> Paramet
     count = len(function.columns)
     if count == 0:
         return ()
+    for word in words[:count]:
+        if word[0].isalpha() and word.lower() not in ("nan", "inf"):
+            raise line.error(f"'{word[:80]}' is no number, nor a macro with a value. Correct it, or #define it.")
     values = [line.real(word) for word in words[:count]]
     periodic = function.columns[-1] == "multiplicity"  # which a B state need not repeat
     given = len(values) + len(list(takewhile(is_number, words[count:])))

@@ -6,6 +6,7 @@ from mdlite.io.topology.functions import ATOM_COUNTS, FUNCTIONS, Function, Param
 from mdlite.io.topology.model import Atom, Molecule, Row
 
 LEAP_MACRO = "_FF_AMBER_LEAP_ATOM_REORDERING"
+ATOM_LAYOUT = "number type residue-number residue name [charge-group charge mass]"
 
 
 class MoleculeReader:
@@ -28,11 +29,12 @@ class MoleculeReader:
             _refuse(molecule, line, f"[ {directive} ] is not supported. Remove it.")
 
     def _atom(self, molecule: Molecule, line: Line) -> None:
-        words = line.fields(5, "number type residue-number residue name [charge-group charge mass]")
+        words = line.fields(5, ATOM_LAYOUT)
         if line.integer(words[0]) != len(molecule.atoms) + 1:
             raise line.error(f"expected atom {len(molecule.atoms) + 1}, not {words[0]}. Number the atoms 1, 2, 3, ...")
-        if len(words) > 5:
-            line.integer(words[5])  # catches a charge that slid into the charge group's column
+        # These catch a missing column, which would make the mass a charge.
+        if not words[2].lstrip("-")[:1].isdecimal() or (len(words) > 5 and not words[5].lstrip("-").isdecimal()):
+            raise line.error(f"a column seems to be missing. Write: {ATOM_LAYOUT}.")
         atom_type = self._forcefield.atom_type(line, words[1])
         charge = line.real(words[6]) if len(words) > 6 else atom_type.charge
         mass = line.real(words[7]) if len(words) > 7 else atom_type.mass
@@ -80,6 +82,9 @@ class MoleculeReader:
     def _pair(
         self, molecule: Molecule, line: Line, function: Function, atoms: tuple[int, ...], given: list[str]
     ) -> Parameters:
+        if "fudgeQQ" in function.columns:
+            fudge, charge, other_charge, v, w = read_parameters(line, function, given)
+            return (*self._forcefield.coefficients(v, w), fudge * charge * other_charge)
         first, second = (molecule.atoms[atom] for atom in atoms)
         coefficients = (
             self._forcefield.coefficients(*read_parameters(line, function, given))

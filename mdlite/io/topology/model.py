@@ -20,6 +20,7 @@ class TopologyOptions:
     include_folders: tuple[Path, ...] = ()
     constraints: str = "none"  # or h-bonds, all-bonds
     mass_factor: float = 1.0
+    periodic: bool = True
 
 
 class Atom(NamedTuple):

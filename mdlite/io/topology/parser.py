@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
+from mdlite import limits
 from mdlite.errors import InputError
-from mdlite.io import limits
-from mdlite.io.text import Line, suggest
+from mdlite.io.text import Line, is_number, suggest
 from mdlite.io.topology.functions import ATOM_COUNTS, CHEMICAL_BONDS
 from mdlite.io.topology.interactions import MoleculeReader
 from mdlite.io.topology.model import Molecule, Topology, TopologyOptions
@@ -60,6 +60,7 @@ class _Parser:
         self._reader = MoleculeReader(forcefield, macros)
         self._molecules: dict[str, Molecule] = {}
         self._current: Molecule | None = None
+        self._atom_count = 0
         self._tables: dict[str, Handler] = {
             "defaults": forcefield.read_defaults,
             "atomtypes": forcefield.read_atom_type,
@@ -84,7 +85,7 @@ class _Parser:
         if directive is None:
             remedy = suggest(name, self._directives.values(), "Correct or remove it.")
             raise line.error(f"[ {name} ] is not a directive. {remedy}")
-        if trailing[:1].isdecimal():
+        if trailing[:1].isdecimal() or any("." in word and is_number(word) for word in trailing.split()):
             raise line.error(f"values follow [ {name} ] on its own line. Move them to the next.")
         if directive in self._tables:
             if self._molecules:
@@ -114,23 +115,26 @@ class _Parser:
 
     def _block(self, line: Line) -> None:
         name, number, *_ = line.fields(2, "name count")
+        if len(line.text.split()) > 3 and line.text.split()[3].isdecimal():
+            raise line.error("two kinds of molecule are on one line. Give each its own.")
         matches = [name] if name in self._molecules else [key for key in self._molecules if key.lower() == name.lower()]
         if len(matches) != 1:
             remedy = suggest(name, self._molecules, "Include the .itp file that defines it.")
             raise line.error(f"there is no [ moleculetype ] named {name}. {remedy}")
+        if self.topology.intermolecular:
+            raise line.error("molecules follow [ intermolecular_interactions ]. Move them before it.")
         molecule, count = self._molecules[matches[0]], line.integer(number)
         if not molecule.atoms:
             raise molecule.line.error(f"molecule {name} has no atoms. Add [ atoms ].")
-        if not 0 <= count * len(molecule.atoms) <= limits.ATOMS:
+        self._atom_count += count * len(molecule.atoms)
+        if count < 0 or self._atom_count > limits.ATOMS:
             raise line.error(f"{count} molecules are out of range. A system holds up to {limits.ATOMS:,} atoms.")
         if count:
             self.topology.blocks.append((molecule, count))
 
     def _whole_system(self, line: Line) -> Molecule:
-        if not 0 < self.topology.atom_count <= limits.ATOMS:
-            raise line.error(
-                f"this must follow [ molecules ] that list from 1 to {limits.ATOMS:,} atoms. Move it there."
-            )
+        if not self._atom_count:
+            raise line.error("this must follow [ molecules ]. Move it to the end of the topology.")
         if self.topology.intermolecular is None:
             self.topology.intermolecular = Molecule("the system", line)
             for molecule, count in self.topology.blocks:

@@ -3,7 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from mdlite.io import limits
+import numpy as np
+
+from mdlite import limits
 from mdlite.io.topology.functions import BONDS, CHEMICAL_BONDS, CONSTRAINTS, is_site
 from mdlite.io.topology.model import Molecule, Row
 
@@ -42,21 +44,37 @@ def check_particles(molecule: Molecule) -> None:
         raise molecule.line.error(f"atoms of {molecule.name} have [ settles ] and further constraints. Keep only one.")
 
 
-def excluded_pairs(molecule: Molecule) -> list[tuple[int, int]]:
-    """The listed pairs and those within nrexcl bonds, each once with the lower atom first."""
-    neighbours = _neighbours(row.atoms for row in molecule.rows_of(CHEMICAL_BONDS))
-    pairs = {(min(pair), max(pair)) for pair in molecule.exclusions}
-    for atom in neighbours:
-        reached, frontier = {atom}, {atom}
-        for _ in range(molecule.exclusion_depth):
-            frontier = {other for near in frontier for other in neighbours[near]} - reached
-            if not frontier:
-                break
-            reached |= frontier
-        pairs.update((atom, other) for other in reached if other > atom)
-        if len(pairs) > limits.EXCLUSIONS_PER_MOLECULE:
-            raise molecule.line.error(f"there are over {limits.EXCLUSIONS_PER_MOLECULE:,} exclusions. Lower nrexcl.")
-    return sorted(pairs)
+def excluded_pairs(molecule: Molecule) -> np.ndarray:
+    """(pairs, 2): those listed and those within nrexcl bonds, in order, each once with the lower atom first."""
+    count = len(molecule.atoms)
+
+    def both_ways(pairs: Iterable[tuple[int, ...]]) -> np.ndarray:
+        """A pair is first * count + second."""
+        return _distinct((np.array(list(pairs), np.int64).reshape(-1, 2) @ [[count, 1], [1, count]]).ravel())
+
+    sources, neighbours = np.divmod(both_ways(row.atoms for row in molecule.rows_of(CHEMICAL_BONDS)), count)
+    degrees = np.bincount(sources, minlength=count)
+    ends = np.cumsum(degrees)
+    shells, steps = [sources[:0], _distinct(sources) * (count + 1)], 0  # the pairs that are -1, 0, 1, ... bonds apart
+    while len(shells[-1]) and len(shells) - 2 < molecule.exclusion_depth:
+        origins, reached = np.divmod(shells[-1], count)
+        onward = degrees[reached]
+        steps += onward.sum()
+        if steps > 2 * limits.EXCLUSIONS_PER_MOLECULE:
+            raise molecule.line.error(
+                f"over {limits.EXCLUSIONS_PER_MOLECULE:,} paths along bonds make exclusions here. Lower nrexcl."
+            )
+        bonds = np.arange(onward.sum()) + np.repeat(ends[reached] - np.cumsum(onward), onward)
+        found = _distinct(np.repeat(origins, onward) * count + neighbours[bonds])
+        shells.append(np.setdiff1d(found, np.concatenate(shells[-2:]), assume_unique=True))
+    pairs = np.column_stack(np.divmod(_distinct(np.concatenate([*shells, both_ways(molecule.exclusions)])), count))
+    return pairs[pairs[:, 0] < pairs[:, 1]].astype(np.int32)
+
+
+def _distinct(numbers: np.ndarray) -> np.ndarray:
+    """`np.unique` hashes, which is many times slower on millions."""
+    numbers = np.sort(numbers)
+    return numbers[np.diff(numbers, prepend=-1) > 0]
 
 
 def linked_pairs(molecule: Molecule) -> list[tuple[int, ...]]:
