@@ -35,7 +35,7 @@ def tables_of(run: Path) -> list[Path]:
     prefixed = Path(f"{run}.csv")
     if prefixed.is_file():
         return [prefixed]
-    return sorted(run.glob("replica*.csv")) or [run]
+    return sorted(run.glob("replica[0-9]*.csv")) or [run]
 
 
 def panels(paths: list[Path], columns: list[str] | None, start: float | None) -> list[Panel]:

@@ -13,7 +13,8 @@ from mdlite.io.columns import read_columns
 from .pages import PAGES, blocks, run_page
 
 QUICK = {"python.md", "extending.md", "inputs.md"}
-GIVEN = {"inputs.md": "import mdlite; system, settings = mdlite.load('inputs/water.gro')"}
+LOADED = "import mdlite; system, settings = mdlite.load('inputs/water.gro')"
+GIVEN = {"inputs.md": LOADED, "checkpoints.md": f"{LOADED}; simulation = mdlite.Simulation(system, settings)"}
 
 
 def check_python(names):
