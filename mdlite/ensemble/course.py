@@ -1,6 +1,5 @@
 """Take all replicas forward together, in stretches at whose ends the ranks meet."""
 
-import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,8 +10,8 @@ from mdlite.ensemble.exchange import Ladder, exchange
 from mdlite.ensemble.ranks import Ranks
 from mdlite.ensemble.shares import Share, advance
 
-SHORTEST_STRETCH = 10  # steps
-STRETCH_SECONDS = 1.0  # at most: how long a request to stop, or a rank that has failed, has to wait
+STRETCHES = 10, 50, 100, 1000, 10_000, 100_000  # steps; few different batches make these up
+STRETCH_SECONDS = 2.0  # at most: how long a request to stop, or a rank that has failed, has to wait
 
 
 @dataclass
@@ -27,7 +26,7 @@ class Course:
 
     def run(self, end: int | None, after_stretch: Callable[[], bool], pause_every: int | None = None) -> None:
         """To step `end`, or until `after_stretch` returns true. An exchange is made on leaving its step."""
-        stretch = SHORTEST_STRETCH
+        stretch = STRETCHES[0]
         while self.step != end:
             if self.ladder and self.ladder.is_due(self.step):
                 exchange(self.ladder, self.seed, self.step, self.shares, self.ranks, self.rank_of)
@@ -36,7 +35,7 @@ class Course:
             steps = steps if end is None else min(steps, end - self.step)
             seconds = max(self.ranks.each(partial(self._advance, steps)))
             self.step += steps
-            stretch = max(SHORTEST_STRETCH, 10 ** int(math.log10(steps * STRETCH_SECONDS / seconds)))
+            stretch = max([STRETCHES[0], *(each for each in STRETCHES if each * seconds < steps * STRETCH_SECONDS)])
             if after_stretch():
                 break
 

@@ -4,10 +4,12 @@ A replica keeps its temperature, its random numbers and its files. Configuration
 """
 
 import math
+from array import array
 from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mdlite.engine.replica import Member
 from mdlite.engine.reporting import Frame
@@ -32,40 +34,46 @@ class Ladder:
         self.temperatures, self.every = np.array(temperatures), every
         self._pressure = _pressure(settings)
         self._feels_dispersion = settings.dispersion_correction != "energy"  # else it is only reported
-        # A step, and the walker at each temperature from then on.
-        self.history = [np.array([settings.first_step, *range(len(members))])]
+        self.restore([settings.first_step], np.arange(len(members)))
+
+    def restore(self, steps: ArrayLike, walk: np.ndarray) -> None:
+        """The history is kept compact: a microsecond may have millions of rounds."""
+        self.steps = array("q", np.asarray(steps, np.int64).tobytes())  # the start, and each round of exchanges
+        self._walk = array("h", walk.astype(np.int16).tobytes())
+
+    def walk(self, start: int = 0) -> np.ndarray:
+        """For each of the steps from number `start`, the walker at each temperature from then on."""
+        count = len(self.temperatures)
+        return np.frombuffer(self._walk[start * count :], np.int16).reshape(-1, count)
 
     def is_due(self, step: int) -> bool:
-        return step % self.every == 0 and step > self.history[-1][0]
+        return step % self.every == 0 and step > self.steps[-1]
 
-    def tried_at(self, step: int) -> np.ndarray:
-        """The colder replica of each pair. Odd and even pairs take turns."""
-        pairs = len(self.temperatures) - 1
-        return np.arange(step // self.every % 2 if pairs > 1 else 0, pairs, 2)
+    def _is_tried(self, steps: np.ndarray) -> np.ndarray:
+        """(steps, pairs of neighbours). Odd and even pairs take turns."""
+        pairs = np.arange(len(self.temperatures) - 1)
+        return ((steps[:, None] // self.every % 2).astype(np.int8) == pairs % 2) | (len(pairs) == 1)
 
     def decide(self, seed: int, step: int, energies: Sequence[Energies]) -> np.ndarray:
         """Whose configuration each replica goes on with: Metropolis's rule, with the enthalpy under a barostat."""
         betas, enthalpies = 1 / (BOLTZMANN * self.temperatures), np.array([*map(self._enthalpy, energies)])
         chances = np.exp(np.minimum(np.diff(betas) * np.diff(enthalpies), 0))
         draws = np.random.Philox(key=seed % 2**128, counter=step << 64).random_raw(len(chances)) / 2.0**64
-        colder, sources = self.tried_at(step), np.arange(len(betas))
-        colder = colder[draws[colder] < chances[colder]]
+        colder, sources = np.flatnonzero(self._is_tried(np.array([step]))[0] & (draws < chances)), np.arange(len(betas))
         sources[colder], sources[colder + 1] = colder + 1, colder
-        self.history.append(np.array([step, *self.history[-1][1:][sources]]))
+        self._walk.extend(self.walk(-1)[0, sources].tolist())
+        self.steps.append(step)
         return sources
 
     def counts(self) -> tuple[np.ndarray, np.ndarray]:
         """Of each pair of neighbours: the exchanges that were accepted, and those that were tried."""
-        accepted, tried = np.zeros((2, len(self.temperatures) - 1), int)
-        for before, after in pairwise(self.history):
-            accepted += after[1:-1] == before[2:]
-            tried[self.tried_at(after[0])] += 1
-        return accepted, tried
+        walk = self.walk()
+        return (walk[1:, :-1] == walk[:-1, 1:]).sum(axis=0), self._is_tried(np.array(self.steps[1:], int)).sum(axis=0)
 
     def round_trips(self) -> int:
         """From the lowest temperature to the highest and back, by all walkers."""
         trips, last_end = 0, dict[int, str]()
-        for _, coldest, *_, hottest in self.history:
+        for coldest, hottest in zip(*self.walk()[:, [0, -1]].T.tolist()):
             trips += last_end.get(coldest) == "hot"
             last_end[coldest] = "cold"
             if hottest in last_end:

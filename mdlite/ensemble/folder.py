@@ -8,12 +8,14 @@ import os
 import re
 import sys
 from contextlib import ExitStack, closing
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mdlite.engine.replica import Member
+from mdlite.ensemble.exchange import Ladder
 from mdlite.errors import InputError
 from mdlite.io.checkpoint import Checkpoint
 from mdlite.run.files import RunFiles
@@ -44,18 +46,20 @@ class Common(ExitStack):
         self.enter_context(locked(folder / "ensemble"))
         self._rows = self._bytes = 0  # of the walk, so far
 
-    def read_walk(self, rows: int) -> list[np.ndarray]:
-        """Its first rows, which `open` will keep."""
+    def read_walk(self, rows: int) -> tuple[np.ndarray, np.ndarray]:
+        """The steps and walkers of its first rows, which `open` will keep."""
         try:
-            lines = self._walk.read_bytes().splitlines(keepends=True)[: 1 + rows]
-            walk = np.array([line.split() for line in lines[1:]], np.int64).reshape(rows, 1 + self._replicas)
-            whole = lines[-1].endswith(b"\n") and (np.sort(walk[:, 1:]) == np.arange(self._replicas)).all()
-        except (OSError, ValueError, OverflowError):
-            whole = False
-        if not whole:
-            raise InputError(f"the ensemble cannot be resumed: {self._walk} lacks some of its rows. Restore it.")
-        self._rows, self._bytes = rows, sum(map(len, lines))
-        return list(walk)
+            with self._walk.open("rb") as file:
+                sizes = [len(line) for line in islice(file, 1 + rows) if line.endswith(b"\n")]
+            if len(sizes) > rows:
+                kinds = np.dtype([("step", np.int64), ("walkers", np.int16, (self._replicas,))])
+                table = np.loadtxt(self._walk, kinds, skiprows=1, max_rows=rows, ndmin=1)
+                if len(table) == rows and (np.sort(table["walkers"]) == np.arange(self._replicas)).all():
+                    self._rows, self._bytes = rows, sum(sizes)
+                    return table["step"], table["walkers"]
+        except (OSError, ValueError):
+            pass
+        raise InputError(f"the ensemble cannot be resumed: {self._walk} lacks some of its rows. Restore it.")
 
     def open(self, resuming: bool, summary: str) -> None:
         if not resuming:
@@ -68,15 +72,15 @@ class Common(ExitStack):
         self.log = self.enter_context(closing(LogWriter(self._folder / "ensemble.log")))
         self.log.write_heading(summary)
 
-    def write_walk(self, temperatures: np.ndarray, history: list[np.ndarray]) -> None:
+    def write_walk(self, ladder: Ladder) -> None:
         """The rows that are new. They reach the disk before the checkpoints that need them."""
-        lines = [] if self._rows else [["step", *(f"{kelvin:.12g} K" for kelvin in temperatures)]]
-        lines += [list(map(str, row)) for row in history[self._rows :]]
+        names = [] if self._rows else ["step", *(f"{kelvin:.12g} K" for kelvin in ladder.temperatures)]
+        table = np.column_stack([np.array(ladder.steps[self._rows :], np.int64), ladder.walk(self._rows)])
         with writing(self._walk):
             with self._walk.open("ab") as file:
-                file.write("".join("\t".join(line) + "\n" for line in lines).encode())
+                np.savetxt(file, table, "%d", "\t", header="\t".join(names), comments="")
             sync(self._walk)
-        self._rows = len(history)
+        self._rows = len(ladder.steps)
 
 
 def lock_replicas(folder: Path, members: dict[int, Member], stack: ExitStack) -> dict[int, RunFiles]:

@@ -151,7 +151,7 @@ class Ensemble:
     @property
     def walk(self) -> np.ndarray:
         """(1 + rounds of exchange, replicas) the replica in which each one's configuration started."""
-        return np.array(self._idle.ladder.history)[:, 1:] if self._idle.ladder else np.arange(len(self))[None]
+        return self._idle.ladder.walk().astype(int) if self._idle.ladder else np.arange(len(self))[None]
 
     @property
     def _course(self) -> Course:

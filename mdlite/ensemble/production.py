@@ -68,7 +68,7 @@ class Production(ExitStack):
         if ladder := course.ladder:
             first = course.members[0].settings.first_step
             rows = 1 + max(0, (step - 1) // ladder.every - first // ladder.every)
-            ladder.history = self._ranks.first(lambda: self._common.read_walk(rows))
+            ladder.restore(*self._ranks.first(lambda: self._common.read_walk(rows)))
         seeds, moved = zip(*self._ranks.each(restore))
         course.step, course.seed = step, seeds[0]
         return f"Resuming from step {step}." + " It ran on another device, so the rounding differs." * any(moved)
@@ -143,7 +143,7 @@ class Production(ExitStack):
                     self._files[number].write_checkpoint(checkpoint)
 
         if ladder := course.ladder:
-            self._ranks.first(lambda: self._common.write_walk(ladder.temperatures, ladder.history))
+            self._ranks.first(lambda: self._common.write_walk(ladder))
         self._ranks.each(save_own)
         self._saved_step = course.step
 

@@ -63,6 +63,13 @@ def test_the_work_against_the_pressure_counts():
         assert ladder.decide(1, 100, energies).tolist() == sources
 
 
+def test_rates_and_round_trips_follow_from_the_walk():
+    ladder = ensemble(fluid(), NVT, temperatures=[300, 310, 320])._course.ladder
+    walk = [[0, 1, 2], [0, 1, 2], [1, 0, 2], [1, 2, 0], [1, 2, 0], [1, 0, 2], [0, 1, 2]]
+    ladder.restore(range(0, 700, 100), np.array(walk))
+    assert np.array_equal(ladder.counts(), [[2, 2], [3, 3]]) and ladder.round_trips() == 1
+
+
 @pytest.mark.parametrize("thermostat", ["v-rescale", "nose-hoover"])
 def test_an_exchange_scales_the_velocities_and_keeps_the_conserved_energy(thermostat):
     settings = replace(NVT, thermostat=thermostat, time_step=0.002, baths=(mdlite.Bath(time_constant=0.5),))
