@@ -52,6 +52,10 @@ def prepared(system: System, settings: Settings) -> System:
 
 
 def _check_vacuum(settings: Settings) -> None:
+    if limits.BOX_LENGTH < settings.coulomb_cutoff < math.inf:
+        raise settings.error(
+            "coulomb_cutoff", f"the limit is {limits.BOX_LENGTH:,} nm. For no cut-off, use 0 (in Python, math.inf)."
+        )
     needed = {"coulomb": "reaction-field", "dispersion_correction": "no", "barostat": "no", "restraint_scaling": "no"}
     for name, allowed in needed.items():
         if getattr(settings, name) != allowed:

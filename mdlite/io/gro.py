@@ -97,7 +97,7 @@ def _atoms(path: Path, first_number: int, lines: list[bytes]) -> tuple[np.ndarra
     residue_numbers, numbered = read_decimals(table[:, :5], point=5)
     positions, placed = read_decimals(cells[:, :3], place)
     velocities, valid = read_decimals(cells[:, 3:], points[3] % width if len(points) > 3 else place)
-    moving = (cells[:, 3:] > ord(" ")).any(axis=(1, 2))
+    moving = cells[:, 3:].max(axis=(1, 2)) > ord(" ")
     residue_names, atom_names = read_names(table[:, 5:10]), read_names(table[:, 10:15])
     for row in np.flatnonzero(~(numbered & placed.all(axis=1) & (valid.all(axis=1) | ~moving))).tolist():
         line = Line(path, first_number + row, lines[row].decode())
@@ -138,7 +138,7 @@ def _box(line: Line) -> np.ndarray:
     box[BOX_ORDER] = [float(word) for word in words] + [0.0] * (9 - len(words))
     if box.any() and box.diagonal().min() < 1e-5:
         raise line.error("the box has no volume. Give three positive lengths, for example with gmx editconf.")
-    if box.diagonal().max() > limits.BOX_LENGTH:
+    if np.abs(box).max() > limits.BOX_LENGTH:
         raise line.error(f"the box is past the limit of {limits.BOX_LENGTH:,} nm. For vacuum, use pbc = no.")
     if np.triu(box, 1).any():
         raise line.error("the 4th, 5th and 7th box numbers must be 0. Put the first vector along x, the second in xy.")

@@ -15,6 +15,7 @@ from mdlite.physics.box import Box
 from mdlite.settings import Settings
 from mdlite.system import System
 
+PLACEHOLDERS = "", "X"  # initials of names that claim no element
 IN_ORDER = "List [ molecules ] in the order of the coordinates"
 
 
@@ -42,7 +43,7 @@ def compare_names(system: System, configuration: Configuration) -> list[str]:
     displaced = {(residue, name) for _, _, residue, name, _ in first_atoms}
     for (found_residue, found, residue, name, has_mass), atom in first_atoms.items():
         foreign = found_residue != residue and (found_residue, found) in displaced
-        if foreign or (has_mass and element(found) != element(name)):
+        if foreign or (has_mass and element(found) not in (element(name), *PLACEHOLDERS)):
             raise configuration.error(
                 atom,
                 f"the atom name {found} does not match {name} of {residue} in the topology. "

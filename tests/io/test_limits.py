@@ -55,18 +55,23 @@ def test_a_long_macro_on_many_lines(amides):
     refused(amides, "long macros")
 
 
+def test_a_dihedral_type_without_end(amides):
+    amides.append("params.itp", "".join(f"O O O O 9 0 {k} 1\n" for k in range(1000)))
+    refused(amides, "over 100 terms")
+
+
 def test_an_atom_that_is_bound_to_all_others(amides):
     add_molecule(amides, ["C"] * 7000, "".join(f"1 {other} 5\n" for other in range(2, 7001)), depth=10**9)
     refused(amides, r"amide.itp, line \d+: .* Lower nrexcl")
 
 
-@pytest.mark.parametrize("distinct", [3, 5001])
+@pytest.mark.parametrize("distinct", [3, 4001])
 def test_a_type_for_each_atom(amides, distinct):
-    rows = (f"T{number} 12 0 A 0.3 {1 + number % distinct}\n" for number in range(5001))
+    rows = (f"T{number} 12 0 A 0.3 {1 + number % distinct}\n" for number in range(4001))
     amides.append("params.itp", "[ atomtypes ]\n" + "".join(rows))
-    add_molecule(amides, [f"T{number}" for number in range(5001)])
+    add_molecule(amides, [f"T{number}" for number in range(4001)])
     if distinct > limits.ATOM_TYPES:
-        refused(amides, "5,011 atom types differ")
+        refused(amides, "4,011 atom types differ")
     else:
         assert amides.load()[0].c6.shape == (13, 13)
 

@@ -239,6 +239,7 @@ def test_exclusions_are_the_pairs_within_nrexcl_bonds(amides, depth):
     assert np.array_equal(system.exclusions[system.exclusions[:, 0] < 8], within)
 
 
-def test_another_spelling_of_a_name_is_noted(amides):
-    amides.edit("conf.gro", "     NA ", "    SOD ")
+@pytest.mark.parametrize("name", ["SOD", "Na+", "X41"])
+def test_another_spelling_of_a_name_is_noted(amides, name):
+    amides.edit("conf.gro", "     NA ", f"    {name} ")
     assert "differ from the topology's" in amides.load()[1].notes[0]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mdlite import limits
 from mdlite.io.text import Line, is_number, suggest
 from mdlite.io.topology.functions import ATOM_COUNTS, FUNCTIONS, Parameters, read_parameters
 
@@ -104,6 +105,8 @@ class ForceField:
         elif parameters not in earlier.terms:
             if earlier is not self._latest[function.kind]:
                 raise line.error(f"dihedral type {' '.join(names)} already has other terms. Keep its lines together.")
+            if len(earlier.terms) >= limits.DIHEDRAL_TERMS:
+                raise line.error(f"dihedral type {' '.join(names)} has over {limits.DIHEDRAL_TERMS} terms. Merge them.")
             earlier.terms.append(parameters)
 
     def read_cmap_type(self, line: Line) -> None:
