@@ -80,7 +80,8 @@ def _remedy(push: Push, system: System, settings: Settings, at_start: bool) -> s
     if any(push.term == user.name for user in system.user_terms):
         return f"Make that term's function finite and gentle there, or {shorten}."
     if push.term not in PAIR_TERMS:
-        return f"Check that term's parameters and the masses, {'minimise the energy first, ' * at_start}or {shorten}."
+        likely = "minimise the energy first, or " * at_start + shorten
+        return f"To cure it, {likely}. If it recurs, check that term's parameters and the masses."
     one, other = system.atom_types[list(push.atoms)]
     attracted = system.charges[list(push.atoms)].prod() < 0 and not system.c12[one, other]
     if attracted and (push.distance or 0) < CLASH:
