@@ -32,4 +32,4 @@ def read_ndx(path: Path, atom_count: int) -> dict[str, np.ndarray]:
         members.extend(numbers)
     if not groups:
         raise InputError(f"{path}: there is no group in this file. Make it again, or leave out --index.")
-    return {name: np.unique(np.array(atoms, np.int32)) - 1 for name, atoms in groups.values()}
+    return {name: np.flatnonzero(np.bincount(atoms)).astype(np.int32) - 1 for name, atoms in groups.values()}

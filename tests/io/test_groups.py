@@ -23,7 +23,7 @@ def test_groups_are_keyed_as_the_settings_spell_them(amides):
 
 
 def test_an_index_comes_before_the_defaults(amides):
-    amides.append("index.ndx", "[ Water ] 3\n\t1 ; comment\n2\n[water]\n9")
+    amides.append("index.ndx", "[ Water ] 3\n\t1 ; comment\n2\n[water]\n9\n[ Empty ]")
     amides.append("grompp.mdp", "compressed-x-grps = water")
     assert amides.load(index=amides.folder / "index.ndx")[0].groups["water"].tolist() == [0, 1, 2]
 
