@@ -40,7 +40,6 @@ def test_harmonic_wells_keep_their_exact_distributions():
     assert np.array(visits) == pytest.approx(0.25, abs=0.08)
 
 
-@pytest.mark.slow
 def test_an_ideal_gas_exchanges_on_its_volume_alone():
     """Without the PV term all would be accepted. PV/kT has the gamma distribution of N + 1."""
     system, kelvins = fluid(3), np.array([300, 400])

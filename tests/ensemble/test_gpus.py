@@ -86,7 +86,12 @@ def test_a_sweep_in_one_launch_agrees_with_the_cpu(machine):
 @slow
 @pytest.mark.parametrize(
     ("machine", "fft"),
-    [("nvidia", "builtin"), ("nvidia", "cufft"), ("m1", "builtin"), ("opencl", "builtin"), ("opencl", "numpy")],
+    [
+        ("nvidia", "builtin"),
+        ("nvidia", "cufft"),
+        ("m1", "builtin"),
+        *(("opencl", fft) for fft in ("builtin", "numpy", "vkfft")),
+    ],
 )
 def test_exchange_with_lists_and_a_mesh_agrees_with_the_cpu(machine, fft):
     system, settings = water()

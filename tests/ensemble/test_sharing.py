@@ -9,6 +9,7 @@ from core.systems import PLAIN, evaluate, jittered_lattice, particles, relative_
 from jigs.parts import FIRST, SECOND, VACUUM, cages
 
 import mdlite
+from mdlite import nano
 from mdlite.engine.dynamics import DynamicsPlan
 from mdlite.ensemble.members import own_seed
 from mdlite.jigs import RotaryMotor, Spring
@@ -108,6 +109,16 @@ def test_a_sweep_of_jig_settings_shares_a_plan_and_other_designs_get_their_own()
         alone = simulate(design, VACUUM, "cpu")
         alone.run(500)
         assert frame.energies == alone.frame().energies
+
+
+def test_tersoffs_own_lists_follow_an_exchange():
+    system, settings = nano.parameterize(nano.nanotube(5, 5, 1.0, passivate=False), "tersoff")
+    options = dict(temperatures=[1000, 1020, 1040], exchange_every=10)
+    together = ensemble(system, settings, **options)
+    assert bits(together, 100) == bits(ensemble(system, settings, threads=3, **options), 100)
+    assert together.acceptance.min() > 0
+    for frame, moved in zip(together.frames(), together.systems):
+        assert relative_error(frame.forces, evaluate(moved, settings, "cpu").forces) < 1e-4
 
 
 @pytest.mark.parametrize("threads", [1, 2])
