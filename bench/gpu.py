@@ -1,182 +1,124 @@
-"""Everything worth doing on a machine with a GPU, in under ten minutes: the GROMACS cases, the drift,
-the time of each kernel, and µs/step beside OpenMM. The results are printed and saved as JSON.
+"""Everything worth doing on a machine with a GPU, in about ten minutes: the GROMACS cases, the drift, µs/step beside
+OpenMM, and the time of each kernel. The results are printed and saved as JSON.
 
     python bench/gpu.py --backend cuda
 """
 
 import argparse
 import json
-import time
 import traceback
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import workloads
+from engines import Mdlite, Openmm
+from files import read_mdp, write_mdp
+from race import HEADING, OPENMM_PLATFORMS, folder_for, race
 
-from mdlite import nano
+from mdlite import InputError
 from mdlite.backends import open_device
 from mdlite.backends.interface import Request
-from mdlite.engine.dynamics import Step
+from mdlite.benchmark import Report, sweep
+from mdlite.cli.options import check_output
 from mdlite.engine.evaluator import Evaluator
 from mdlite.engine.geometry import prepared
 from mdlite.engine.trial import Trial
-from mdlite.physics.coulomb import Ewald
-from mdlite.physics.pme import grid_shape
-from mdlite.settings import Settings
-from mdlite.system import System
 from mdlite.validation import suite
 from mdlite.validation.references import compare, load_case
 
-CASES = Path(__file__).parents[1] / "tests" / "data" / "cases"
 FORMAT_VERSION = 1
-OPENMM_PLATFORMS = {"cuda": "CUDA", "opencl": "OpenCL", "metal": "OpenCL", "cpu": "CPU"}
+SHORTER_CUTOFF = {"rcoulomb": 0.9, "rvdw": 0.9} | {f"fourier-n{axis}": 52 for axis in "xyz"}  # 0.12 nm apart at most
+SYSTEMS = {  # how to write the files, changes to their settings, and the steps of a round
+    "large-water": (partial(workloads.water, copies=(2, 2, 2)), SHORTER_CUTOFF, 20_000),
+    "small-water": (workloads.cut_water, {}, 50_000),
+    "small-water-reaction-field": (workloads.cut_water, {"coulombtype": "Reaction-field"}, 50_000),
+    "diamondoid": (workloads.diamondoid, {}, 100_000),
+    "two-atoms": (workloads.two_atoms, {}, 300_000),
+}
+
+Findings = Iterator[tuple[str, Any]]
 
 
 class Survey:
+    """Each part prints what it finds, and yields it for the file."""
+
     def __init__(self, options: argparse.Namespace) -> None:
-        self.options = options
+        self.options, self.sound = options, True
         self.device = open_device(options.backend, Request(10**6, options.device))
 
-    def cases(self) -> Iterator[tuple[str, Any]]:
-        for folder in sorted(CASES.iterdir())[: self.options.cases]:
+    def cases(self) -> Findings:
+        for folder in sorted(workloads.CASES.iterdir())[: 1 if self.options.quick else None]:
             system, settings = load_case(folder)
             result = Evaluator(prepared(system, settings), settings, self.device, "auto")(system.positions)
             findings = compare(result, folder)
-            yield folder.name, {"holds": all(each.holds for each in findings), "errors": [*map(str, findings)]}
+            holds = all(each.holds for each in findings)
+            self.sound &= holds
+            print(f"{'ok' if holds else 'FAILED':8}{folder.name}: {'; '.join(map(str, findings))}")
+            yield folder.name, {"holds": holds, "errors": [*map(str, findings)]}
 
-    def drift(self) -> Iterator[tuple[str, Any]]:
-        system, settings = load_case(CASES / "spce_pme")
+    def drift(self) -> Findings:
+        system, settings = load_case(workloads.CASES / "spce_pme")
         trial = Trial(system, replace(settings, thermostat="no", barostat="no"), self.device, "auto")
-        yield "kJ/mol/ps/atom (limit 2e-4 over 40 ps)", suite.drift(trial, self.options.drift_steps)
+        drift = suite.drift(trial, steps := 150 if self.options.quick else 20_000)
+        print(f"Drift over {steps * settings.time_step:g} ps: {drift:.2e} kJ/mol/ps/atom (limit 2e-4 over 40 ps)")
+        yield "kJ/mol/ps/atom", drift
 
-    def kernels(self) -> Iterator[tuple[str, Any]]:
-        """µs for each launch of a step with a search, from repeats. They garble the state, so each starts anew."""
-        stepper = Trial(*water(self.options.sizes[-1]), self.device, "auto").stepper
-        plan, executor, seen = stepper.plan, stepper.executor, Counter[str]()
-        launches, start = plan.batch([Step(search=True, prune=True)]), plan.state.snapshot(stepper.executor)
-        sorting = plan.forces.search[:-1]  # its launches are not repeatable one by one
-        for part in sorting, *([launch] for launch in launches[1:] if launch not in sorting):
-            plan.state.restore(executor, start)
-            executor.run(launches[: launches.index(part[0])])
-            recording = executor.record(part * self.options.repeats)
-            seconds = []
-            for _ in range(2):
-                began = time.perf_counter()
-                executor.submit(recording)
-                executor.wait()
-                seconds.append(time.perf_counter() - began)
-            executor.run(launches[launches.index(part[-1]) + 1 :])
-            name = "sorting" if part is sorting else part[0].name
-            seen[name] += 1
-            yield name + f" {seen[name]}" * (seen[name] > 1), round(min(seconds) / self.options.repeats * 1e6, 2)
+    def speed(self) -> Findings:
+        """With rare output. Force errors need no GROMACS here, so only OpenMM's and the diamondoid's are known."""
+        backend, device, quick = self.options.backend, self.options.device, self.options.quick
+        engines = Mdlite(backend, device), Openmm(OPENMM_PLATFORMS[backend], device)
+        print(engines[1].description, HEADING, sep="\n\n")
+        for name in ["two-atoms"] if quick else SYSTEMS:
+            write, changes, steps = SYSTEMS[name]
+            with folder_for(name) as folder:
+                write(folder, steps := 200 if quick else steps)
+                mdp = folder / "grompp.mdp"
+                write_mdp(mdp, read_mdp(mdp) | workloads.rare_output(steps) | changes)
+                results = race(name, folder, engines, None, threads=1, rounds=1 if quick else 3)
+            self.sound &= not any(each.error for each in results)
+            print(*results, sep="\n")
+            known = [{key: value for key, value in each._asdict().items() if value == value} for each in results]
+            yield name, known  # JSON has no NaN
 
-    def speed(self) -> Iterator[tuple[str, Any]]:
-        for side in self.options.sizes:
-            system, settings = water(side)
-            for fft in "builtin", *["cufft"] * (self.device.backend == "cuda"):
-                yield f"{len(system)} atoms, PME, {fft}", self._time(system, settings, fft)
-            ours = self._time(system, replace(settings, coulomb="reaction-field"), "auto")
-            yield f"{len(system)} atoms, reaction field", ours
-        yield (
-            "diamondoid",
-            self._time(*load_case(CASES / "diamondoid_vacuum"), "auto"),
-        )
-
-    def openmm(self) -> Iterator[tuple[str, Any]]:
-        """In turns, at constant energy, with the same cut-off, Ewald parameter and grid. OpenMM's spline order is 5."""
-        for side in self.options.sizes:
-            system, settings = water(side)
-            settings = replace(settings, thermostat="no")
-            trial, step = (
-                Trial(system, settings, self.device, "auto"),
-                openmm_stepper(system, settings, self.device.backend),
-            )
-            rounds = [(trial.microseconds_per_step(self.options.seconds), step(self.options.seconds)) for _ in range(3)]
-            ours, theirs = np.median(rounds, axis=0).round(1).tolist()
-            yield (
-                f"{len(system)} atoms",
-                {"mdlite µs/step": ours, "OpenMM µs/step": theirs, "speed ratio": round(theirs / ours, 2)},
-            )
-
-    def _time(self, system: System, settings: Settings, fft: str) -> float:
-        return round(Trial(system, settings, self.device, fft).microseconds_per_step(self.options.seconds), 1)
-
-
-def water(side: float) -> tuple[System, Settings]:
-    system, settings = nano.parameterize(nano.water(side), "uff")  # rigid SPC/E with PME
-    return system, replace(settings, coulomb_cutoff=0.9, vdw_cutoff=0.9)
-
-
-def openmm_stepper(system: System, settings: Settings, backend: str) -> Callable[[float], float]:
-    """A function from seconds to run to µs/step."""
-    import openmm
-
-    theirs, pairs = openmm.System(), openmm.NonbondedForce()
-    theirs.setDefaultPeriodicBoxVectors(*system.box)
-    for mass, charge, kind in zip(system.masses, system.charges, system.atom_types):
-        c6, c12 = system.c6[kind, kind], system.c12[kind, kind]
-        theirs.addParticle(mass)
-        pairs.addParticle(charge, *(((c12 / c6) ** (1 / 6), c6**2 / (4 * c12)) if c6 else (0.1, 0)))
-    for (oxygen, first, second), (bond, span) in zip(system.settles.atoms.tolist(), system.settles.parameters):
-        for one, other, length in (oxygen, first, bond), (oxygen, second, bond), (first, second, span):
-            theirs.addConstraint(one, other, length)
-            pairs.addException(one, other, 0, 0.1, 0)
-    pairs.setNonbondedMethod(pairs.PME)
-    pairs.setCutoffDistance(settings.coulomb_cutoff)
-    pairs.setPMEParameters(
-        Ewald(settings.coulomb_cutoff, settings.ewald_tolerance, True).beta, *grid_shape(system.box, settings)
-    )
-    theirs.addForce(pairs)
-    integrator = openmm.VerletIntegrator(settings.time_step)
-    context = openmm.Context(theirs, integrator, openmm.Platform.getPlatformByName(OPENMM_PLATFORMS[backend]))
-    context.setPositions(system.positions)
-    context.applyConstraints(1e-6)
-    context.setVelocitiesToTemperature(300, 1)
-
-    def run(seconds: float) -> float:
-        began, steps = time.perf_counter(), 0
-        while time.perf_counter() - began < seconds:
-            chunk = max(10, steps // 2)
-            integrator.step(chunk)
-            context.getState(getPositions=True)  # waits for the device
-            steps += chunk
-        return (time.perf_counter() - began) / steps * 1e6
-
-    run(0.3)
-    return run
+    def kernels(self) -> Findings:
+        backend, quick = self.options.backend, self.options.quick
+        axes = {"atoms": [2] if quick else [2, 148, 1500, 21216], "fft": ["builtin", *["cufft"] * (backend == "cuda")]}
+        report = Report(sweep(**axes, backend=[backend], device=self.options.device, seconds=0.1, profile=True))
+        self.sound &= not any(each.error for each in report.measurements)
+        print(report)
+        yield from json.loads(report.as_json()).items()
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--backend", required=True)
+    parser.add_argument("--backend", required=True, choices=OPENMM_PLATFORMS)
     parser.add_argument("--device", type=int, default=0)
     parser.add_argument("--output", type=Path, default=Path("gpu.json"))
-    parser.add_argument("--sizes", type=float, nargs="+", default=[2.47, 5.986], help="of the water boxes, in nm")
-    parser.add_argument("--seconds", type=float, default=2.0, help="for each timing")
-    parser.add_argument("--repeats", type=int, default=100, help="of each kernel")
-    parser.add_argument("--drift-steps", type=int, default=20_000)
-    parser.add_argument("--cases", type=int, help="only this many")
-    survey = Survey(options := parser.parse_args())
-    results: dict[str, Any] = {
-        "format_version": FORMAT_VERSION,
-        "environment": suite.environment(survey.device, "auto"),
-    }
-    print(*results["environment"].values(), sep="\n")
-    for part in survey.cases, survey.drift, survey.kernels, survey.speed, survey.openmm:
+    parser.add_argument("--quick", action="store_true", help="only see that each part runs")
+    options = parser.parse_args()
+    try:
+        check_output(options.output)
+        survey = Survey(options)
+    except InputError as error:
+        parser.error(str(error))
+    environment = suite.environment(survey.device, "auto")
+    results: dict[str, Any] = {"format_version": FORMAT_VERSION, "environment": environment}
+    print(*environment.values(), sep="\n")
+    for part in survey.cases, survey.drift, survey.speed, survey.kernels:
+        print(flush=True)
         found = results[part.__name__] = {}
         try:
             for name, value in part():
                 found[name] = value
-                print(f"{part.__name__:8}{name:42}{value}", flush=True)
         except Exception:  # time on a GPU is scarce, so one part's failure must not cost the others
-            found["error"] = traceback.format_exc()
+            found["error"], survey.sound = traceback.format_exc(), False
             print(found["error"])
-        options.output.write_text(json.dumps(results, indent=1))
-    failed = any("error" in results[name] for name in ("cases", "drift", "kernels", "speed", "openmm"))
-    return int(failed or not all(case["holds"] for case in results["cases"].values()))
+        finally:
+            options.output.write_text(json.dumps(results, indent=1))
+    return int(not survey.sound)
 
 
 if __name__ == "__main__":

@@ -1,99 +1,177 @@
-"""Run mdlite and GROMACS in turn on the same files, and compare their whole-step speed. Use a quiet machine."""
+"""Run mdlite, GROMACS and OpenMM in turn on the same files, and compare their whole-step speed, force error and drift.
+Use a quiet machine.
+"""
 
 import argparse
-import json
-import re
+import math
 import shutil
-import subprocess
 import sys
 import tempfile
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, partial
+from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import workloads
 from bearing import bearing
+from engines import Gromacs, Mdlite, Openmm, Round
+from files import EngineError
+
+from mdlite.benchmark.table import figure
+from mdlite.validation.references import load_case, relative_error
 
 SMALL = 1000  # atoms, below which each engine runs at its better thread count
 SYSTEMS = {  # how to write the files, and the steps of a round
     "water": (workloads.water, 10_000),
-    "large-water": (partial(workloads.water, copies=2), 2_000),
+    "large-water": (partial(workloads.water, copies=(2, 2, 2)), 2_000),
+    "huge-water": (partial(workloads.water, copies=(4, 4, 5)), 300),
     "villin": (workloads.villin, 4_000),
+    "protein": (workloads.protein, 2_000),
     "diamondoid": (workloads.diamondoid, 50_000),
     "bearing": (bearing, 20_000),
     "two-atoms": (workloads.two_atoms, 500_000),
 }
+OPENMM_PLATFORMS = {"cpu": "CPU", "cuda": "CUDA", "opencl": "OpenCL", "metal": "OpenCL"}
+HEADING = "| System | Atoms | Engine | ns/day | µs/step | mdlite / engine | Force error | Drift |\n" + "|---" * 8 + "|"
+
+Engine = Mdlite | Gromacs | Openmm
 
 
-def call(folder: Path, program: str, words: str) -> str:
-    done = subprocess.run([program, *words.split()], cwd=folder, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"{program} {words} failed:\n{done.stderr[-2000:]}")
-    return done.stdout
+class Result(NamedTuple):
+    system: str
+    atoms: int
+    engine: str
+    ns_per_day: float = math.nan
+    microseconds_per_step: float = math.nan
+    ratios: Sequence[float] = ()  # of mdlite's speed to this engine's, in each round
+    force_error: float = math.nan  # relative, root mean square
+    drift: float = math.nan  # kJ/mol/ps/atom
+    error: str = ""
+
+    def __str__(self) -> str:
+        ratios = self.ratios
+        ratio = f"{np.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})" if ratios else ""
+        errors = ("-" if math.isnan(value) else f"{value:.1e}" for value in (self.force_error, self.drift))
+        cells = [figure(self.ns_per_day), figure(self.microseconds_per_step), ratio, *errors]
+        cells = ["cannot run", "", "", "", ""] if self.error else cells
+        return f"| {' | '.join([self.system, f'{self.atoms:,}', self.engine, *cells])} |"
 
 
-def slope(times: np.ndarray, energies: np.ndarray) -> float:
-    """Without step 0, whose energy is that of the file's rounded coordinates."""
-    return float(np.polyfit(times[1:], energies[1:], 1)[0])
+def reference_forces(folder: Path, pme_order: int | None, double: Gromacs | None, threads: int) -> np.ndarray | None:
+    """In double precision, with the engine's own order of splines."""
+    if double:
+        return double.forces(folder, threads, pme_order)
+    if pme_order == Openmm.pme_order:
+        return Openmm("Reference").forces(folder, threads)
+    given = (folder / "conf.gro").read_bytes()
+    stored = [case for case in workloads.CASES.iterdir() if (case / "conf.gro").read_bytes() == given]
+    return np.load(stored[0] / "forces.npy") if stored else None
 
 
-def run_mdlite(folder: Path, restraints: str, threads: int) -> tuple[float, float]:
-    """ns/day, and the drift in kJ/mol/ps."""
-    inputs = f"conf.gro --top topol.top --mdp grompp.mdp --restraints {restraints}"
-    result = json.loads(
-        call(folder, sys.executable, f"-m mdlite run {inputs} --backend cpu --threads {threads} --json")
-    )
-    table = np.genfromtxt(folder / "md.csv", delimiter=",", names=True)
-    return result["ns_per_day"], slope(table["time"], table["Conserved_En"])
+def race(
+    name: str, folder: Path, engines: Sequence[Engine], double: Gromacs | None, threads: int, rounds: int
+) -> list[Result]:
+    """The first engine is mdlite. One that cannot run the system drops out."""
+    system, settings = load_case(folder)
+    counts = sorted({1, threads}) if len(system) < SMALL else [threads]
+    reference = cache(lambda order: reference_forces(folder, order, double, threads))
+    runs: dict[Engine, list[Round]] = {engine: [] for engine in engines}
+    results = {engine: Result(name, len(system), engine.name) for engine in engines}
+
+    def each_engine(act: Callable[[Engine], object]) -> None:
+        for engine in list(runs):
+            try:
+                act(engine)
+            except EngineError as error:
+                results[engine] = results[engine]._replace(error=str(error))
+                print(f"{engine.name} cannot run {name}: {error}", file=sys.stderr)
+                del runs[engine]
+
+    def check(engine: Engine) -> None:
+        found, expected = engine.forces(folder, threads), reference(engine.pme_order)
+        if expected is not None:
+            results[engine] = results[engine]._replace(force_error=relative_error(found, expected))
+
+    each_engine(check)
+    for _ in range(rounds):
+        each_engine(lambda engine: runs[engine].append(max(engine.run(folder, count) for count in counts)))
+    for engine, done in runs.items():
+        speed, drift = float(np.median([each.ns_per_day for each in done])), np.mean([each.drift for each in done])
+        against = runs.get(engines[0], []) if engine is not engines[0] else []
+        results[engine] = results[engine]._replace(
+            ns_per_day=speed,
+            microseconds_per_step=settings.time_step * 86.4e6 / speed,
+            ratios=[ours.ns_per_day / theirs.ns_per_day for ours, theirs in zip(against, done)],
+            drift=float(drift) / len(system),
+        )
+    return list(results.values())
 
 
-def run_gromacs(folder: Path, restraints: str, threads: int, gmx: str) -> tuple[float, float]:
-    """Likewise. GROMACS picks its own pair list, but keeps the given cut-off and grid."""
-    call(folder, gmx, f"-nobackup grompp -r {restraints} -o gmx.tpr")
-    call(folder, gmx, f"-nobackup mdrun -deffnm gmx -ntmpi 1 -ntomp {threads} -nb cpu -pme cpu -notunepme")
-    speed = re.findall(r"Performance:\s+(\S+)", (folder / "gmx.log").read_text())[-1]
-    words = [gmx, "-nobackup", "energy", "-f", "gmx.edr", "-xvg", "none"]
-    subprocess.run(words, cwd=folder, input=b"Conserved-En.\n\n", capture_output=True, check=True)
-    return float(speed), slope(*np.loadtxt(folder / "energy.xvg").T)
+@contextmanager
+def folder_for(name: str, kept: Path | None = None) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as scratch:
+        (folder := Path(kept or scratch, name)).mkdir(parents=True, exist_ok=True)
+        yield folder
 
 
-def race(name: str, folder: Path, options: argparse.Namespace) -> str:
-    write, steps = SYSTEMS[name]
-    write(folder, options.steps or steps)
-    atoms = int((folder / "conf.gro").read_text().splitlines()[1])
-    shared = folder, "restraint.gro" if (folder / "restraint.gro").exists() else "conf.gro"
-    counts = sorted({1, options.threads}) if atoms < SMALL else [options.threads]
-    engines = partial(run_mdlite, *shared), partial(run_gromacs, *shared, gmx=options.gmx)
-    rounds = np.array([[max(map(engine, counts)) for engine in engines] for _ in range(options.rounds)])
-    ratios = rounds[:, 0, 0] / rounds[:, 1, 0]
-    speeds, drifts = np.median(rounds[..., 0], axis=0), rounds[..., 1].mean(axis=0) / atoms
-    cells = [name, f"{atoms:,}", f"{np.median(ratios):.2f} ({ratios.min():.2f} to {ratios.max():.2f})"]
-    return f"| {' | '.join([*cells, *(f'{speed:.1f}' for speed in speeds), *(f'{drift:.1e}' for drift in drifts)])} |"
+def found(program: str) -> str | None:
+    """As an absolute path, because the engines run in other folders."""
+    return (path := shutil.which(program)) and str(Path(path).absolute())
 
 
-def main() -> None:
+def parsed() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--engines", nargs="*", choices=["gromacs", "openmm"], default=["gromacs", "openmm"])
     parser.add_argument("--gmx", default="gmx", help="the GROMACS program; conda-forge's suits the processor")
+    parser.add_argument("--gmx-double", default="gmx_d", help="GROMACS in double precision, for the force errors")
     parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=list(SYSTEMS))
+    parser.add_argument("--backend", choices=OPENMM_PLATFORMS, default="cpu", help="mdlite's; the others follow it")
+    parser.add_argument("--device", type=int, default=0)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--steps", type=int, help="of a round; by default each system has its own")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave each system's files there")
     options = parser.parse_args()
-    if not (gmx := shutil.which(options.gmx)):
+    if ("gromacs" in options.engines or "protein" in options.systems) and not found(options.gmx):
         parser.error(f"{options.gmx} was not found. Install GROMACS from conda-forge, or give its path with --gmx.")
-    if options.rounds < 1 or (options.steps is not None and options.steps < 200):
-        parser.error("use at least 1 round of 200 steps.")
-    options.gmx = str(Path(gmx).absolute())
+    if options.gmx_double != parser.get_default("gmx_double") and not found(options.gmx_double):
+        parser.error(f"{options.gmx_double} was not found. Check the path.")
+    if "openmm" in options.engines and not find_spec("openmm"):
+        parser.error("OpenMM is not installed. Install it with pip, or use --engines gromacs.")
+    if min(options.rounds, options.threads) < 1 or (options.steps is not None and options.steps < 200):
+        parser.error("use at least 1 thread, and 1 round of 200 steps.")
+    return options
 
-    build = dict(re.findall(r"(?m)^([\w ]+):\s+(.*)", call(Path(), options.gmx, "--version")))
-    print(f"GROMACS {build['GROMACS version']}, {build['SIMD instructions']}, {build['Precision']} precision")
-    print(f"{options.threads} threads. Speeds are medians of {options.rounds} rounds; drift is in kJ/mol/ps/atom.\n")
-    print("| System | Atoms | mdlite / GROMACS | mdlite ns/day | GROMACS ns/day | mdlite drift | GROMACS drift |")
-    print("|---" * 7 + "|")
+
+def main() -> int:
+    options = parsed()
+    gmx, gmx_double = found(options.gmx), found(options.gmx_double)
+    engines: list[Engine] = [Mdlite(options.backend, options.device)]
+    if "gromacs" in options.engines:
+        engines.append(Gromacs(gmx, options.backend))
+    if "openmm" in options.engines:
+        engines.append(Openmm(OPENMM_PLATFORMS[options.backend], options.device))
+    double = Gromacs(gmx_double) if gmx_double else None
+    print(*(engine.description for engine in engines), sep="\n")
+    print(f"Force errors are against {double.description if double else 'stored references, or OpenMM in double'}.")
+    print(f"Threads: {options.threads}. Rounds: {options.rounds}. Speeds are medians; drift is in kJ/mol/ps/atom.\n")
+    print(HEADING, flush=True)
+    failed = False
     for name in options.systems:
-        with tempfile.TemporaryDirectory() as folder:
-            print(race(name, Path(folder), options), flush=True)
+        write, steps = SYSTEMS[name]
+        with folder_for(name, options.keep) as folder:
+            write(folder, options.steps or steps, *[gmx] * (write is workloads.protein))
+            results = race(name, folder, engines, double, options.threads, options.rounds)
+        print(*results, sep="\n", flush=True)
+        failed |= any(each.error and (each.system, each.engine) != ("bearing", "OpenMM") for each in results)
+    return int(failed)  # OpenMM's reader knows no Morse bonds
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        sys.exit(main())
+    except EngineError as error:
+        sys.exit(str(error))

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from mdlite.backends.timing import LAUNCH_TIMES, LaunchTimes
+from mdlite.benchmark.table import aligned
 from mdlite.simulation import Simulation
 
 
@@ -36,21 +37,16 @@ class Profile:
     def __str__(self) -> str:
         if not self.kernels:
             return "No steps were taken, so there is no profile."
-        width = max(20, *(len(kernel.name) + 7 * kernel.on_host for kernel in self.kernels))
-        barriers = any(kernel.barrier_microseconds_per_step for kernel in self.kernels)
-
-        def line(name: str, launches: str, microseconds: str, barrier: str, share: str) -> str:
-            return f"{name:{width}}{launches:>15}{microseconds:>12}{f'{barrier:>12}' * barriers}{share:>8}"
-
-        lines = [line("Kernel", "Launches/step", "µs/step", "+ barrier", "Share")]
+        rows = [["Kernel", "Launches/step", "µs/step", "+ barrier", "Share"]]
         for each in self.kernels:
-            times = f"{each.microseconds_per_step:.3f}", f"{each.barrier_microseconds_per_step:.3f}"
-            name = each.name + " (host)" * each.on_host
-            lines.append(line(name, f"{each.launches_per_step:.3f}", *times, f"{each.share:.1%}"))
+            barrier = f"{each.barrier_microseconds_per_step:.3f}" * bool(each.barrier_microseconds_per_step)
+            numbers = f"{each.launches_per_step:.3f}", f"{each.microseconds_per_step:.3f}", barrier, f"{each.share:.1%}"
+            rows.append([each.name + " (host)" * each.on_host, *numbers])
         host = self.host_share * self.microseconds_per_step
-        lines.append(line("Waiting for the host", "", f"{host:.3f}", "", f"{self.host_share:.1%}"))
+        rows.append(["Waiting for the host", "", f"{host:.3f}", "", f"{self.host_share:.1%}"])
         launches = f"{sum(kernel.launches_per_step for kernel in self.kernels):.3f}"
-        lines.append(line(f"All, {self.steps:,} steps", launches, f"{self.microseconds_per_step:.3f}", "", "100.0%"))
+        rows.append([f"All, {self.steps:,} steps", launches, f"{self.microseconds_per_step:.3f}", "", "100.0%"])
+        lines = [aligned(rows)]
         if self.round_trip_microseconds is not None:
             lines.append(
                 f"Each launch was waited for alone, and an empty one's {self.round_trip_microseconds:.1f} µs was "
