@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mdlite.benchmark.profile import Profile, profiled
-from mdlite.engine.production import Timing
 from mdlite.engine.reporting import usual_batch_steps
+from mdlite.run.production import Timing
 from mdlite.simulation import Simulation
 
 COULOMB_NAMES = {"pme": "PME", "reaction-field": "reaction field", "": ""}

@@ -20,6 +20,9 @@ def draw(measured: Sequence[Measurement]) -> Figure:
     """A line for each way of running a system. The bars span the rounds."""
     picture = Figure(figsize=(10, 5.5), layout="constrained")
     axes = picture.add_subplot(xscale="log", yscale="log", xlabel="Atoms", ylabel="µs/step (lower is faster)")
+    sizes, rounds = [each.case.atoms for each in measured], [time for each in measured for time in each.rounds]
+    if measured:
+        axes.set(xlim=(min(sizes) / 1.5, max(sizes) * 1.5), ylim=(min(rounds) / 1.5, max(rounds) * 2))
     lines: defaultdict[Case, list[Measurement]] = defaultdict(list)
     for each in sorted(measured, key=lambda each: each.case.atoms):
         lines[replace(each.case, atoms=0, system=each.case.system if each.case.coulomb else "molecules")].append(each)
@@ -36,7 +39,6 @@ def draw(measured: Sequence[Measurement]) -> Figure:
             axes.plot(*joint, color=colours[case.method], linewidth=0.7, alpha=0.5)
     _annotate(axes, measured)
     axes.grid(alpha=0.25)
-    axes.margins(y=0.08)
     labels = [", ".join(filter(None, (case.system, COULOMB_NAMES[case.coulomb], case.method))) for case in lines]
     legend = picture.legend(handles, labels, loc="outside right upper", fontsize="small", frameon=False)
     devices = dict.fromkeys(each.device.partition(",")[0] for each in measured)

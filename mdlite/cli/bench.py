@@ -39,7 +39,7 @@ def bench(
 ) -> None:
     """Measure ns/day and µs/step for each combination of the lists given, and write PREFIX.json and .png."""
     from mdlite.benchmark import Report, sweep
-    from mdlite.engine.production import back_up
+    from mdlite.run.safety import back_up
 
     old = Report.read(compare) if compare else None
     results, picture = Path(f"{output}.json"), Path(f"{output}.png")
@@ -67,8 +67,7 @@ def bench(
         for measurement in measurements:
             report.measurements.append(measurement)
             if measurement.rounds and not written:
-                back_up(results)
-                back_up(picture)
+                back_up(results, picture)
                 written = True
             if written:  # each time, in case a larger system exhausts the machine
                 results.write_text(report.as_json(), encoding="utf-8")
