@@ -36,7 +36,7 @@ SYSTEMS = {  # how to write the files, changes to their settings, and the steps 
     "small-water": (workloads.cut_water, {}, 50_000),
     "small-water-reaction-field": (workloads.cut_water, {"coulombtype": "Reaction-field"}, 50_000),
     "diamondoid": (workloads.diamondoid, {}, 100_000),
-    "two-atoms": (workloads.two_atoms, {}, 300_000),
+    "two-atoms": (workloads.two_atoms, {}, 1_000_000),
 }
 
 Findings = Iterator[tuple[str, Any]]
