@@ -44,6 +44,8 @@ class PairProblem:
     density: float  # atoms/nm^3, where there are atoms
     capacity_radius: float  # nm: the list has room for this radius at this density
     most_neighbours: float  # of an atom, whatever the radius
+    cutoff: float  # nm
+    close_share: float  # of all pairs, about this share would be listed even without periodic images
     # (x, y, z) -> the nearest image of a separation, if that is all that lies within the cut-off and there is no mesh
     nearest_image: Program | None = None
 

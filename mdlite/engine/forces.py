@@ -9,7 +9,7 @@ from mdlite.backends.interface import Device, Executor, Flag, PairProblem
 from mdlite.engine.geometry import local_density
 from mdlite.engine.jigs import JigPlan
 from mdlite.engine.mesh import MeshPlan
-from mdlite.engine.pairs import PairPlan
+from mdlite.engine.pairs import PairPlan, close_share
 from mdlite.engine.sites import SitePlan
 from mdlite.engine.state import State, copy_box, scaled_charges
 from mdlite.engine.sums import Tally, virial_tensor
@@ -76,6 +76,8 @@ class ForcePlan:
             density=local_density(system),
             capacity_radius=min(capacity_radius, FURTHEST),
             most_neighbours=len(system) if self._region else math.inf,
+            cutoff=float(settings.coulomb_cutoff),
+            close_share=close_share(system.positions, settings.coulomb_cutoff),
             nearest_image=self._nearest_image(system.box),
         )
         self.loops = device.loops(problem)

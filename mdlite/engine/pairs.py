@@ -52,6 +52,12 @@ def _mixing(system: System) -> tuple[np.ndarray, Mixing]:
     return np.stack([2.0 * np.arange(types), interacts], axis=1), look_up
 
 
+def close_share(positions: np.ndarray, cutoff: float) -> float:
+    """Of the pairs in a sample of the atoms, those that a list of clusters would hold."""
+    sample = positions[:: len(positions) // 200 + 1]
+    return float((np.linalg.norm(sample[:, None] - sample, axis=2) < cutoff + 0.2).mean())
+
+
 class PairPlan:
     def __init__(self, system: System, settings: Settings, coulomb: Ewald | ReactionField, softened: bool) -> None:
         self._settings, self._coulomb, self._softened = settings, coulomb, softened

@@ -46,6 +46,7 @@ class Loop:
     constants: dict[str, int] = field(default_factory=dict)  # known when the loop is compiled
     groups: int = 1  # work-groups on a GPU
     group_size: int = 1
+    changes: dict[str, str] | None = None  # on the CPU, "write" or "own" for all that it does not just read; if known
 
     @property
     def arguments(self) -> tuple[Any, ...]:

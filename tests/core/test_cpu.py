@@ -52,7 +52,7 @@ def test_damaged_kernels_are_compiled_again(tmp_path):
         return "Compiling" in done.stderr
 
     assert compiles()
-    truncated, flipped = sorted(tmp_path.glob("cpu/*"))
+    truncated, flipped, _ = sorted(tmp_path.glob("cpu/*"))
     truncated.write_bytes(truncated.read_bytes()[:200])
     flipped.write_bytes(flipped.read_bytes()[:100] + bytes(100) + flipped.read_bytes()[200:])
     assert compiles()

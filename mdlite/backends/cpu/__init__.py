@@ -32,7 +32,9 @@ class CpuDevice(Device):
         return [Listing(name, target.memory(), is_gpu=False)]
 
     def loops(self, problem: PairProblem) -> Loops:
-        if self.is_small(problem):
+        # A list costs twice as much for each pair that it holds. Without one, exclusions take a bit for every pair.
+        crowded = problem.close_share > 0.45 and len(problem.lennard_jones) <= 80 * self.small_system
+        if self.is_small(problem) or (crowded and problem.nearest_image):
             return DirectLoops(problem, self.threads)
         return ClusterLoops(problem, self.threads)
 

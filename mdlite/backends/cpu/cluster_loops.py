@@ -123,9 +123,10 @@ class ClusterLoops(Loops):
             cluster_count=self._cluster_count,
             forces=self._problem.forces,
         )
+        own = {"layers": "own", "sums": "own"}
         return [
             self._pack(positions),
-            Loop("pairs.forces", short_range, {"with_energies": int(pairs.with_energies)}),
+            Loop("pairs.forces", short_range, {"with_energies": int(pairs.with_energies)}, changes=own),
             *(self._mesh_forces(mesh) if mesh else ()),
             Loop("clusters.collect", collect),
         ]
@@ -138,7 +139,7 @@ class ClusterLoops(Loops):
             nowhere=self._nowhere,
             clusters=self._clusters,
         )
-        return Loop("clusters.pack", given)
+        return Loop("clusters.pack", given, changes={"clusters": "write"})
 
     def _mesh_forces(self, mesh: Mesh) -> list[Launch]:
         grid, constants = mesh.grid, {"order": mesh.order, "width": _row_width(mesh.order)}
@@ -149,7 +150,9 @@ class ClusterLoops(Loops):
         whole_grid = dict(grid=grid.values, size_x=grid.shape[0], **planes)
         gather = dict(stencil=mesh.stencil, force=mesh.force, **atoms, layers=self._layers, capacity=self._capacity)
         return [
-            Loop("mesh.spread", dict(stencil=mesh.stencil, **atoms, **whole_grid), constants),
+            Loop(
+                "mesh.spread", dict(stencil=mesh.stencil, **atoms, **whole_grid), constants, changes={"grid": "write"}
+            ),
             *mesh.convolve,
             Loop("mesh.fill_halo", whole_grid, {"order": mesh.order}),
             Loop("mesh.gather", dict(**gather, grid=grid.values, **planes), constants),

@@ -109,7 +109,7 @@ def _compile(sources: list[str], symbol: str) -> bytes:
     module.verify()
     from_numba = bool(others)  # a formula is vectorised and flat already
     tuning = llvm.create_pipeline_tuning_options(speed_level=3 if from_numba else 2)
-    tuning.loop_vectorization, tuning.slp_vectorization = from_numba, False
+    tuning.loop_vectorization, tuning.loop_unrolling, tuning.slp_vectorization = from_numba, from_numba, False
     passes = llvm.create_pass_builder(machine, tuning)
     passes.getModulePassManager().run(module, passes)
     return machine.emit_object(module)

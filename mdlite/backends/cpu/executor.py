@@ -2,40 +2,34 @@
 
 import ctypes
 import itertools
-import math
 import struct
-import sys
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
+from mdlite.backends.cpu.barriers import barriers_after
 from mdlite.backends.cpu.compiler import kernel_address
-from mdlite.backends.cpu.layout import SUMS_PITCH
+from mdlite.backends.cpu.layout import SUMS_PITCH, aligned_zeros
+from mdlite.backends.cpu.team import NATIVE_KERNEL, WORDS, Team
 from mdlite.backends.interface import Executor
 from mdlite.backends.timing import LAUNCH_TIMES, LaunchTimes
-from mdlite.plan import Accumulator, Array, Buffer, HostCall, Launch, Loop, Map, Sums, Together
+from mdlite.plan import Accumulator, Buffer, HostCall, Launch, Loop, Map, Sums, Together
 
-_KERNEL = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
-if sys.platform == "win32":
-    _YIELD = ctypes.windll.kernel32.SwitchToThread
-else:
-    _YIELD = ctypes.CDLL(None).sched_yield
-_WORDS = Array("words", 1, np.int64)
-_WALK = Loop("team.walk", {"table": _WORDS, "launches": 0, "control": _WORDS, "yield_address": 0})
-_TIMED_WALK = Loop("team.timed_walk", _WALK.given | {"slots": _WORDS, "ticks": _WORDS, "pitch": 0})
-_READ_TICKS = Loop("team.read_ticks", {"ticks": _WORDS})
+_WALK = Loop(
+    "team.walk", dict(control=WORDS, yield_address=0, table=WORDS, launches=0, slots=WORDS, ticks=WORDS, pitch=0)
+)
+_READ_TICKS = Loop("team.read_ticks", {"ticks": WORDS})
 
 
 @dataclass(eq=False)
 class _Table:
-    walk: Callable[..., None]
     entries: np.ndarray  # (kernels, 3), as `team.walk` reads them
     launches: list[Launch]
+    words: ctypes.Array[ctypes.c_int64]  # the arguments of a walk that is not timed
 
     @cached_property
     def slots(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -51,7 +45,7 @@ Recording = list[_Table | tuple[HostCall, int]]  # a call comes with its replica
 
 @cache
 def _seconds_per_tick() -> float:
-    ticks, read = ctypes.c_int64(), _KERNEL(kernel_address(_READ_TICKS))
+    ticks, read = ctypes.c_int64(), NATIVE_KERNEL(kernel_address(_READ_TICKS))
 
     def sample() -> tuple[float, float, int]:
         before = time.perf_counter()
@@ -64,13 +58,6 @@ def _seconds_per_tick() -> float:
     return (end - start) / (last - first)
 
 
-def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """With cache lines to itself."""
-    size = math.prod(shape) * dtype.itemsize
-    raw = np.zeros(size + 256, np.uint8)
-    return raw[-raw.ctypes.data % 128 :][:size].view(dtype).reshape(shape)
-
-
 class CpuExecutor(Executor):
     """The calling thread is one of the team, so the work is done in `wait`."""
 
@@ -79,8 +66,7 @@ class CpuExecutor(Executor):
         self._memory = {buffer: self._allocate(buffer) for buffer in buffers}
         self._arguments: dict[tuple[Launch, int], np.ndarray] = {}
         self._kernels: dict[Launch, int] = {}
-        self._control = _aligned_zeros((2,), np.dtype(np.int64))
-        self._helpers = ThreadPoolExecutor(max(1, threads - 1), "mdlite")
+        self._team, self._walk = Team(threads), kernel_address(_WALK)
         self._pending: Recording = []
 
     def _allocate(self, buffer: Buffer) -> list[np.ndarray]:
@@ -90,7 +76,7 @@ class CpuExecutor(Executor):
         elif isinstance(buffer, Sums):
             assert shape[0] <= SUMS_PITCH
             shape = (self._threads, SUMS_PITCH)
-        copies = [_aligned_zeros(shape, dtype) for _ in range(1 if buffer.shared else self._replicas)]
+        copies = [aligned_zeros(shape, dtype) for _ in range(1 if buffer.shared else self._replicas)]
         for copy in copies if buffer.initial is not None else ():
             copy[...] = buffer.initial
         return copies * self._replicas if buffer.shared else copies
@@ -110,9 +96,7 @@ class CpuExecutor(Executor):
                 if on_host:
                     recording += [(call, replica) for call in run if isinstance(call, HostCall)]
                 else:
-                    known = {launch: self._entries(launch, replica) for launch in dict.fromkeys(run)}
-                    entries = [entry for launch in run for entry in known[launch]]
-                    recording.append(_Table(_KERNEL(kernel_address(_WALK)), np.array(entries, np.int64), run))
+                    recording.append(self._table(run, replica))
         return recording
 
     def submit(self, recording: Recording) -> None:
@@ -127,7 +111,7 @@ class CpuExecutor(Executor):
             elif times:
                 self._timed_walk(part, times)
             else:
-                self._walk(part.walk, part.entries)
+                self._team.run(self._walk, ctypes.addressof(part.words))
 
     def _host_call(self, call: HostCall, replica: int, times: LaunchTimes | None) -> None:
         began = time.perf_counter()
@@ -135,9 +119,16 @@ class CpuExecutor(Executor):
         if times:
             times.add(call.name, time.perf_counter() - began, on_host=True)
 
-    def _entries(self, launch: Any, replica: int) -> list[tuple[int, int, bool]]:
+    def _table(self, launches: list[Launch], replica: int) -> _Table:
+        known = {launch: self._entries(launch, replica) for launch in dict.fromkeys(launches)}
+        ends = np.cumsum([len(known[launch]) for launch in launches]) - 1
+        entries = np.array([entry for launch in launches for entry in known[launch]], np.int64)
+        entries[ends, 2] = barriers_after(launches) if self._threads > 1 else 0
+        return _Table(entries, launches, (ctypes.c_int64 * 7)(*self._team.words, entries.ctypes.data, len(entries)))
+
+    def _entries(self, launch: Any, replica: int) -> list[tuple[int, int, int]]:
         parts = launch.maps if isinstance(launch, Together) else (launch,)
-        return [(*self._entry(part, replica), part is parts[-1]) for part in parts]
+        return [(*self._entry(part, replica), 0) for part in parts]
 
     def _entry(self, launch: Map | Loop, replica: int) -> tuple[int, int]:
         if (launch, replica) not in self._arguments:
@@ -153,28 +144,12 @@ class CpuExecutor(Executor):
 
     def _timed_walk(self, table: _Table, times: LaunchTimes) -> None:
         entered = time.perf_counter()
-        walk, tick, (names, slots, counts) = _KERNEL(kernel_address(_TIMED_WALK)), _seconds_per_tick(), table.slots
-        ticks = _aligned_zeros((self._threads, len(names) + 8, 2), np.dtype(np.int64))  # no shared cache lines
-        more = slots.ctypes.data, ticks.ctypes.data, ticks[0].size
+        tick, (names, slots, counts) = _seconds_per_tick(), table.slots
+        ticks = aligned_zeros((self._threads, len(names) + 8, 2), np.dtype(np.int64))  # no shared cache lines
+        words = (ctypes.c_int64 * 7)(*table.words[:4], slots.ctypes.data, ticks.ctypes.data, ticks[0].size)
         began = time.perf_counter()
-        self._walk(walk, table.entries, *more)
+        self._team.run(self._walk, ctypes.addressof(words))
         walked = time.perf_counter() - began
         for name, count, (work, barrier) in zip(names.tolist(), counts.tolist(), (ticks.mean(axis=0) * tick).tolist()):
             times.add(name, work, count, barrier)
         times.excess_seconds += time.perf_counter() - entered - walked
-
-    def _walk(self, walk: Callable[..., None], table: np.ndarray, *more: int) -> None:
-        self._control[:] = 0
-        yield_address = ctypes.cast(_YIELD, ctypes.c_void_p).value or 0
-        words = table.ctypes.data, len(table), self._control.ctypes.data, yield_address, *more
-        arguments = (ctypes.c_int64 * len(words))(*words)
-        helpers = []
-        try:
-            for thread in range(1, self._threads):
-                helpers.append(self._helpers.submit(walk, arguments, thread, self._threads))
-            walk(arguments, 0, self._threads)
-        except BaseException:  # an interrupt must not leave the others waiting for this thread
-            self._control[1] = 1
-            raise
-        finally:
-            wait(helpers)

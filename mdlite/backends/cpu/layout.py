@@ -1,5 +1,9 @@
 """Memory layouts that the loops and the code that allocates for them agree on."""
 
+import math
+
+import numpy as np
+
 from mdlite.backends.cpu.target import LANES
 
 SUMS_PITCH = 128  # doubles from one thread's Sums to the next
@@ -19,7 +23,17 @@ FAR = -1e4  # nm; empty slot n lies at (n + 1) * FAR on each axis, out of reach 
 HEADER = 6
 END = -1
 
-DIRECT_BLOCK = 13 * LANES  # floats of scratch for each vector of atoms, in the loop without a list
+DIRECT_BLOCK = 10 * LANES  # floats for each vector of atoms, in the loop without a list
+
+# Words of a team's control block, in cache lines by who writes them. Each thread has its own count of jobs done.
+ARRIVALS, ANNOUNCED, STARTED, KERNEL, ARGUMENTS, FINISHED, JOBS_DONE = 0, 16, 17, 18, 19, 32, 48
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """With cache lines to itself."""
+    size = math.prod(shape) * dtype.itemsize
+    raw = np.zeros(size + 256, np.uint8)
+    return raw[-raw.ctypes.data % 128 :][:size].view(dtype).reshape(shape)
 
 
 def round_up(number: int, multiple: int) -> int:

@@ -8,11 +8,13 @@ from llvmlite import ir
 from mdlite.backends.cpu import vectors
 from mdlite.backends.cpu.layout import SUMS_PITCH
 from mdlite.backends.cpu.lowering import Lowering, load_argument
+from mdlite.backends.cpu.stages import REPEATED, handed_on, stages
 from mdlite.backends.cpu.target import LANES
 from mdlite.backends.cpu.vectors import DOUBLE, INT, LONG, ROW
 from mdlite.formula.program import Instruction, Program
 
 KERNEL_TYPE = ir.FunctionType(ir.VoidType(), [LONG.as_pointer(), LONG, LONG])  # arguments, thread, threads
+CHUNK = 64 // LANES  # vectors that go through the stages together
 
 
 def map_module(program: Program, symbol: str) -> str:
@@ -30,6 +32,9 @@ class _MapLowering(Lowering):
         super().__init__(
             ir.IRBuilder(function.append_basic_block()), program, LANES if program.inputs else 1, arguments
         )
+        self.stages = stages(program, self.varying)
+        self.handed_on = handed_on(program, self.stages)
+        self.scratch: dict[int, ir.Value] = {}  # a chunk's values of each instruction that is handed on
         self.partial_sums: dict[tuple[int, int], ir.Value] = {}  # by buffer instruction and slot
 
     def emit_kernel(self) -> None:
@@ -44,22 +49,49 @@ class _MapLowering(Lowering):
         with builder.if_then(builder.icmp_signed(">=", first, end)):
             builder.ret_void()
 
-        in_loop = self.varying | {number for number, step in enumerate(instructions) if step.kind == "effect"}
-        for number in range(len(instructions)):
-            if number not in in_loop:
+        for number, instruction in enumerate(instructions):
+            if number not in self.varying and instruction.kind != "effect":
                 self.emit(number)
-        with self._count(first, end) as block:
-            self.first_item = builder.mul(block, LONG(lanes))
-            item = builder.add(self._spread(self.first_item), self.vector_type("int")(list(range(lanes))))
-            last = self._spread(builder.sub(items, LONG(1)))
-            self.active = builder.icmp_signed("<=", item, last)
-            self.inputs = [builder.select(self.active, item, last)]
-            for number in sorted(in_loop):
-                self.emit(number)
+        uniform, last_item = self.values, self._spread(builder.sub(items, LONG(1)))
+        with self._count(first, end, CHUNK) as chunk:
+            left = builder.sub(end, chunk)
+            size = builder.select(builder.icmp_signed("<", left, LONG(CHUNK)), left, LONG(CHUNK))
+            for stage in self.stages:
+                with self._count(LONG(0), size) as self.block:
+                    self.first_item = builder.mul(builder.add(chunk, self.block), LONG(lanes))
+                    item = builder.add(self._spread(self.first_item), self.vector_type("int")(list(range(lanes))))
+                    self.active = builder.icmp_signed("<=", item, last_item)
+                    self.inputs, self.values = [builder.select(self.active, item, last_item)], dict(uniform)
+                    self._emit_stage(stage)
         for (buffer, slot), partial in self.partial_sums.items():
             total = vectors.total(builder, builder.load(partial))
             self._increase(self._sum_address(self.values[buffer], self.thread, slot), total)
         builder.ret_void()
+
+    def _emit_stage(self, stage: list[int]) -> None:
+        for number in stage:
+            instruction = self.program.instructions[number]
+            for operand in instruction.operands:
+                self._recall(operand)
+            self.emit(number)
+            if number in self.handed_on:
+                value = self.values[number]
+                value = self.builder.sext(value, self.vector_type("int")) if instruction.kind == "bool" else value
+                with self.builder.goto_entry_block():
+                    self.scratch[number] = self.builder.alloca(value.type, CHUNK)
+                self.builder.store(value, self.builder.gep(self.scratch[number], [self.block]))
+
+    def _recall(self, number: int) -> None:
+        if number in self.values:
+            return
+        instruction = self.program.instructions[number]
+        if instruction.operation in REPEATED:
+            for operand in instruction.operands:
+                self._recall(operand)
+            return self.emit(number)
+        value = self.builder.load(self.builder.gep(self.scratch[number], [self.block]))
+        is_mask = instruction.kind == "bool"
+        self.values[number] = self.builder.icmp_signed("<", value, value.type(None)) if is_mask else value
 
     def _spread(self, number: ir.Value) -> ir.Value:
         return vectors.splat(self.builder, self.builder.trunc(number, INT), self.lanes)
@@ -75,7 +107,7 @@ class _MapLowering(Lowering):
         self.builder.store(self.builder.fadd(self.builder.load(pointer), amount), pointer)
 
     @contextmanager
-    def _count(self, first: ir.Value, end: ir.Value) -> Iterator[ir.Value]:
+    def _count(self, first: ir.Value, end: ir.Value, stride: int = 1) -> Iterator[ir.Value]:
         """A loop of at least one round."""
         builder, before = self.builder, self.builder.block
         body, after = builder.append_basic_block(), builder.append_basic_block()
@@ -83,7 +115,7 @@ class _MapLowering(Lowering):
         builder.position_at_end(body)
         counter = builder.phi(LONG)
         yield counter
-        following = builder.add(counter, LONG(1))
+        following = builder.add(counter, LONG(stride))
         counter.add_incoming(first, before)
         counter.add_incoming(following, builder.block)
         builder.cbranch(builder.icmp_signed("<", following, end), body, after)

@@ -127,6 +127,16 @@ def total(_: Any, vector: Any) -> Intrinsic:
 
 
 @intrinsic
+def totals(_: Any, four: Any) -> Intrinsic:
+    """The totals of four vectors, as one of four lanes."""
+
+    def emit(_: Any, builder: ir.IRBuilder, signature: Any, given: list[ir.Value]) -> ir.Value:
+        return vectors.totals(builder, cgutils.unpack_tuple(builder, given[0]))
+
+    return VectorType("float", 4)(four), emit
+
+
+@intrinsic
 def to_bits(_: Any, mask: Any) -> Intrinsic:
     """Bit k is lane k."""
 
@@ -137,11 +147,15 @@ def to_bits(_: Any, mask: Any) -> Intrinsic:
 
 
 @intrinsic
-def from_bits(_: Any, bits: Any) -> Intrinsic:
-    def emit(_: Any, builder: ir.IRBuilder, signature: Any, given: list[ir.Value]) -> ir.Value:
-        return builder.bitcast(builder.trunc(given[0], ir.IntType(LANES)), MASK.llvm)
+def bit_is_clear(_: Any, pointer: Any, index: Any, bit: Any) -> Intrinsic:
+    """Of each int in a vector from memory."""
 
-    return MASK(types.int64), emit
+    def emit(_: Any, builder: ir.IRBuilder, signature: Any, given: list[ir.Value]) -> ir.Value:
+        wanted = vectors.splat(builder, builder.shl(INT(1), builder.trunc(given[2], INT)), LANES)
+        words = builder.load(vectors.address(builder, given[0], given[1], wanted.type), align=4)
+        return builder.icmp_unsigned("==", builder.and_(words, wanted), wanted.type(None))
+
+    return MASK(pointer, types.int64, types.int64), emit
 
 
 @intrinsic

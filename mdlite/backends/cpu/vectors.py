@@ -1,6 +1,7 @@
 """LLVM vector idioms that the formula compiler and the numba loops share. All of it is portable IR."""
 
 from collections.abc import Sequence
+from functools import partial, reduce
 
 from llvmlite import ir
 
@@ -61,18 +62,28 @@ def address(builder: ir.IRBuilder, pointer: ir.Value, index: ir.Value, pointee: 
     return builder.bitcast(builder.gep(pointer, [index]), pointee.as_pointer())
 
 
+def _mix(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, *pattern: int) -> ir.Value:
+    """The same shuffle in each block of four lanes: 0 to 3 pick from a's block, 4 to 7 from b's."""
+    lanes = a.type.count
+    picks = [block + pick % 4 + pick // 4 * lanes for block in range(0, lanes, 4) for pick in pattern]
+    return shuffle(builder, a, b, picks)
+
+
 def _transpose_blocks(builder: ir.IRBuilder, vectors: Sequence[ir.Value]) -> list[ir.Value]:
     """Transpose the 4 x 4 tiles that the four vectors' blocks of four lanes make."""
-    lanes = vectors[0].type.count
-
-    def mix(a: ir.Value, b: ir.Value, *pattern: int) -> ir.Value:
-        picks = [block + pick % 4 + pick // 4 * lanes for block in range(0, lanes, 4) for pick in pattern]
-        return shuffle(builder, a, b, picks)
-
     a, b, c, d = vectors
+    mix = partial(_mix, builder)
     low = mix(a, b, 0, 4, 1, 5), mix(c, d, 0, 4, 1, 5)
     high = mix(a, b, 2, 6, 3, 7), mix(c, d, 2, 6, 3, 7)
     return [mix(*low, 0, 1, 4, 5), mix(*low, 2, 3, 6, 7), mix(*high, 0, 1, 4, 5), mix(*high, 2, 3, 6, 7)]
+
+
+def totals(builder: ir.IRBuilder, vectors: Sequence[ir.Value]) -> ir.Value:
+    """The sums of the lanes of four vectors, as a row."""
+    mix = partial(_mix, builder)
+    halves = [builder.fadd(mix(*pair, 0, 4, 1, 5), mix(*pair, 2, 6, 3, 7)) for pair in (vectors[:2], vectors[2:])]
+    sums = builder.fadd(mix(*halves, 0, 1, 4, 5), mix(*halves, 2, 3, 6, 7))
+    return reduce(builder.fadd, split(builder, sums))
 
 
 def rows_to_columns(builder: ir.IRBuilder, rows: Sequence[ir.Value]) -> list[ir.Value]:

@@ -1,28 +1,153 @@
-"""Short-range forces without a list: each atom against vectors of the atoms after it."""
+"""Short-range forces without a list: a tile of four atoms against the blocks of atoms after it.
+
+As with a list, distances, the formula and the sums are loops of their own. The first drops the blocks out of reach.
+"""
+
+from typing import Any
 
 from mdlite.backends.cpu.layout import DIRECT_BLOCK as BLOCK
-from mdlite.backends.cpu.layout import FAR, SUMS_PITCH
+from mdlite.backends.cpu.layout import SUMS_PITCH
 from mdlite.backends.cpu.simd import (
     Doubles,
     Floats,
     Formula,
     Ints,
+    Vec,
     advance,
+    bit_is_clear,
     compiled,
     evaluate,
     fma,
-    from_bits,
+    inlined,
+    larger,
     load,
-    select,
+    load_transposed,
+    smaller,
     splat,
+    stack_floats,
     store,
+    to_bits,
     total,
+    totals,
+    transpose,
 )
 from mdlite.backends.cpu.target import LANES
 from mdlite.backends.interface import COULOMB_SLOT, LENNARD_JONES_SLOT
 
-# The vectors of each block of atoms in a thread's scratch: its own numbers, then separations from the atom in hand.
-X, Y, Z, CHARGE, A, B, FX, FY, FZ, DX, DY, DZ, SQUARED = (LANES * number for number in range(13))
+# The vectors of a block. The host fills the first three; PADDING is added to the squared distances.
+A, B, PADDING, X, Y, Z, CHARGE, FX, FY, FZ = (LANES * number for number in range(10))
+TILE = 4 * LANES  # floats for each block in reach: a vector for each atom of the tile
+CHUNK = 1024 // LANES  # blocks
+SCRATCH = CHUNK * TILE
+
+Triple = tuple[Vec, Vec, Vec]
+
+
+@inlined
+def _triple(block: Floats, first: int) -> Triple:
+    return load(block, first, LANES), load(block, first + LANES, LANES), load(block, first + 2 * LANES, LANES)
+
+
+@inlined
+def _atom(tile: Floats, place: int) -> Triple:
+    return splat(tile[X + place], LANES), splat(tile[Y + place], LANES), splat(tile[Z + place], LANES)
+
+
+@inlined
+def _separation(nearest_image: Formula, periodic: bool, start: Triple, end: Triple) -> Triple:
+    apart = end[0] - start[0], end[1] - start[1], end[2] - start[2]
+    return evaluate(nearest_image, apart) if periodic else apart
+
+
+@inlined
+def _is_isolated(blocks: Floats, count: int, box: Floats, cutoff: float) -> bool:
+    """Whether no atom is within the cut-off of any periodic image."""
+    for axis in range(3):
+        low = high = load(blocks, X + axis * LANES, LANES)
+        for block in range(count):
+            coordinates = load(blocks, block * BLOCK + X + axis * LANES, LANES)
+            low, high = smaller(low, coordinates), larger(high, coordinates)
+        lanes = stack_floats(LANES)
+        store(lanes, 0, low)
+        for lane in range(LANES):
+            if box[5 * axis] > 0 and to_bits(high - lanes[lane] > box[5 * axis] - cutoff):
+                return False
+    return True
+
+
+@inlined
+def _make_whole(nearest_image: Formula, blocks: Floats, count: int) -> None:
+    """Move the atoms to their images nearest to the first."""
+    first = _atom(blocks, 0)
+    for block in range(count):
+        x, y, z = position = _triple(blocks, block * BLOCK + X)
+        dx, dy, dz = _separation(nearest_image, False, first, position)
+        near = _separation(nearest_image, True, first, position)
+        store(blocks, block * BLOCK + X, (x + (near[0] - dx), y + (near[1] - dy), z + (near[2] - dz)))
+
+
+@inlined
+def _measure(nearest_image: Formula, periodic: bool, tile: Floats, first: int, end: int, limit: float, at: Any) -> int:
+    """Note the squared distances and the numbers of the blocks in reach, and return how many those are."""
+    blocks, reached, scratch = at
+    atoms, count = (_atom(tile, 0), _atom(tile, 1), _atom(tile, 2), _atom(tile, 3)), 0
+    for block in range(first, end):
+        other, nearest = advance(blocks, block * BLOCK), splat(limit, LANES)
+        position, padding = _triple(other, X), load(other, PADDING, LANES)
+        for place in range(4):
+            dx, dy, dz = _separation(nearest_image, periodic, atoms[place], position)
+            squared = fma(dx, dx, fma(dy, dy, fma(dz, dz, padding)))
+            store(scratch, count * TILE + place * LANES, squared)
+            nearest = smaller(nearest, squared) if place else squared
+        reached[count] = block
+        count += to_bits(nearest > limit) != (1 << LANES) - 1
+    return count
+
+
+@inlined
+def _push(
+    nearest_image: Formula, periodic: bool, tile: Floats, place: int, count: int, at: Any
+) -> tuple[Triple, Triple]:
+    """Add the forces from two atoms of the tile to their neighbours, and return their sums. More would spill."""
+    blocks, reached, scratch = at
+    first, second, zero = _atom(tile, place), _atom(tile, place + 1), splat(0, LANES)
+    on_first = on_second = zero, zero, zero
+    for entry in range(count):
+        other, scales = advance(blocks, reached[entry] * BLOCK), advance(scratch, entry * TILE + place * LANES)
+        position, force = _triple(other, X), _triple(other, FX)
+        scale, apart = load(scales, 0, LANES), _separation(nearest_image, periodic, first, position)
+        on_first, force = _add_scaled(on_first, scale, apart), _add_scaled(force, scale, apart)
+        scale, apart = load(scales, LANES, LANES), _separation(nearest_image, periodic, second, position)
+        on_second, force = _add_scaled(on_second, scale, apart), _add_scaled(force, scale, apart)
+        store(other, FX, force)
+    return on_first, on_second
+
+
+@inlined
+def _add_scaled(sums: Triple, scale: Vec, vector: Triple) -> Triple:
+    return fma(scale, vector[0], sums[0]), fma(scale, vector[1], sums[1]), fma(scale, vector[2], sums[2])
+
+
+@inlined
+def _push_tile(nearest_image: Formula, periodic: bool, tile: Floats, count: int, at: Any) -> None:
+    a, b = _push(nearest_image, periodic, tile, 0, count, at)
+    c, d = _push(nearest_image, periodic, tile, 2, count, at)
+    for axis in range(3):
+        store(tile, FX + axis * LANES, load(tile, FX + axis * LANES, 4) - totals((a[axis], b[axis], c[axis], d[axis])))
+
+
+@inlined
+def _add_virial(nearest_image: Formula, tile: Floats, count: int, at: Any, sums: Doubles) -> None:
+    blocks, reached, scratch = at
+    xx = yy = zz = xy = xz = yz = splat(0, LANES)
+    for entry in range(4 * count):
+        position, scale = _triple(blocks, reached[entry >> 2] * BLOCK + X), load(scratch, entry * LANES, LANES)
+        dx, dy, dz = _separation(nearest_image, True, _atom(tile, entry & 3), position)
+        xx, yy, zz = fma(dx, scale * dx, xx), fma(dy, scale * dy, yy), fma(dz, scale * dz, zz)
+        xy, xz, yz = fma(dy, scale * dx, xy), fma(dz, scale * dx, xz), fma(dz, scale * dy, yz)
+    products = xx, yy, zz, xy, xz, yz
+    for slot in range(6):
+        sums[slot] += total(products[slot])
 
 
 @compiled
@@ -32,65 +157,77 @@ def forces(
     full: Formula,
     nearest_image: Formula,
     positions: Floats,
-    lennard_jones: Floats,
-    masks: Ints,
+    box: Floats,
+    cutoff: float,
     atoms: int,
-    scratch: Floats,
+    exclusions: Ints,
+    repeats: Floats,
+    blocks: Floats,
     pitch: int,
+    reached: Ints,
     layers: Floats,
     sums: Doubles,
     with_virial: int,
     with_energies: int,
 ) -> None:
-    """`masks` has a word for each atom and block: bit k says "excluded", and bit 16 + k "not after this atom"."""
-    blocks, zero = (atoms + LANES - 1) // LANES, splat(0, LANES)
-    scratch = advance(scratch, thread * pitch * BLOCK)
-    sums = advance(sums, SUMS_PITCH * thread)
-    for atom in range(atoms):
-        own = advance(scratch, atom // LANES * BLOCK + atom % LANES)
-        own[X], own[Y], own[Z] = positions[4 * atom], positions[4 * atom + 1], positions[4 * atom + 2]
-        own[CHARGE], own[A], own[B] = positions[4 * atom + 3], lennard_jones[2 * atom], lennard_jones[2 * atom + 1]
+    """Bit i % 32 of exclusions[i // 32, j] is set if i excludes j. `repeats` is a vector of FAR^2, then one of 0."""
+    count, tiles, zero = (atoms + LANES - 1) // LANES, (atoms + 3) // 4, splat(0, LANES)
+    blocks, reached = advance(blocks, thread * pitch * BLOCK), advance(reached, thread * pitch)
+    sums, scratch = advance(sums, SUMS_PITCH * thread), stack_floats(SCRATCH)
+    for block in range(count):
+        for lane in range(LANES):
+            store(scratch, 4 * lane, load(positions, 4 * min(block * LANES + lane, atoms - 1), 4))
+        store(blocks, block * BLOCK + X, load_transposed(scratch, 0, 4))
+        store(blocks, block * BLOCK + FX, (zero, zero, zero))
+    periodic = True
+    for attempt in range(2):
+        if periodic and attempt:
+            _make_whole(nearest_image, blocks, count)
+        periodic = periodic and not _is_isolated(blocks, count, box, cutoff)
 
-    for turn in range((atoms + threads - 1 - thread) // threads):
-        atom = thread + turn * threads
-        own, words = advance(scratch, atom // LANES * BLOCK + atom % LANES), advance(masks, atom * blocks)
-        x, y, z, charge, a, b = own[X], own[Y], own[Z], own[CHARGE], own[A], own[B]
-        for block in range(atom // LANES, blocks):
-            other = advance(scratch, block * BLOCK)
-            apart = load(other, X, LANES) - x, load(other, Y, LANES) - y, load(other, Z, LANES) - z
-            dx, dy, dz = evaluate(nearest_image, apart)
-            squared = fma(dx, dx, fma(dy, dy, dz * dz))
-            squared = select(from_bits(~words[block] >> 16), squared, FAR * FAR)
-            store(other, DX, (dx, dy, dz, squared))
-
-        fx = fy = fz = coulomb = dispersion = xx = yy = zz = xy = xz = yz = zero
-        for block in range(atom // LANES, blocks):
-            other = advance(scratch, block * BLOCK)
-            included, charges = from_bits(~words[block]), load(other, CHARGE, LANES) * charge
-            inputs = load(other, SQUARED, LANES), included, charges, a, b, load(other, A, LANES), load(other, B, LANES)
-            scale, coulomb_energy, lennard_jones_energy = evaluate(full, inputs)
-            dx, dy, dz = load(other, DX, LANES), load(other, DY, LANES), load(other, DZ, LANES)
-            on_x, on_y, on_z = scale * dx, scale * dy, scale * dz  # the neighbours' forces
-            fx, fy, fz = fx + on_x, fy + on_y, fz + on_z
-            store(
-                other, FX, (load(other, FX, LANES) + on_x, load(other, FY, LANES) + on_y, load(other, FZ, LANES) + on_z)
-            )
-            coulomb, dispersion = coulomb + coulomb_energy, dispersion + lennard_jones_energy
+    at, limit = (blocks, reached, scratch), cutoff * cutoff * 1.0001
+    for turn in range((tiles + threads - 1) // threads):
+        atom = 4 * (turn * threads + (threads - 1 - thread if turn & 1 else thread))  # later tiles have less to do
+        tile, words = (
+            advance(blocks, atom // LANES * BLOCK + atom % LANES),
+            advance(exclusions, atom // 32 * count * LANES),
+        )
+        first, coulomb, dispersion = atom // LANES, zero, zero
+        while first < count and atom < atoms:
+            end = min(first + CHUNK, count)
+            if periodic:
+                close = _measure(nearest_image, True, tile, first, end, limit, at)
+            else:
+                close = _measure(nearest_image, False, tile, first, end, limit, at)
+            for place in range(4):
+                if first == atom // LANES:  # the tile's own block, of which only the later atoms count
+                    repeated = load(repeats, LANES - 1 - atom % LANES - place, LANES)
+                    store(scratch, place * LANES, load(scratch, place * LANES, LANES) + repeated)
+                charge, a, b = tile[CHARGE + place], tile[A + place], tile[B + place]
+                for entry in range(close):
+                    other, squared = (
+                        advance(blocks, reached[entry] * BLOCK),
+                        advance(scratch, entry * TILE + place * LANES),
+                    )
+                    included = bit_is_clear(words, reached[entry] * LANES, (atom + place) & 31)
+                    charges, mixed = load(other, CHARGE, LANES) * charge, (load(other, A, LANES), load(other, B, LANES))
+                    results = evaluate(full, (load(squared, 0, LANES), included, charges, a, b, mixed[0], mixed[1]))
+                    store(squared, 0, results[0])
+                    coulomb, dispersion = coulomb + results[1], dispersion + results[2]
+            if periodic:
+                _push_tile(nearest_image, True, tile, close, at)
+            else:
+                _push_tile(nearest_image, False, tile, close, at)
             if with_virial:
-                xx, yy, zz = fma(dx, on_x, xx), fma(dy, on_y, yy), fma(dz, on_z, zz)
-                xy, xz, yz = fma(dx, on_y, xy), fma(dx, on_z, xz), fma(dy, on_z, yz)
-        row = advance(layers, 4 * (thread * atoms + atom))
-        row[0], row[1], row[2] = row[0] - total(fx), row[1] - total(fy), row[2] - total(fz)
-        if with_virial:
-            products = xx, yy, zz, xy, xz, yz
-            for slot in range(6):
-                sums[slot] += total(products[slot])
+                _add_virial(nearest_image, tile, close, at, sums)
+            first = end
         if with_energies:
             sums[COULOMB_SLOT] += total(coulomb)
             sums[LENNARD_JONES_SLOT] += total(dispersion)
 
-    for atom in range(atoms):
-        own, row = advance(scratch, atom // LANES * BLOCK + atom % LANES), advance(layers, 4 * (thread * atoms + atom))
-        row[0], row[1], row[2] = row[0] + own[FX], row[1] + own[FY], row[2] + own[FZ]
-    for block in range(blocks):
-        store(scratch, block * BLOCK + FX, (zero, zero, zero))
+    for atom in range(0, atoms, 4):
+        tile, layer = advance(blocks, atom // LANES * BLOCK + atom % LANES), advance(layers, 4 * thread * atoms)
+        rows = transpose((load(tile, FX, 4), load(tile, FY, 4), load(tile, FZ, 4), splat(0, 4)))
+        for place in range(4):
+            if atom + place < atoms:
+                store(layer, 4 * (atom + place), load(layer, 4 * (atom + place), 4) + rows[place])

@@ -5,11 +5,14 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils, types
 
+from mdlite.backends.cpu.layout import ANNOUNCED, ARGUMENTS, ARRIVALS, FINISHED, JOBS_DONE, KERNEL, STARTED
 from mdlite.backends.cpu.simd import Intrinsic, Ints, advance, call_address, compiled, inlined, intrinsic
 from mdlite.backends.cpu.target import IS_X86
 
 # Spinning alone costs milliseconds when threads outnumber free cores, so a waiting thread soon yields.
 SPINS = 200
+IDLE_ROUNDS = 3000  # about a millisecond, after which a helper without a job goes to sleep
+FOR_EVER = 2**62
 
 
 @intrinsic
@@ -47,61 +50,64 @@ def _ticks(_: Any) -> Intrinsic:
 
 
 @inlined
-def _barrier(control: Ints, arrivals: int, yield_address: int) -> bool:
-    """False if the walk is to be given up."""
-    _arrive(control)
-    spins = 0
-    while _observe(control) < arrivals:
-        spins += 1
+def _await(counter: Ints, count: int, yield_address: int, patience: int) -> bool:
+    """Whether the count was reached within `patience` rounds."""
+    for spins in range(patience):
+        if _observe(counter) >= count:
+            return True
         if spins < SPINS:
             _pause()
-        elif _observe(advance(control, 1)):
-            return False
         else:
             call_address(yield_address, ())
-    return True
+    return False
 
 
 @compiled
-def walk(thread: int, threads: int, table: Ints, launches: int, control: Ints, yield_address: int) -> None:
-    """`table` holds each launch's kernel, its arguments, and whether a barrier follows.
-
-    `control` is the barrier's count, then a request to give up.
-    """
-    arrivals = 0
-    for launch in range(launches):
-        call_address(table[3 * launch], (table[3 * launch + 1], thread, threads))
-        if threads > 1 and table[3 * launch + 2]:
-            arrivals += threads
-            if not _barrier(control, arrivals, yield_address):
+def take_part(thread: int, threads: int, control: Ints, yield_address: int) -> None:
+    """Thread 0 starts the job in `control`, and sees it finished. The others take jobs until none has come for long."""
+    while True:
+        job = control[JOBS_DONE + thread] + 1
+        if thread == 0:
+            control[ARRIVALS] = 0
+            _arrive(advance(control, STARTED))
+        while not _await(advance(control, STARTED), job, yield_address, IDLE_ROUNDS):
+            if not _observe(advance(control, ANNOUNCED)):
                 return
+        call_address(control[KERNEL], (control[ARGUMENTS], thread, threads))
+        control[JOBS_DONE + thread] = job
+        _arrive(advance(control, FINISHED))
+        if thread == 0:
+            _await(advance(control, FINISHED), job * threads, yield_address, FOR_EVER)
+            return
 
 
 @compiled
-def timed_walk(
+def walk(
     thread: int,
     threads: int,
-    table: Ints,
-    launches: int,
     control: Ints,
     yield_address: int,
+    table: Ints,
+    launches: int,
     slots: Ints,
     ticks: Ints,
     pitch: int,
 ) -> None:
-    """Adds each launch's work and wait to the pair `slots[launch]` of this thread's row of `ticks`."""
-    arrivals, row, before = 0, advance(ticks, thread * pitch), _ticks()
+    """`table` holds each launch's kernel, its arguments, and whether a barrier follows.
+
+    Unless `pitch` is 0, each launch's work and wait are added to the pair `slots[launch]` of a thread's row of `ticks`.
+    """
+    arrivals, row, before = 0, advance(ticks, thread * pitch), _ticks() if pitch else 0
     for launch in range(launches):
         call_address(table[3 * launch], (table[3 * launch + 1], thread, threads))
-        slot, done = 2 * slots[launch], _ticks()
-        row[slot] += done - before
-        before = done
-        if threads > 1 and table[3 * launch + 2]:
+        done, waits = _ticks() if pitch else 0, threads > 1 and table[3 * launch + 2] != 0
+        if waits:
             arrivals += threads
-            if not _barrier(control, arrivals, yield_address):
-                return
-            before = _ticks()
-            row[slot + 1] += before - done
+            _arrive(advance(control, ARRIVALS))
+            _await(advance(control, ARRIVALS), arrivals, yield_address, FOR_EVER)
+        if pitch:
+            slot, after = 2 * slots[launch], _ticks() if waits else done
+            row[slot], row[slot + 1], before = row[slot] + done - before, row[slot + 1] + after - done, after
 
 
 @compiled
