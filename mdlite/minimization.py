@@ -9,6 +9,7 @@ import numpy as np
 
 from mdlite.backends.interface import Request
 from mdlite.devices import open_checked
+from mdlite.display import of_minimum, shown
 from mdlite.engine.descent import Point, descend
 from mdlite.engine.evaluator import Evaluator
 from mdlite.engine.geometry import describe_atom, prepared
@@ -29,6 +30,7 @@ SUFFIXES = "gro", "csv", "log"
 Reporter = Callable[[int, dict[str, float]], object]  # the step, and the other columns of the .csv file
 
 
+@shown(of_minimum)
 @dataclass(frozen=True)
 class Minimum:
     """What `mdlite.minimize` returns. As text, it says how the search ended."""

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, get_args, get_origin
 
+from mdlite.display import of_settings, shown
 from mdlite.errors import InputError
 from mdlite.jigs import atom_indices
 
@@ -37,6 +38,7 @@ class Bath:
         return self.group if isinstance(self.group, str) else f"{len(self.group)} atoms from index {self.group[0]}"
 
 
+@shown(of_settings)
 @dataclass(frozen=True)
 class Settings:
     """Run parameters in GROMACS's units. An interval counts steps, and 0 means never."""

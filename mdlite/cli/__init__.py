@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from mdlite.cli import bench, build, check, devices, energy, ensemble, minimize, plot, run
+from mdlite.cli import bench, build, check, devices, energy, ensemble, examples, minimize, plot, run
 from mdlite.errors import InputError, SimulationError
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ app.command()(minimize.minimize)
 app.command()(ensemble.ensemble)
 app.command()(plot.plot)
 app.command()(bench.bench)
+app.command()(examples.examples)
 app.command()(devices.devices)
 app.command()(check.check)
 app.add_typer(build.app, name="build")

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mdlite.display import of_frame, shown
 from mdlite.engine.failures import Breakdown
 from mdlite.engine.stepper import Batch, Stepper
 from mdlite.settings import Settings
 
 
+@shown(of_frame)
 @dataclass(frozen=True)
 class Frame:
     """What a reporter is given. The arrays are None unless it asked for atoms."""

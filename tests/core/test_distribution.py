@@ -58,7 +58,7 @@ def test_a_wheel_and_a_git_url_install_and_run_outside_the_checkout(tmp_path):
     for requirement, compiles in (*tmp_path.glob("dist/*.whl"), True), (f"git+{source.as_uri()}", False):
         call(programs / "pip", "install", "--only-binary", ":all:", requirement)
         shutil.rmtree(tmp_path / "inputs", ignore_errors=True)
-        call(programs / "python", "-c", "from mdlite.cli.examples import examples; examples()")
+        call(programs / "mdlite", "examples")
         output = call(
             programs / "mdlite", "run", "inputs/water.gro", "--steps", "20", "--backend", "cpu", "--threads", "1"
         )

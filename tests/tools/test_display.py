@@ -7,7 +7,7 @@ import numpy as np
 from core.systems import WATER
 
 import mdlite
-from mdlite import Bath, Evaluation, Frame, Settings, display, nano
+from mdlite import Bath, Evaluation, Frame, Settings, nano
 from mdlite.minimization import Minimum
 
 MARKUP = "<script>a & b</script>"
@@ -39,19 +39,19 @@ def test_an_evaluation():
 
 
 def test_a_frame():
-    view = display.of_frame(Frame(5000, 10.0, {"Temperature": 301.5}, np.zeros((3, 3)), np.zeros((7, 3))))
-    assert view.line == "step 5,000, 10 ps, 7 atoms, in vacuum"
-    assert table(view.html("Frame")) == {"Temperature": "301.5 K"}
+    frame = Frame(5000, 10.0, {"Temperature": 301.5}, np.zeros((3, 3)), np.zeros((7, 3)))
+    assert repr(frame) == "<Frame step 5,000, 10 ps, 7 atoms, in vacuum>"
+    assert table(frame._repr_html_()) == {"Temperature": "301.5 K"}
 
 
 def test_a_minimum():
-    view = display.of_minimum(Minimum(mdlite.load(WATER)[0], {"Bond": 2.0}, 12.5, 30, False, ""))
-    assert view.line == "2 kJ/mol, largest force 12.5 kJ/mol/nm, not converged after 30 steps"
-    assert table(view.html("Minimum")) == {"Bond": "2 kJ/mol"}
+    minimum = Minimum(mdlite.load(WATER)[0], {"Bond": 2.0}, 12.5, 30, False, "")
+    assert repr(minimum) == "<Minimum 2 kJ/mol, largest force 12.5 kJ/mol/nm, not converged after 30 steps>"
+    assert table(minimum._repr_html_()) == {"Bond": "2 kJ/mol"}
 
 
 def test_settings():
-    view = display.of_settings(Settings(time_step=0.001, barostat="c-rescale", notes=(MARKUP,)))
-    assert view.line == "time_step=0.001, barostat='c-rescale'"
-    assert table(view.html("Settings")).items() >= {"pme_order": "4", "note": MARKUP}.items()
-    assert len(display.of_settings(Settings(baths=(Bath(np.arange(10_000)),))).line) < 400
+    settings = Settings(time_step=0.001, barostat="c-rescale", notes=(MARKUP,))
+    assert repr(settings) == "<Settings time_step=0.001, barostat='c-rescale'>"
+    assert table(settings._repr_html_()).items() >= {"pme_order": "4", "note": MARKUP}.items()
+    assert len(repr(Settings(baths=(Bath(np.arange(10_000)),)))) < 400
