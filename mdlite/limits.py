@@ -15,4 +15,5 @@ MACRO_CHARACTERS = 100_000  # that macros may add to one line
 REPEATED_CHARACTERS = 5_000_000  # from long macros and files included again, in all
 MAGNITUDE = 1e30  # of any number; single precision ends soon after
 PAIRS = 20_000_000_000  # within the cut-off; a pair list has 32-bit offsets
-MEMORY = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")  # bytes
+GRID_POINTS = 2**28  # of PME
+MEMORY = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 2**40  # bytes

@@ -14,7 +14,7 @@ from mdlite.devices import open_checked, open_fastest
 from mdlite.engine.evaluator import Evaluation, Evaluator
 from mdlite.engine.geometry import describe_atom, prepared
 from mdlite.engine.reporting import Frame, Runner, Subscription
-from mdlite.engine.starting import checked_velocities, start
+from mdlite.engine.starting import check_dynamics, checked_velocities, start
 from mdlite.engine.stepper import Stepper
 from mdlite.engine.summary import summary
 from mdlite.errors import InputError, SimulationError
@@ -72,11 +72,7 @@ class Simulation:
         seed: int | None = None,
         batch_steps: int | None = None,
     ) -> None:
-        if settings.dynamics_refusals:
-            raise InputError("\n".join(settings.dynamics_refusals))
-        if settings.integrator not in ("md", "sd"):
-            remedy = "Run `mdlite minimize`, or use md or sd for dynamics."
-            raise settings.error("integrator", f"{settings.integrator} minimises the energy. {remedy}")
+        check_dynamics(settings)
         if (batch_steps is not None and batch_steps < 1) or (seed or 0) < 0:
             raise InputError("batch_steps must be 1 or more, and the seed 0 or more.")
         self.settings = settings
@@ -89,13 +85,13 @@ class Simulation:
         else:
             opened = open_checked(backend, request, fft)
         self._idle_stepper = Stepper(system, settings, opened, fft, self.seed)
-        start(self._idle_stepper, settings, self.seed)
+        start(self._idle_stepper, settings)
         self._idle_stepper.compile()
         self._runner = Runner(self._idle_stepper, settings, batch_steps)
         self._device, self._reason = opened, reason
 
     def __str__(self) -> str:
-        return summary(self._idle_stepper, self.settings, self._device, self._reason, self.seed)
+        return summary(self._idle_stepper.replicas[0], self._device, self._reason, self.seed)
 
     def add_reporter(self, reporter: Callable[[Frame], object], every: int, *, atoms: bool = False) -> None:
         """Call `reporter(frame)` at each step that is a multiple of `every`. With `atoms`, frames carry the arrays."""

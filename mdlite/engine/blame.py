@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdlite.engine.terms import _prepared
+from mdlite.engine.terms import prepared_instances
 from mdlite.formula import Vector
 from mdlite.physics import tersoff
 from mdlite.physics.box import Box
@@ -62,7 +62,7 @@ def _of_pairs(system: System, settings: Settings, box: Box, atom: int) -> Iterat
 
 def _listed_terms(system: System, settings: Settings, box: Box) -> Iterator[tuple[str, Callable, Interactions]]:
     for name in filter(system.terms.get, system.terms):
-        term, listed = TERMS[name], _prepared(name, system, settings)
+        term, listed = TERMS[name], prepared_instances(name, system, settings)
         table = term.lookup(system) if term.lookup else None
         energy = term.formula if table is None else partial(term.formula, table=table.ravel(), shape=table.shape)
         if listed.atoms.shape[1] == 1:

@@ -44,8 +44,9 @@ def find_bodies(system: System, settings: Settings, constraints: Constraints) ->
     """Also returns the bonds of the sets that are too large to be bodies."""
     waters, bonds = constraints.waters, constraints.bonds
     geometry = settle.geometry(*system.masses[waters.atoms[:, :2].T], *waters.parameters.T)
-    lone = np.setdiff1d(np.flatnonzero(system.masses > 0), np.concatenate([waters.atoms.ravel(), bonds.atoms.ravel()]))
-    kinds = [Bodies("waters", waters.atoms, geometry, _solve_water), lone_atoms("atoms", lone)]
+    lone = system.masses > 0
+    lone[waters.atoms] = lone[bonds.atoms] = False
+    kinds = [Bodies("waters", waters.atoms, geometry, _solve_water), lone_atoms("atoms", np.flatnonzero(lone))]
 
     set_of_bond = constraints.sets[bonds.atoms[:, 0]]
     order, sizes = np.argsort(set_of_bond, kind="stable"), np.bincount(set_of_bond)[set_of_bond]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from mdlite import fft
+from mdlite import fft, limits
 from mdlite.backends.interface import VIRIAL_PAIRS, Device, Loops, Mesh
 from mdlite.engine.state import State
 from mdlite.engine.sums import Tally
@@ -12,8 +12,6 @@ from mdlite.formula import Value, Vector, trace
 from mdlite.physics import pme
 from mdlite.plan import Array, Launch, Table, for_each
 from mdlite.settings import Settings
-
-MOST_GRID_POINTS = 2**28
 
 
 class MeshPlan:
@@ -29,10 +27,10 @@ class MeshPlan:
     ) -> None:
         self._state, self._beta, self._order = state, beta, settings.pme_order
         self.shape = shape = pme.grid_shape(box, settings)
-        if math.prod(shape) > MOST_GRID_POINTS:
+        if math.prod(shape) > limits.GRID_POINTS:
             raise settings.error(
                 "pme_grid" if any(settings.pme_grid) else "pme_spacing",
-                f"a PME grid of {' x '.join(map(str, shape))} is past the limit of {MOST_GRID_POINTS:,} points. "
+                f"a PME grid of {' x '.join(map(str, shape))} is past the limit of {limits.GRID_POINTS:,} points. "
                 "Use a coarser grid or a smaller box.",
             )
         self._grid = loops.grid(shape, self._order)

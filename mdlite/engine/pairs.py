@@ -5,7 +5,9 @@ from functools import partial
 
 import numpy as np
 
+from mdlite import limits
 from mdlite.backends.interface import PairFormulas
+from mdlite.errors import InputError
 from mdlite.formula import Number, Value, parameter, select, to_int, trace
 from mdlite.physics import soft_core
 from mdlite.physics.coulomb import Ewald, Pair, ReactionField, Separation
@@ -42,6 +44,8 @@ def _mixing(system: System) -> tuple[np.ndarray, Mixing]:
             a, b = np.where(interacts, numbers, 0)
             if np.allclose(rule(a[:, None], b[:, None], a, b), wanted, rtol=1e-7, atol=0) and b[interacts].all():
                 return np.stack([a, b], axis=1), rule
+    if len(interacts) > limits.ATOM_TYPES:
+        raise InputError(f"{len(interacts):,} atom types follow no mixing rule. The limit is {limits.ATOM_TYPES:,}.")
     table, types = Array.of("lennard_jones_table", np.stack(wanted, axis=-1)), len(interacts)
 
     def look_up(a_i: Value, b_i: Value, a_j: Value, b_j: Value) -> tuple[Number, Number]:

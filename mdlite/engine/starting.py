@@ -46,7 +46,7 @@ def _constrain_positions(stepper: Stepper) -> None:
             )
 
 
-def start(stepper: Stepper, settings: Settings, seed: int | None = None) -> None:
+def start(stepper: Stepper, settings: Settings) -> None:
     replicas, draws = stepper.replicas, draws_velocities(stepper.system, settings)
     if draws or not settings.continuation:
         _constrain_positions(stepper)

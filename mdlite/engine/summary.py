@@ -7,15 +7,15 @@ from mdlite.backends.interface import Device
 from mdlite.engine.barostat import Barostat
 from mdlite.engine.constraints import Constraints
 from mdlite.engine.coupling import Coupling
+from mdlite.engine.replica import Replica
 from mdlite.engine.starting import draws_velocities
-from mdlite.engine.stepper import Stepper
 from mdlite.jigs import Jig
 from mdlite.settings import Bath, Settings
 
 
-def summary(stepper: Stepper, settings: Settings, device: Device, reason: str, seed: int) -> str:
+def summary(replica: Replica, device: Device, reason: str, seed: int) -> str:
     """`reason` says why the device was picked, if the user did not name it."""
-    system, mesh = stepper.system, stepper.plan.forces.mesh
+    system, settings, mesh = replica.system, replica.settings, replica.plan.forces.mesh
     if mesh:
         coulomb = f"PME of order {settings.pme_order} on a {' x '.join(map(str, mesh.shape))} grid"
         coulomb += f", ewald-rtol {settings.ewald_tolerance:g}, FFT {mesh.convolution.description}"
@@ -30,25 +30,25 @@ def summary(stepper: Stepper, settings: Settings, device: Device, reason: str, s
         velocities = "zero" if system.velocities is None else "as given"
     choices = {
         "System": f"{len(system):,} atoms{' in vacuum' * (not system.box.any())}, "
-        f"{stepper.plan.coupling.freedom:,.0f} degrees of freedom, "
+        f"{replica.plan.coupling.freedom:,.0f} degrees of freedom, "
         f"net charge {round(system.charges.sum(), 4) + 0:g} e",
         "Backend": f"{device.backend}: {device.description}" + f"; {reason}" * bool(reason),
         "Coulomb": f"{coulomb}; {_cutoff(settings.coulomb_cutoff)}{', shifted' * settings.coulomb_shift}, "
         f"epsilon-r {settings.epsilon_r:g}",
         "Lennard-Jones": f"{_cutoff(settings.vdw_cutoff)}, modifier {settings.vdw_modifier}{switch}, "
         f"dispersion correction: {settings.dispersion_correction}",
-        "Pair list": f"{stepper.policy}; tolerance {settings.buffer_tolerance:g} kJ/mol/ps/atom",
+        "Pair list": f"{replica.policy}; tolerance {settings.buffer_tolerance:g} kJ/mol/ps/atom",
         "Integrator": f"leap-frog{' with friction and noise' * (settings.integrator == 'sd')}, "
         f"{settings.time_step * 1000:g} fs, "
-        f"centre-of-mass motion {'removed at every step' if stepper.plan.coupling.removes_drift else 'kept'}",
-        "Constraints": _constraints(stepper.plan.constraints, settings),
-        "Thermostat": _thermostat(stepper.plan.coupling, settings),
-        "Barostat": _barostat(stepper.plan.barostat, settings),
+        f"centre-of-mass motion {'removed at every step' if replica.plan.coupling.removes_drift else 'kept'}",
+        "Constraints": _constraints(replica.plan.constraints, settings),
+        "Thermostat": _thermostat(replica.plan.coupling, settings),
+        "Barostat": _barostat(replica.plan.barostat, settings),
         **({"Jigs": ", ".join(map(_jig, system.jigs))} if system.jigs else {}),
         "Velocities": velocities,
         "Seed": str(seed),
     }
-    for topic in () if stepper.plan.forces.has_pairs else ("Coulomb", "Lennard-Jones", "Pair list"):
+    for topic in () if replica.plan.forces.has_pairs else ("Coulomb", "Lennard-Jones", "Pair list"):
         del choices[topic]
     return "\n".join([*settings.notes, *(f"{topic + ':':15}{choice}" for topic, choice in choices.items())])
 

@@ -110,7 +110,7 @@ class _UserKind(_Kind):
         self._forces.add(atom, -self._slopes([position], self._parameters.line(), tally)[0])
 
 
-def _prepared(name: str, system: System, settings: Settings) -> Interactions:
+def prepared_instances(name: str, system: System, settings: Settings) -> Interactions:
     listed = TERMS[name].prepare(system.terms[name])
     if listed.atoms.shape[1] == 1:
         listed = anchored(listed, system.masses, settings.restraint_scaling)
@@ -127,7 +127,7 @@ class TermPlan:
             renamed = {"soft_pair" if name == "pair" else name: listed for name, listed in system.terms.items()}
             system = replace(system, terms=renamed)
         self._kinds = [
-            _Kind(name, term, _prepared(name, system, settings), system, state, forces)
+            _Kind(name, term, prepared_instances(name, system, settings), system, state, forces)
             for name, term in TERMS.items()
             if system.terms.get(name)
         ]

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from mdlite import limits
 from mdlite.backends import backend_class
 from mdlite.backends.cpu import target
 from mdlite.backends.interface import Device, Request
@@ -102,9 +103,9 @@ class Placement:
             numbers = local_gpus(backend, *place)[:count] if self._device is None else [self._device]
             return [open_checked(backend, replace(request, device=number), self._fft) for number in numbers]
         needed = CPU_BYTES_PER_ATOM * sum(len(self._members[number].system) for number in self._numbers)
-        if needed > (target.memory() or needed):
+        if needed > limits.MEMORY:
             raise InputError(
-                f"{count:,} replicas need more than this machine's {target.memory() / 2**30:.0f} GiB of memory. "
+                f"{count:,} replicas need more than this machine's {limits.MEMORY / 2**30:.0f} GiB of memory. "
                 "Use fewer, or more machines."
             )
         teams = min(count, self._threads // (request.threads or 1))

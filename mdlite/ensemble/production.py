@@ -87,7 +87,7 @@ class Production(ExitStack):
                 self.callback(setattr, share.runner, "subscriptions", [*share.runner.subscriptions])
                 for index, (number, replica) in enumerate(zip(share.numbers, share.stepper.replicas)):
                     files, seed = self._files[number], own_seed(course.seed, number)
-                    choices = summary(replica, replica.settings, share.device, "", seed)  # type: ignore[arg-type]
+                    choices = summary(replica, share.device, "", seed)
                     files.open(self._checkpoints.get(number), f"{'Ensemble:':15}{replica.name}\n{choices}")
                     for subscription in files.subscriptions:
                         subscription.replica = index

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from mdlite.errors import InputError
-from mdlite.io.saved import _packed, _unpacked
+from mdlite.io.saved import packed, unpacked
 from mdlite.settings import Settings
 from mdlite.system import System
 
@@ -54,7 +54,7 @@ class Checkpoint:
 
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     arrays: dict[str, Any] = {}
-    outline, content = _packed(vars(checkpoint), arrays), io.BytesIO()
+    outline, content = packed(vars(checkpoint), arrays), io.BytesIO()
     np.savez(content, outline=np.frombuffer(json.dumps(outline).encode(), np.uint8), **arrays)
     with path.open("wb") as file:
         file.write(HEADER.pack(SIGNATURE, VERSION, _digest(VERSION, content.getbuffer())))
@@ -74,7 +74,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
     try:
         if version <= VERSION:
             with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
-                return Checkpoint(**_unpacked(json.loads(arrays["outline"].tobytes()), arrays))
+                return Checkpoint(**unpacked(json.loads(arrays["outline"].tobytes()), arrays))
     except (ImportError, AttributeError):
         pass  # it names a class or a field that this version lacks
     except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile):

@@ -27,7 +27,7 @@ def save(path: str | Path, system: System, settings: Settings) -> None:
     if Path(path).suffix.lower() != SUFFIX:
         raise InputError(f"{path}: the name of a saved system must end in {SUFFIX}.")
     arrays: dict[str, Any] = {}
-    outline = {"version": VERSION, "system": _packed(system, arrays), "settings": _packed(settings, arrays)}
+    outline = {"version": VERSION, "system": packed(system, arrays), "settings": packed(settings, arrays)}
     with open(path, "wb") as file:
         np.savez_compressed(file, outline=np.frombuffer(json.dumps(outline).encode(), np.uint8), **arrays)
 
@@ -37,7 +37,7 @@ def read_saved(path: Path) -> tuple[System, Settings]:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
             outline = json.loads(arrays["outline"].tobytes())
             if outline["version"] <= VERSION:
-                return _unpacked(outline["system"], arrays), _unpacked(outline["settings"], arrays)
+                return unpacked(outline["system"], arrays), unpacked(outline["settings"], arrays)
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror or error}). Check the path.") from None
     except (ImportError, AttributeError):
@@ -47,32 +47,32 @@ def read_saved(path: Path) -> tuple[System, Settings]:
     raise InputError(f"{path}: it was saved by a later version of mdlite. Upgrade mdlite.")
 
 
-def _packed(value: Any, arrays: dict[str, Any]) -> Any:
+def packed(value: Any, arrays: dict[str, Any]) -> Any:
     """`value` as JSON. Its arrays go to `arrays`."""
     if isinstance(value, np.ndarray) and value.dtype != object:
         name = f"array{len(arrays)}"
         arrays[name] = value
         return {"array": name}
     if is_dataclass(value) and _is_own(type(value).__module__):
-        members = {item.name: _packed(getattr(value, item.name), arrays) for item in fields(value) if item.init}
+        members = {item.name: packed(getattr(value, item.name), arrays) for item in fields(value) if item.init}
         return {"class": f"{type(value).__module__}:{type(value).__name__}", "items": members}
     if isinstance(value, dict):
-        return {"items": {key: _packed(item, arrays) for key, item in value.items()}}
+        return {"items": {key: packed(item, arrays) for key, item in value.items()}}
     if isinstance(value, tuple | list | range):
-        return [_packed(item, arrays) for item in value]
+        return [packed(item, arrays) for item in value]
     if value is None or isinstance(value, str | int | float | np.generic):
         return value.item() if isinstance(value, np.generic) else value
     raise InputError(f"a {type(value).__name__} cannot be saved. Leave it out, and add it again after loading.")
 
 
-def _unpacked(value: Any, arrays: Any) -> Any:
+def unpacked(value: Any, arrays: Any) -> Any:
     if isinstance(value, list):
-        return tuple(_unpacked(item, arrays) for item in value)
+        return tuple(unpacked(item, arrays) for item in value)
     if not isinstance(value, dict):
         return value
     if "array" in value:
         return arrays[value["array"]]
-    items = {key: _unpacked(item, arrays) for key, item in value["items"].items()}
+    items = {key: unpacked(item, arrays) for key, item in value["items"].items()}
     if "class" not in value:
         return items
     module, name = value["class"].split(":")

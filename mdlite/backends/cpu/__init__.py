@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from mdlite import limits
 from mdlite.backends.bond_order import BondOrderLoops, BondOrderProblem
 from mdlite.backends.cpu import target
 from mdlite.backends.cpu.bond_order_loops import bond_order_loops
@@ -29,7 +30,7 @@ class CpuDevice(Device):
     @classmethod
     def listing(cls) -> list[Listing]:
         name = f"{target.NAME}, {target.LANES} lanes, {target.performance_cores()} cores"
-        return [Listing(name, target.memory(), is_gpu=False)]
+        return [Listing(name, limits.MEMORY, is_gpu=False)]
 
     def loops(self, problem: PairProblem) -> Loops:
         # A list costs twice as much for each pair that it holds. Without one, exclusions take a bit for every pair.

@@ -39,11 +39,6 @@ def performance_cores() -> int:
     return cores if share == "max" else max(1, min(cores, int(share) // int(period)))
 
 
-def memory() -> int:
-    """Bytes, or 0 where the system does not say."""
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 0
-
-
 def _listed_cpus(path: Path) -> set[int]:
     """Read a list such as 0-3,8."""
     spans = [span.split("-") for span in path.read_text().strip().split(",") if span] if path.exists() else []
