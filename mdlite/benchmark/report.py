@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from mdlite import __version__
+from mdlite import __version__, limits
 from mdlite.backends.cpu import target
 from mdlite.benchmark import comparison, curves
 from mdlite.benchmark.measurement import COULOMB_NAMES, Case, Measurement
@@ -23,7 +23,7 @@ FORMAT, FORMAT_VERSION = "mdlite bench", 1
 
 def this_machine() -> dict[str, dict[str, str]]:
     """A GPU is described by each measurement on it."""
-    cores, memory = target.performance_cores(), target.memory() / 2**30
+    cores, memory = target.performance_cores(), limits.MEMORY / 2**30
     hardware = {
         "processor": target.NAME,
         "lanes": str(target.LANES),

@@ -41,7 +41,7 @@ def test_barriers_and_host_calls_are_counted_apart():
     (transform,) = (kernel for kernel in profile.kernels if kernel.on_host)
     assert transform.launches_per_step == 1
     assert 0 < transform.share <= profile.host_share
-    assert kernels["pairs.forces"].barrier_microseconds_per_step > 0
+    assert kernels["mesh.gather"].barrier_microseconds_per_step > 0
 
 
 @pytest.mark.slow
