@@ -170,6 +170,7 @@ class Device(ABC):
     list_costs: ListCosts
     small_system = 256  # atoms; up to here, a system without a mesh needs no pair list
     only_small_systems = False  # and none with a mesh
+    gathers_torsions = False  # whether fewer and longer items suit it
     description: str  # for the log
 
     @classmethod

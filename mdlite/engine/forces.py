@@ -60,7 +60,7 @@ class ForcePlan:
 
         coulomb, charges = short_range(settings), scaled_charges(system, settings)
         self._pairs = PairPlan(system, settings, coulomb, soft_core)
-        self._terms = TermPlan(system, settings, state, self.forces, soft_core)
+        self._terms = TermPlan(system, settings, state, self.forces, soft_core, device.gathers_torsions)
         self._tersoff = TersoffPlan(system, settings, state, self.forces, device) if len(system.tersoff) else None
         self.has_pairs = not self._tersoff or bool(charges.any() or system.c6.any() or system.c12.any())
         self._sites = SitePlan(system, state, self.forces)

@@ -1,6 +1,7 @@
 """One replica as the host sees it: its share of a device's memory, and the policy of its pair list."""
 
 import logging
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple
@@ -117,8 +118,8 @@ class Replica:
         log.debug("Pair list%s: %s", f" of {self.name}" * bool(self.name), self.policy)
 
     def has_cooled(self) -> bool:
-        floor = max(self._bath_temperature, LOWEST_TEMPERATURE)
-        return floor < 0.75 * self.policy.temperature and self.temperature() < 0.75 * self.policy.temperature
+        floor, cool = max(self._bath_temperature, LOWEST_TEMPERATURE), 0.75 * self.policy.temperature
+        return math.isfinite(self.policy.prune_radius) and floor < cool and self.temperature() < cool
 
     def has_condensed(self) -> bool:
         return self._current_density() > 1.2 * self.policy.density

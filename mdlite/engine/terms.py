@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mdlite.engine.fans import gather_fans
 from mdlite.engine.state import State
 from mdlite.engine.sums import Tally
 from mdlite.errors import InputError
@@ -36,33 +37,46 @@ class _Kind:
     """All instances of one term, on the device."""
 
     def __init__(
-        self, name: str, term: Term, listed: Interactions, system: System, state: State, forces: Accumulator
+        self,
+        name: str,
+        term: Term,
+        listed: Interactions,
+        links: list[tuple[int, int]] | None,
+        system: System,
+        state: State,
+        forces: Accumulator,
     ) -> None:
+        """`links` are the places of the atoms that each separation joins; by default they form a chain."""
+        self._links = links or list(pairwise(range(listed.atoms.shape[1])))
         self._name, self.term, self._state, self._forces = name, term, state, forces
         listed, self._start_box = _spread_out(listed), system.box
         self._count, self._atoms = len(listed), Table(f"{name}_atoms", listed.atoms)
         self._parameters = Table(f"{name}_parameters", listed.parameters.astype(float))
-        self._far_reaching = reaches_far(system, listed.atoms)
+        self._far_reaching = any(reaches_far(system, listed.atoms[:, link]) for link in self._links)
         self._shared: dict[str, Any] = {}
         if self.term.lookup:
             table = self.term.lookup(system)
             self._shared = {"table": Array.of(f"{name}_table", table), "shape": table.shape}
 
     def map(self, tally: Tally | None) -> Map:
-        add = self._add_single if self._atoms.shape[0] == 1 else self._add_chain
+        add = self._add_single if self._atoms.shape[0] == 1 else self._add_linked
         return for_each(self._name, self._count, lambda _: add(tally))
 
-    def _add_chain(self, tally: Tally | None) -> None:
+    def _add_linked(self, tally: Tally | None) -> None:
         atoms, box = self._atoms.line(), self._state.box().like(self._start_box)
+        positions = [self._state.position(atom) for atom in atoms]
         separations = [
             box.separation(start, end) if self.term.stiff else box.minimum_image(end.rounded - start.rounded)
-            for start, end in pairwise(map(self._state.position, atoms))
+            for start, end in ((positions[start], positions[end]) for start, end in self._links)
         ]
         if self._far_reaching:
             separations = [shortest_image(separation, box) for separation in separations]
         slopes = self._slopes(separations, self._parameters.line(), tally)
-        for atom, (before, after) in zip(atoms, pairwise([Vector(), *slopes, Vector()])):
-            self._forces.add(atom, after - before)
+        forces = [Vector()] * len(atoms)
+        for (start, end), slope in zip(self._links, slopes):
+            forces[start], forces[end] = forces[start] + slope, forces[end] - slope
+        for atom, force in zip(atoms, forces):
+            self._forces.add(atom, force)
         if tally:
             tally.add_virial(separations, [-slope for slope in slopes])
 
@@ -99,7 +113,7 @@ class _UserKind(_Kind):
                 f"the term {user.name} names atoms that this system lacks. Add it after all other changes."
             )
         term = Term(partial(user_energy, user), (user.name,), stiff=True)
-        super().__init__("user_term", term, user.listed, system, state, forces)
+        super().__init__("user_term", term, user.listed, None, system, state, forces)
         self._far_reaching |= user.kind == "pair" and bool(np.tril(system.box, -1).any())  # they may drift apart
 
     def _add_single(self, tally: Tally | None) -> None:
@@ -120,19 +134,21 @@ def prepared_instances(name: str, system: System, settings: Settings) -> Interac
 
 
 class TermPlan:
-    def __init__(self, system: System, settings: Settings, state: State, forces: Accumulator, soft_core: bool) -> None:
+    def __init__(
+        self, system: System, settings: Settings, state: State, forces: Accumulator, soft_core: bool, fans: bool
+    ) -> None:
         for name in system.terms.keys() - TERMS.keys():
             raise InputError(f"there is no term {name!r}. Use one of {', '.join(TERMS)}, or register it.")
         if soft_core:
             renamed = {"soft_pair" if name == "pair" else name: listed for name, listed in system.terms.items()}
             system = replace(system, terms=renamed)
-        self._kinds = [
-            _Kind(name, term, prepared_instances(name, system, settings), system, state, forces)
-            for name, term in TERMS.items()
-            if system.terms.get(name)
-        ]
+        instances = {name: prepared_instances(name, system, settings) for name in TERMS if system.terms.get(name)}
+        self.energy_names = [energy for name in instances for energy in TERMS[name].energy_names]
+        self.energy_names += [user.name for user in system.user_terms]
+        gathered = gather_fans(instances, system) if fans else []
+        apart = [(name, TERMS[name], listed, None) for name, listed in instances.items() if listed]
+        self._kinds = [_Kind(*kind, system, state, forces) for kind in (*apart, *gathered)]
         self._kinds += [_UserKind(user, system, state, forces) for user in system.user_terms]
-        self.energy_names = [name for kind in self._kinds for name in kind.term.energy_names]
 
     def launches(self, tally: Tally | None) -> list[Launch]:
         return together("terms", [kind.map(tally) for kind in self._kinds])

@@ -35,8 +35,9 @@ def gradient(function: Callable[..., Number], *point: Number) -> tuple[Value, Se
     # Fresh variables keep sums and products in `function` from fusing with those that made `point`.
     variables = [Value("identity", "float", (constant(number),)) for number in point]
     output = constant(function(*variables))
-    slopes = {output: constant(1)}
-    for value in reversed(ancestry([output])):
+    first_of = _first_equals(ancestry([output]))
+    slopes = {first_of[output]: constant(1)}
+    for value in reversed(first_of):
         if value not in slopes or value in variables:
             continue
         if value.operation == "identity":
@@ -47,5 +48,15 @@ def gradient(function: Callable[..., Number], *point: Number) -> tuple[Value, Se
             continue  # loads, rounding and the like are flat
         for operand, slope in zip(value.operands, operand_slopes):
             if operand.kind == "float":
-                slopes[operand] = slopes.get(operand, 0) + slope
+                slopes[first_of[operand]] = slopes.get(first_of[operand], 0) + slope
     return output, [slopes.get(variable, constant(0)) for variable in variables]
+
+
+def _first_equals(values: list[Value]) -> dict[Value, Value]:
+    """For each value, the first that is computed in the same way, so that repeated work is differentiated once."""
+    first_of: dict[Value, Value] = {}
+    known: dict[object, Value] = {}
+    for value in values:
+        recipe = value.operation, value.kind, tuple(map(first_of.get, value.operands)), value.detail
+        first_of[value] = known.setdefault(recipe, value) if value.operation in (*_RULES, "constant") else value
+    return first_of

@@ -25,8 +25,12 @@ class Unwrapper:
         self._roots = ancestors
 
     def __call__(self, positions: np.ndarray, box: np.ndarray) -> np.ndarray:
-        fractions = positions @ np.linalg.pinv(box)  # zeros in vacuum
+        if not box.any():
+            return positions
+        fractions = positions @ np.linalg.inv(box)
         images = np.rint(fractions - fractions.take(self._parents, axis=0))
+        if not images.any():
+            return positions
         for ancestors in self._ancestors:
             images += images.take(ancestors, axis=0)
         first, second = self._ring_closures.T

@@ -3,6 +3,7 @@
 import errno
 import os
 import resource
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -156,17 +157,21 @@ def test_a_full_disk_is_named_and_leaves_a_run_that_resumes(alone, prefix, suffi
     assert outputs(prefix) == alone
 
 
-def test_no_room_for_chemfiles_is_an_ordinary_error(tmp_path):
+def test_no_room_for_chemfiles_is_an_ordinary_error(tmp_path, monkeypatch):
     writer, limits = XtcWriter(tmp_path / "a.xtc"), resource.getrlimit(resource.RLIMIT_FSIZE)
-    writer.write(0, 0.0, TOY[0].positions, TOY[0].box)
     resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
     try:
-        with pytest.raises(OSError, match="TMPDIR") as error:
-            writer.write(1, 0.0, TOY[0].positions, TOY[0].box)
+        with pytest.raises(OSError, match="TMPDIR"):
+            writer.write(0, 0.0, TOY[0].positions, TOY[0].box)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-        writer.close()
-    assert error.value.errno == errno.EFBIG
+    writer.write(0, 0.0, TOY[0].positions, TOY[0].box)
+    nearly_full = shutil.disk_usage(tmp_path)._replace(free=1000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: nearly_full)
+    with pytest.raises(OSError, match="TMPDIR") as error:
+        writer.write(1, 0.0, TOY[0].positions, TOY[0].box)
+    writer.close()
+    assert error.value.errno == errno.ENOSPC
 
 
 def test_a_lost_device_is_asked_for_nothing_more(alone, tmp_path, monkeypatch):

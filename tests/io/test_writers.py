@@ -49,6 +49,18 @@ def test_xtc_frames_can_be_read_before_closing(tmp_path, atoms, precision):
     assert frames[1].x == pytest.approx(positions[1], abs=0.6 / precision)
 
 
+@pytest.mark.parametrize("atoms", [9, 10, 11, 5000])
+def test_xtc_frames_stay_whole_from_one_scratch_file_to_the_next(tmp_path, monkeypatch, atoms):
+    monkeypatch.setattr("mdlite.io.xtc.SCRATCH_BYTES", 20 * atoms)
+    positions = np.random.default_rng(atoms).uniform(0, 5, (12, atoms, 3))
+    writer = XtcWriter(tmp_path / "a.xtc")
+    for step, frame in enumerate(positions):
+        writer.write(step, step, frame, BOX)
+    writer.close()
+    with XTCFile(str(tmp_path / "a.xtc")) as file:
+        np.testing.assert_allclose([frame.x for frame in file], positions, 0, 6e-4)
+
+
 def test_trr_holds_what_it_is_given(tmp_path):
     positions, velocities, forces = np.random.default_rng(3).normal(size=(3, 5, 3)).astype(np.float32)
     writer = TrrWriter(tmp_path / "a.trr")

@@ -19,6 +19,7 @@ ATOMS_PER_THREAD = 50  # with fewer, the barriers cost more than another thread 
 class CpuDevice(Device):
     backend = "cpu"
     list_costs = ListCosts(search=1.5, prune=0.3, reach=1.0)
+    gathers_torsions = True
 
     def __init__(self, request: Request) -> None:
         if request.device:

@@ -27,7 +27,7 @@ def _as_fourier_series(listed: Interactions) -> Interactions:
     return Interactions(atoms, np.column_stack([constant, series[:, 1:].reshape(len(atoms), -1)]))
 
 
-@term("Proper Dih.", prepare=_as_fourier_series)
+@term("Proper Dih.", prepare=_as_fourier_series, torsion=True)
 def periodic_dihedral(first: Vector, axis: Vector, last: Vector, constant: Number, *series: Number) -> Number:
     """c + sum of a_n cos(n phi) + b_n sin(n phi), by Clenshaw's recurrence, which needs no trigonometric function."""
     cosine, sine = dihedral_cosine_and_sine(first, axis, last)
@@ -50,13 +50,13 @@ def harmonic_improper(first: Vector, axis: Vector, last: Vector, rest: Number, k
     return k / 2 * (twist - math.tau * nearest(twist / math.tau)) ** 2
 
 
-@term("Ryckaert-Bell.")
+@term("Ryckaert-Bell.", torsion=True)
 def ryckaert_bellemans(first: Vector, axis: Vector, last: Vector, *coefficients: Number) -> Number:
     """The sum of c_n cos(phi - pi)^n."""
     return polynomial(-dihedral_cosine_and_sine(first, axis, last)[0], coefficients)
 
 
-@term("Fourier Dih.")
+@term("Fourier Dih.", torsion=True)
 def fourier_dihedral(first: Vector, axis: Vector, last: Vector, *coefficients: Number) -> Number:
     """The reader has converted the coefficients."""
     return ryckaert_bellemans(first, axis, last, *coefficients)

@@ -21,19 +21,21 @@ def bond_cosine(first: Vector, second: Vector) -> Number:
 
 def dihedral_angle(first: Vector, axis: Vector, last: Vector) -> Number:
     """-pi to pi, with 0 for cis (IUPAC)."""
-    x, y = _dihedral_direction(first, axis, last)
-    return atan2(y, x)
+    cosine, sine = dihedral_cosine_and_sine(first, axis, last)
+    return atan2(sine, cosine)
 
 
 def dihedral_cosine_and_sine(first: Vector, axis: Vector, last: Vector) -> tuple[Number, Number]:
-    x, y = _dihedral_direction(first, axis, last)
-    scale = 1 / sqrt(x * x + y * y)
-    return x * scale, y * scale
+    """Nearly all the work concerns one end alone, so dihedrals about the same axis share it."""
+    near, near_scale, near_straight = _normal(first, axis)
+    far, far_scale, far_straight = _normal(last, axis)
+    cosine = -(near * near_scale).dot(far * far_scale)
+    sine = -(first * (length(axis) * near_scale)).dot(far * far_scale)
+    return select(near_straight | far_straight, 1.0, cosine), select(near_straight | far_straight, 0.0, sine)
 
 
-def _dihedral_direction(first: Vector, axis: Vector, last: Vector) -> tuple[Number, Number]:
-    """The cosine and the sine, times a common positive factor."""
-    normal, squared = axis.cross(last), axis.dot(axis)
-    x, y = first.cross(axis).dot(normal), length(axis) * first.dot(normal)
-    undefined = x * x + y * y <= (COLLINEAR * squared * squared) ** 2
-    return select(undefined, 1.0, x), select(undefined, 0.0, y)
+def _normal(arm: Vector, axis: Vector) -> tuple[Vector, Number, Number]:
+    """Of their plane; its inverse length; and whether they are too nearly collinear to have one."""
+    normal = arm.cross(axis)
+    straight = normal.dot(normal) <= (COLLINEAR * axis.dot(axis)) ** 2
+    return normal, 1 / sqrt(select(straight, 1.0, normal.dot(normal))), straight

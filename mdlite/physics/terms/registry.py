@@ -19,6 +19,7 @@ class Term:
     stiff: bool
     prepare: Callable[[Interactions], Interactions] = lambda listed: listed
     lookup: Callable[[System], np.ndarray] | None = None
+    torsion: bool = False
 
 
 TERMS: dict[str, Term] = {}
@@ -29,6 +30,7 @@ def term(
     stiff: bool = False,
     prepare: Callable[[Interactions], Interactions] = lambda listed: listed,
     lookup: Callable[[System], np.ndarray] | None = None,
+    torsion: bool = False,
 ) -> Callable[[Formula], Formula]:
     """Register `formula(*separations, *parameters)`, which returns kJ/mol: a tuple, if there are several names.
 
@@ -38,10 +40,11 @@ def term(
     stiff: take the separations from both halves of the positions, at twice the loads.
     prepare: rewrites the instances once, on the host, into what the formula takes.
     lookup: makes an array that all instances share. The formula gets it flattened, as `table`, and its `shape`.
+    torsion: its four atoms may be read from either end, and it vanishes when its prepared parameters are all 0.
     """
 
     def register(formula: Formula) -> Formula:
-        TERMS[formula.__name__] = Term(formula, energy_names, stiff, prepare, lookup)
+        TERMS[formula.__name__] = Term(formula, energy_names, stiff, prepare, lookup, torsion)
         return formula
 
     return register

@@ -11,7 +11,7 @@ def uff_angle(first: Vector, second: Vector, *coefficients: Number) -> Number:
     return polynomial(bond_cosine(first, second), coefficients)
 
 
-@term("UFF Torsion")
+@term("UFF Torsion", torsion=True)
 def uff_torsion(
     first: Vector, axis: Vector, last: Vector, twofold: Number, threefold: Number, sixfold: Number
 ) -> Number:
