@@ -14,7 +14,7 @@ from mdlite.backends.cpu.vectors import DOUBLE, INT, LONG, ROW
 from mdlite.formula.program import Instruction, Program
 
 KERNEL_TYPE = ir.FunctionType(ir.VoidType(), [LONG.as_pointer(), LONG, LONG])  # arguments, thread, threads
-CHUNK = 64 // LANES  # vectors that go through the stages together
+SCRATCH_BYTES, LONGEST_CHUNK = 16384, 8  # vectors go through the stages in chunks that fit the nearest cache
 
 
 def map_module(program: Program, symbol: str) -> str:
@@ -33,8 +33,9 @@ class _MapLowering(Lowering):
             ir.IRBuilder(function.append_basic_block()), program, LANES if program.inputs else 1, arguments
         )
         self.stages = stages(program, self.varying)
-        self.handed_on = handed_on(program, self.stages)
-        self.scratch: dict[int, ir.Value] = {}  # a chunk's values of each instruction that is handed on
+        self.places = {number: place for place, number in enumerate(sorted(handed_on(program, self.stages)))}
+        self.chunk = max(1, min(LONGEST_CHUNK, SCRATCH_BYTES // (4 * self.lanes * len(self.places) + 1)))
+        self.scratch = self.builder.alloca(ir.ArrayType(self.vector_type("int"), len(self.places)), self.chunk)
         self.partial_sums: dict[tuple[int, int], ir.Value] = {}  # by buffer instruction and slot
 
     def emit_kernel(self) -> None:
@@ -53,9 +54,9 @@ class _MapLowering(Lowering):
             if number not in self.varying and instruction.kind != "effect":
                 self.emit(number)
         uniform, last_item = self.values, self._spread(builder.sub(items, LONG(1)))
-        with self._count(first, end, CHUNK) as chunk:
+        with self._count(first, end, self.chunk) as chunk:
             left = builder.sub(end, chunk)
-            size = builder.select(builder.icmp_signed("<", left, LONG(CHUNK)), left, LONG(CHUNK))
+            size = builder.select(builder.icmp_signed("<", left, LONG(self.chunk)), left, LONG(self.chunk))
             for stage in self.stages:
                 with self._count(LONG(0), size) as self.block:
                     self.first_item = builder.mul(builder.add(chunk, self.block), LONG(lanes))
@@ -74,12 +75,12 @@ class _MapLowering(Lowering):
             for operand in instruction.operands:
                 self._recall(operand)
             self.emit(number)
-            if number in self.handed_on:
-                value = self.values[number]
-                value = self.builder.sext(value, self.vector_type("int")) if instruction.kind == "bool" else value
-                with self.builder.goto_entry_block():
-                    self.scratch[number] = self.builder.alloca(value.type, CHUNK)
-                self.builder.store(value, self.builder.gep(self.scratch[number], [self.block]))
+            if number in self.places:
+                convert = self.builder.sext if instruction.kind == "bool" else self.builder.bitcast
+                self.builder.store(convert(self.values[number], self.vector_type("int")), self._place(number))
+
+    def _place(self, number: int) -> ir.Value:
+        return self.builder.gep(self.scratch, [self.block, LONG(self.places[number])])
 
     def _recall(self, number: int) -> None:
         if number in self.values:
@@ -89,9 +90,11 @@ class _MapLowering(Lowering):
             for operand in instruction.operands:
                 self._recall(operand)
             return self.emit(number)
-        value = self.builder.load(self.builder.gep(self.scratch[number], [self.block]))
-        is_mask = instruction.kind == "bool"
-        self.values[number] = self.builder.icmp_signed("<", value, value.type(None)) if is_mask else value
+        bits = self.builder.load(self._place(number))
+        if instruction.kind == "bool":
+            self.values[number] = self.builder.icmp_signed("<", bits, bits.type(None))
+        else:
+            self.values[number] = self.builder.bitcast(bits, self.vector_type(instruction.kind))
 
     def _spread(self, number: ir.Value) -> ir.Value:
         return vectors.splat(self.builder, self.builder.trunc(number, INT), self.lanes)

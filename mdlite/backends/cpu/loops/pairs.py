@@ -32,6 +32,7 @@ from mdlite.backends.cpu.simd import (
     store,
     subtract_blocks,
     total,
+    totals,
 )
 from mdlite.backends.cpu.target import LANES
 from mdlite.backends.interface import COULOMB_SLOT, LENNARD_JONES_SLOT
@@ -99,27 +100,41 @@ def _interact(
 
 
 @inlined
+def _four(pointer: Floats, pitch: int) -> tuple[Vec, Vec, Vec, Vec]:
+    return (
+        load(pointer, 0, LANES),
+        load(pointer, pitch, LANES),
+        load(pointer, 2 * pitch, LANES),
+        load(pointer, 3 * pitch, LANES),
+    )
+
+
+@inlined
 def _push(
     clusters: Floats, layer: Floats, own: Floats, entries: Ints, stride: int, groups: int, scratch: Floats
 ) -> None:
-    for group in range(groups):
-        others = listed(entries, group * GROUP * stride, stride)
-        other, sum_x = _neighbours(clusters, others), splat(-0.0, LANES)  # adding to -0 is free
-        sum_y = sum_z = sum_x
+    """An axis at a time, so that the four atoms' sums stay in registers."""
+    for axis in range(3):
+        force = advance(own, FORCE + axis * LANES)
+        ours, sums = _four(advance(own, axis * LANES), ATOM), _four(force, ATOM)
+        for group in range(groups):
+            others = listed(entries, group * GROUP * stride, stride)
+            theirs, scales = (
+                load_blocks(clusters, others, 4 * axis),
+                _four(advance(scratch, group * SCRATCH_PITCH), LANES),
+            )
+            a, b, c, d = ours[0] - theirs, ours[1] - theirs, ours[2] - theirs, ours[3] - theirs
+            sums = (
+                fma(scales[0], a, sums[0]),
+                fma(scales[1], b, sums[1]),
+                fma(scales[2], c, sums[2]),
+                fma(scales[3], d, sums[3]),
+            )
+            subtract_blocks(
+                layer, others, 4 * axis, fma(scales[0], a, scales[1] * b) + fma(scales[2], c, scales[3] * d)
+            )
         for place in range(4):
-            dx, dy, dz = _separation(own, place, other)
-            scale, force = (
-                load(scratch, group * SCRATCH_PITCH + place * LANES, LANES),
-                advance(own, ATOM * place + FORCE),
-            )
-            x, y, z = scale * dx, scale * dy, scale * dz
-            store(
-                force, 0, (load(force, 0, LANES) + x, load(force, LANES, LANES) + y, load(force, 2 * LANES, LANES) + z)
-            )
-            sum_x, sum_y, sum_z = sum_x + x, sum_y + y, sum_z + z
-        subtract_blocks(layer, others, 0, sum_x)
-        subtract_blocks(layer, others, 4, sum_y)
-        subtract_blocks(layer, others, 8, sum_z)
+            store(force, place * ATOM, sums[place])
 
 
 @inlined
@@ -153,12 +168,8 @@ def _add_virial(sums: Doubles, x: float, y: float, z: float, fx: float, fy: floa
 
 @inlined
 def _net_force(own: Floats, axis: int) -> float:
-    force = advance(own, FORCE + axis * LANES)
-    halves = (
-        load(force, 0, LANES) + load(force, ATOM, LANES),
-        load(force, 2 * ATOM, LANES) + load(force, 3 * ATOM, LANES),
-    )
-    return np.float64(total(halves[0] + halves[1]))
+    a, b, c, d = _four(advance(own, FORCE + axis * LANES), ATOM)
+    return np.float64(total((a + b) + (c + d)))
 
 
 @compiled
@@ -204,9 +215,9 @@ def forces(
                 before_x, before_y, before_z = net_x, net_y, net_z
                 net_x, net_y, net_z = _net_force(own, 0), _net_force(own, 1), _net_force(own, 2)
                 _add_virial(sums, moved[0], moved[1], moved[2], net_x - before_x, net_y - before_y, net_z - before_z)
-        for place in range(4):
-            for axis in range(3):
-                layer[cluster + 4 * axis + place] += total(load(own, ATOM * place + FORCE + axis * LANES, LANES))
+        for axis in range(3):
+            at = cluster + 4 * axis
+            store(layer, at, load(layer, at, 4) + totals(_four(advance(own, FORCE + axis * LANES), ATOM)))
         if with_energies:
             sums[COULOMB_SLOT] += total(energies[0])
             sums[LENNARD_JONES_SLOT] += total(energies[1])
