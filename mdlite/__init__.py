@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from mdlite.ensemble.interface import Ensemble as Ensemble
     from mdlite.errors import InputError as InputError
     from mdlite.errors import SimulationError as SimulationError
-    from mdlite.io import load as load
+    from mdlite.loading import load as load
     from mdlite.minimization import minimize as minimize
     from mdlite.physics.terms.user import with_term as with_term
     from mdlite.settings import Bath as Bath
@@ -32,7 +32,7 @@ _HOMES = {
     "SimulationError": "errors",
     "System": "system",
     "evaluate": "simulation",
-    "load": "io",
+    "load": "loading",
     "minimize": "minimization",
     "with_term": "physics.terms.user",
 }

@@ -44,7 +44,7 @@ def gather_fans(instances: dict[str, Interactions], system: System) -> list[Fans
                 pair_slots = _pair_slots(instances["pair"].atoms, atoms, width, system)
                 names, columns = [name, "pair"], [*columns, _taken(instances, "pair", pair_slots)]
             formula = partial(_energies, width, [(TERMS[each], own.shape[2]) for each, own in zip(names, columns)])
-            term = Term(formula, sum((TERMS[each].energy_names for each in names), ()), stiff=False)
+            term = Term(formula, sum((TERMS[each].energy_names for each in names), ()), stiff=False, torsion=True)
             listed = Interactions(atoms, np.concatenate(columns, axis=2).reshape(len(atoms), -1))
             fans.append(Fans(f"{name}_fans", term, listed, _links(width)))
     return fans

@@ -35,6 +35,8 @@ def _mixing(system: System) -> tuple[np.ndarray, Mixing]:
     """(types, 2) numbers and the cheapest rule that reproduces the system's C6 and C12 from them."""
     six_c6, twelve_c12 = wanted = 6 * system.c6, 12 * system.c12
     own_6, own_12, interacts = six_c6.diagonal(), twelve_c12.diagonal(), (six_c6 != 0).any(1) | (twelve_c12 != 0).any(1)
+    if len(interacts) == 1 and interacts.all():
+        return np.ones((1, 2)), lambda *_: (parameter(six_c6.item()), parameter(twelve_c12.item()))
     with np.errstate(all="ignore"):
         rules: dict[Mixing, tuple[np.ndarray, np.ndarray]] = {
             _geometric: (np.sqrt(own_6), np.sqrt(own_12)),

@@ -52,6 +52,7 @@ class _Kind:
         listed, self._start_box = _spread_out(listed), system.box
         self._count, self._atoms = len(listed), Table(f"{name}_atoms", listed.atoms)
         self._parameters = Table(f"{name}_parameters", listed.parameters.astype(float))
+        self._unused = (term.torsion & ~listed.parameters.any(axis=0)).tolist()  # such as all sines; they need no code
         self._far_reaching = any(reaches_far(system, listed.atoms[:, link]) for link in self._links)
         self._shared: dict[str, Any] = {}
         if self.term.lookup:
@@ -71,7 +72,8 @@ class _Kind:
         ]
         if self._far_reaching:
             separations = [shortest_image(separation, box) for separation in separations]
-        slopes = self._slopes(separations, self._parameters.line(), tally)
+        parameters = [0.0 if unused else given for unused, given in zip(self._unused, self._parameters.line())]
+        slopes = self._slopes(separations, parameters, tally)
         forces = [Vector()] * len(atoms)
         for (start, end), slope in zip(self._links, slopes):
             forces[start], forces[end] = forces[start] + slope, forces[end] - slope
@@ -92,7 +94,7 @@ class _Kind:
             for slot, product in enumerate((displacement + offset).times(force)):
                 tally.add(slot, product)
 
-    def _slopes(self, separations: list[Vector], parameters: list[Value], tally: Tally | None) -> list[Vector]:
+    def _slopes(self, separations: list[Vector], parameters: list[Number], tally: Tally | None) -> list[Vector]:
         """The energy's gradient with respect to each separation. The energy itself goes to the tally."""
 
         def energy(*components: Value) -> Number:

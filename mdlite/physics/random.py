@@ -47,9 +47,14 @@ class Stream:
         return self._normals.pop()
 
     def chi_squared(self, degrees: float) -> Number:
-        """By Marsaglia and Tsang's rejection method, with enough tries that fewer than 1 in 10^6 draws fail all."""
+        """A few whole degrees are summed: -2 log(uniform) has two. Others take Marsaglia and Tsang's rejection method,
+        with enough tries that fewer than 1 in 10^6 draws fail all.
+        """
         if degrees <= 0:
             return 0.0
+        if degrees in range(2, 11):  # a product of five uniforms still fits a float
+            odd = self.normal() ** 2 if degrees % 2 else 0.0
+            return odd - 2 * log(math.prod(self.uniform() for _ in range(int(degrees) // 2)))
         if degrees < 2:
             return self.chi_squared(degrees + 2) * exp(log(self.uniform()) * parameter(2 / degrees))
         d = degrees / 2 - 1 / 3

@@ -9,7 +9,7 @@ import numpy as np
 
 from mdlite.backends.interface import Device
 from mdlite.engine.evaluator import Evaluation
-from mdlite.io import load
+from mdlite.loading import load
 from mdlite.settings import Settings
 from mdlite.system import System
 

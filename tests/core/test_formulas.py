@@ -90,7 +90,7 @@ def test_philox_gives_the_known_answers_of_random123(backend):
     [
         (Stream.uniform, stats.uniform()),
         (Stream.normal, stats.norm()),
-        *((lambda stream, n=n: stream.chi_squared(n), stats.chi2(n)) for n in (1, 2, 7.5, 101, 5300, 3e6)),
+        *((lambda stream, n=n: stream.chi_squared(n), stats.chi2(n)) for n in (1, 2, 3, 10, 7.5, 101, 5300, 3e6)),
     ],
 )
 def test_random_numbers_follow_their_laws(backend, draw, law):

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from mdlite.io import load
+from mdlite.loading import load
 
 DATA = Path(__file__).parents[1] / "data"
 

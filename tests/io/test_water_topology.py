@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from mdlite.errors import InputError
-from mdlite.io import load
+from mdlite.loading import load
 
 THREE_SITES = ["SOL OW", "SOL HW1", "SOL HW2"]
 FOUR_SITES = [*THREE_SITES, "SOL MW"]

@@ -22,7 +22,8 @@ def _as_fourier_series(listed: Interactions) -> Interactions:
     forwards = np.where(listed.atoms[:, :1] < listed.atoms[:, 3:], listed.atoms, listed.atoms[:, ::-1])
     atoms, item = np.unique(forwards, axis=0, return_inverse=True)
     series, place = np.zeros((len(atoms), int(order.max()) + 1, 2)), (item.ravel(), order.astype(int))
-    np.add.at(series, place, np.stack([k * np.cos(phase), k * np.sin(phase) * np.sign(multiplicity)], axis=1))
+    sines = np.round(np.sin(phase), 14) * np.sign(multiplicity)  # exactly 0 at 180 degrees
+    np.add.at(series, place, np.stack([k * np.cos(phase), k * sines], axis=1))
     constant = series[:, 0, 0] + np.bincount(item.ravel(), k)
     return Interactions(atoms, np.column_stack([constant, series[:, 1:].reshape(len(atoms), -1)]))
 

@@ -1,0 +1,35 @@
+"""Imports point one way, in the order that docs/architecture.md gives."""
+
+import ast
+from pathlib import Path
+
+import mdlite
+
+LAYERS = [
+    "errors limits units cache plugins display jigs settings system",
+    "formula plan physics backends fft engine io nano loading run validation devices",
+    "simulation minimization ensemble ase extending benchmark plot cli",
+]
+ORDER = " ".join(LAYERS).split()
+
+
+def imported(node):
+    """The package's own parts, wherever they are imported, but not for annotations alone."""
+    if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
+        return
+    if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "mdlite":
+        yield from node.module.split(".")[1:2] or (alias.name for alias in node.names if alias.name in ORDER)
+    for child in ast.iter_child_nodes(node):
+        yield from imported(child)
+
+
+def test_no_part_imports_a_later_one():
+    package = Path(mdlite.__file__).parent
+    wrong = [
+        (str(path.relative_to(package)), other)
+        for path in package.rglob("*.py")
+        if not (part := path.relative_to(package).parts[0].removesuffix(".py")).startswith("__")
+        for other in imported(ast.parse(path.read_text("utf-8")))
+        if ORDER.index(other) > ORDER.index(part)
+    ]
+    assert not wrong
