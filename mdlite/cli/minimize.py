@@ -46,8 +46,8 @@ def minimize(
 ) -> None:
     """Minimise the energy, and write PREFIX.gro, .csv and .log. A structure is also saved as PREFIX.mdlite."""
     from mdlite.io.checkpoint import SUFFIX as CHECKPOINT_SUFFIX
-    from mdlite.loading import OTHER_SUFFIXES
     from mdlite.io.saved import SUFFIX, save
+    from mdlite.loading import OTHER_SUFFIXES
     from mdlite.minimization import SUFFIXES
     from mdlite.run.safety import back_up, prefixed, writing
 
