@@ -130,6 +130,7 @@ class Simulation:
                 note = self._resumption(checkpoint) if checkpoint else f"{prefix} has no checkpoint: starting afresh."
                 log.info(note)
                 files.log.write(note)
+            del checkpoint  # as large as the run's own state
             end = None if end is None else max(first, end)
             seconds = produce(
                 self._runner, stepper, files, end, schedule, self._checkpoint, progress or (lambda _: None)

@@ -1,14 +1,18 @@
 """The command line: one command to a file, with argument parsing and printing only."""
 
+import ctypes
 import gc
 import logging
 import os
+import platform
 import sys
 
 import typer
 
 from mdlite.cli import bench, build, check, devices, energy, ensemble, examples, minimize, plot, run
 from mdlite.errors import InputError, SimulationError
+
+M_MMAP_THRESHOLD = -3  # of malloc.h
 
 app = typer.Typer(
     help="Fast molecular dynamics from GROMACS files.",
@@ -37,6 +41,8 @@ class _Messages(logging.Handler):
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on the cores that the run needs
     gc.set_threshold(100_000)  # imports and tracing make many objects that live on, and little garbage
+    if platform.libc_ver()[0] == "glibc":  # it would keep a large system's freed arrays, a tenth of the peak
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 2**22)
     logger = logging.getLogger("mdlite")
     logger.addHandler(_Messages())
     logger.setLevel(logging.INFO)

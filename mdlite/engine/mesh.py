@@ -41,6 +41,7 @@ class MeshPlan:
         waves[:, :3] = np.where(2 * frequencies < shape, frequencies, frequencies - shape)
         waves[:, 3] = math.prod(pme.spline_correction(size, self._order)[k] for size, k in zip(shape, frequencies.T))
         waves[:, 4] = multiplicities
+        del self.convolution.frequencies, self.convolution.multiplicities  # several times the grid's memory
         self._waves, self._count = Table("waves", waves), len(waves)
         self._influence, self._power = Array("influence", self._count), Array("power", self._count)
 

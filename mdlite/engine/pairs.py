@@ -69,7 +69,7 @@ class PairPlan:
         self._settings, self._coulomb, self._softened = settings, coulomb, softened
         self._charged = system.charges.any()
         by_type, self._mix = _mixing(system)
-        self.lennard_jones = by_type[system.atom_types]
+        self.lennard_jones = by_type.astype(np.float32)[system.atom_types]
 
     def formulas(self, with_energies: bool) -> PairFormulas:
         full, coulomb_only = (

@@ -52,7 +52,8 @@ class _Kind:
         listed, self._start_box = _spread_out(listed), system.box
         self._count, self._atoms = len(listed), Table(f"{name}_atoms", listed.atoms)
         self._parameters = Table(f"{name}_parameters", listed.parameters.astype(float))
-        self._unused = (term.torsion & ~listed.parameters.any(axis=0)).tolist()  # such as all sines; they need no code
+        # Parameters that are always 0, as a torsion's sines mostly are, need no code.
+        self._unused = [term.torsion and not column.any() for column in listed.parameters.T]
         self._far_reaching = any(reaches_far(system, listed.atoms[:, link]) for link in self._links)
         self._shared: dict[str, Any] = {}
         if self.term.lookup:

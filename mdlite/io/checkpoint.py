@@ -54,27 +54,27 @@ class Checkpoint:
 
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     arrays: dict[str, Any] = {}
-    outline, content = packed(vars(checkpoint), arrays), io.BytesIO()
-    np.savez(content, outline=np.frombuffer(json.dumps(outline).encode(), np.uint8), **arrays)
-    with path.open("wb") as file:
-        file.write(HEADER.pack(SIGNATURE, VERSION, _digest(VERSION, content.getbuffer())))
-        file.write(content.getbuffer())
+    outline = np.frombuffer(json.dumps(packed(vars(checkpoint), arrays)).encode(), np.uint8)
+    with path.open("w+b") as file:
+        file.seek(HEADER.size)
+        np.savez(file, outline=outline, **arrays)
+        digest = _digest(VERSION, file)
+        file.seek(0)
+        file.write(HEADER.pack(SIGNATURE, VERSION, digest))
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
+    damaged = DamagedCheckpoint(f"{path} is damaged, or is not a checkpoint of mdlite's. Use an earlier one.")
     try:
         with path.open("rb") as file:
             signature, version, digest = HEADER.unpack(file.read(HEADER.size).ljust(HEADER.size))
-            content = file.read() if signature == SIGNATURE else b""
+            if signature != SIGNATURE or digest != _digest(version, file):
+                raise damaged
+            if version <= VERSION:
+                with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+                    return Checkpoint(**unpacked(json.loads(arrays["outline"].tobytes()), arrays))
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
-    damaged = DamagedCheckpoint(f"{path} is damaged, or is not a checkpoint of mdlite's. Use an earlier one.")
-    if digest != _digest(version, content):
-        raise damaged
-    try:
-        if version <= VERSION:
-            with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
-                return Checkpoint(**unpacked(json.loads(arrays["outline"].tobytes()), arrays))
     except (ImportError, AttributeError):
         pass  # it names a class or a field that this version lacks
     except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile):
@@ -82,8 +82,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
     raise InputError(f"{path}: it was written by a later version of mdlite. Upgrade mdlite.")
 
 
-def _digest(version: int, content: bytes | memoryview) -> bytes:
-    """It covers the version, so that damage there is not taken for a later format."""
-    digest = hashlib.sha256(version.to_bytes(4, "little"))
-    digest.update(content)
-    return digest.digest()
+def _digest(version: int, file: io.BufferedIOBase) -> bytes:
+    """Of all after the header. It covers the version, so that damage there is not taken for a later format."""
+    file.seek(HEADER.size)
+    return hashlib.file_digest(file, lambda: hashlib.sha256(version.to_bytes(4, "little"))).digest()

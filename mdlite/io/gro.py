@@ -70,17 +70,15 @@ def write_gro(path: str | Path, system: System) -> None:
     extremes = (f"{value:8.{decimals}f}" for decimals, block in blocks.items() for value in (block.min(), block.max()))
     width = max(map(len, extremes))  # beyond 8 only if a number would not fit
     layout = "%5d%-5.5s%5.5s%5d" + "".join(f"%{width}.{decimals}f" * 3 for decimals in blocks)
-    rows = zip(
-        np.fmod(system.residue_numbers, 100_000).tolist(),
-        system.residue_names.tolist(),
-        system.atom_names.tolist(),
-        (np.arange(1, len(system) + 1) % 100_000).tolist(),
-        *np.hstack(list(blocks.values())).T.tolist(),
-    )
+    numbers = np.fmod(system.residue_numbers, 100_000), np.arange(1, len(system) + 1) % 100_000
+    columns = [numbers[0], system.residue_names, system.atom_names, numbers[1]]
+    columns += [column for block in blocks.values() for column in block.T]
     box = system.box[BOX_ORDER]
     with open(path, "w", encoding="utf-8", newline="\n") as file:
         file.write(f"{' '.join(system.title.splitlines())}\n{len(system):5d}\n")
-        file.writelines(layout % row + "\n" for row in rows)
+        for start in range(0, len(system), 10_000):  # Python's numbers take much memory
+            rows = zip(*(column[start : start + 10_000].tolist() for column in columns))
+            file.writelines(layout % row + "\n" for row in rows)
         file.write("".join(f" {value:9.5f}" for value in (box if box[3:].any() else box[:3])) + "\n")
 
 

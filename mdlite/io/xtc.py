@@ -26,8 +26,7 @@ class XtcWriter:
     def __init__(self, path: str | Path, precision: float = 1000.0, append: bool = False) -> None:
         import chemfiles  # slow, and needed only here
 
-        self._chemfiles, self._frame, self._precision = chemfiles, chemfiles.Frame(), float(precision)
-        self._frame["xtc_precision"] = self._precision
+        self._chemfiles, self._precision = chemfiles, float(precision)
         self._scratch, self._used = ExitStack(), 0
         self._file = Path(path).open("ab" if append else "wb")  # noqa: SIM115
 
@@ -45,15 +44,17 @@ class XtcWriter:
 
     def _pack(self, positions: np.ndarray) -> bytes:
         """One frame with a blank step, time and box. chemfiles pads a file until it is closed, so it gets another."""
-        self._frame.resize(len(positions))
-        self._frame.positions[:] = np.asarray(positions, np.float64) * ANGSTROMS_PER_NM
+        frame = self._chemfiles.Frame()
+        frame.resize(len(positions))
+        np.multiply(positions, ANGSTROMS_PER_NM, frame.positions, dtype=np.float64)
+        frame["xtc_precision"] = self._precision
         try:
             if not self._used or self._used > SCRATCH_BYTES:
                 self._open_scratch()
             # chemfiles writes through a memory map, where a full disk kills the process.
             if shutil.disk_usage(tempfile.gettempdir()).free < SCRATCH_BYTES + 24 * len(positions):
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-            self._trajectory.write(self._frame)
+            self._trajectory.write(frame)
         except (OSError, self._chemfiles.ChemfilesError) as error:
             number, cause = getattr(error, "errno", None), getattr(error, "strerror", error)
             raise OSError(number, f"{cause}, for a scratch file in the folder TMPDIR") from None

@@ -79,6 +79,8 @@ class CpuExecutor(Executor):
         copies = [aligned_zeros(shape, dtype) for _ in range(1 if buffer.shared else self._replicas)]
         for copy in copies if buffer.initial is not None else ():
             copy[...] = buffer.initial
+        if buffer.shared:
+            buffer.initial = copies[0]  # a constant needs its memory only once
         return copies * self._replicas if buffer.shared else copies
 
     def write(self, buffer: Buffer, data: np.ndarray, replica: int = 0) -> None:
