@@ -32,7 +32,7 @@ SYSTEMS = {  # how to write the files, and the steps of a round
     "protein": (workloads.protein, 2_000),
     "diamondoid": (workloads.diamondoid, 50_000),
     "bearing": (bearing, 20_000),
-    "two-atoms": (workloads.two_atoms, 500_000),
+    "two-atoms": (workloads.two_atoms, 2_000_000),
 }
 OPENMM_PLATFORMS = {"cpu": "CPU", "cuda": "CUDA", "opencl": "OpenCL", "metal": "OpenCL"}
 HEADING = "| System | Atoms | Engine | ns/day | µs/step | mdlite / engine | Force error | Drift |\n" + "|---" * 8 + "|"

@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -104,7 +105,9 @@ def test_bad_input_leaves_earlier_results_alone(tmp_path, words, message):
 
 def test_ctrl_c_keeps_what_was_measured(tmp_path):
     words = command("bench", "--atoms", "2,1000000", *BRIEF_OPTIONS)
-    with subprocess.Popen(words, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs inherit "ignore"
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(words, cwd=tmp_path, text=True, preexec_fn=listen, **pipes) as process:
         next(line for line in process.stderr if line.startswith("nitrogen"))
         process.send_signal(signal.SIGINT)
         table, messages = process.communicate()

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import pytest
 import mdlite
 from mdlite import nano
 from mdlite.io.columns import read_columns
+from mdlite.physics.terms import TERMS
 
 from .pages import PAGES, blocks, run_page
 
@@ -65,7 +67,8 @@ CHECKS = {
     ],
 )
 def test_the_examples_run(page, tmp_path, monkeypatch):
-    names = run_page(page, tmp_path, monkeypatch, GIVEN.get(page.name, ""))
+    with mock.patch.dict(TERMS):  # a page may register a term
+        names = run_page(page, tmp_path, monkeypatch, GIVEN.get(page.name, ""))
     if page.name in CHECKS:
         CHECKS[page.name](names)
 

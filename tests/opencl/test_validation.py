@@ -91,7 +91,7 @@ def test_check_fails_a_wrong_device(wrong_compiler, monkeypatch, capsys):
 def test_auto_picks_the_fastest_says_why_and_remembers(forgetful, monkeypatch, times, picked):
     timed, water = [], load_case(FOLDER / "spc_reaction_field")
     monkeypatch.setattr(devices, "SURELY_PARALLEL", 10**6)
-    monkeypatch.setattr(devices, "_time", lambda *given: timed.append(given[2].threads) or times[given[2].threads])
+    monkeypatch.setattr(devices, "time_on", lambda *given: timed.append(given[2].threads) or times[given[2].threads])
     for _ in range(2):
         summary = str(mdlite.Simulation(*water, threads=2))
         assert f"lanes, {picked}; the fastest in a short timing" in summary

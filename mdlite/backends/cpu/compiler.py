@@ -20,7 +20,7 @@ from llvmlite import ir
 
 from mdlite.backends.cpu import target
 from mdlite.backends.cpu.lowering import load_argument
-from mdlite.backends.cpu.maps import KERNEL_TYPE, map_module
+from mdlite.backends.cpu.maps import KERNEL_TYPE, map_lanes, map_module
 from mdlite.backends.cpu.vectors import FLOAT, INT, LONG
 from mdlite.backends.interface import COULOMB_SLOT, LENNARD_JONES_SLOT
 from mdlite.cache import recall, remember
@@ -33,7 +33,8 @@ _addresses: dict[str, int] = {}
 
 def kernel_address(launch: Map | Loop) -> int:
     if isinstance(launch, Map):
-        return function_address(launch.program.digest, lambda symbol: [map_module(launch.program, symbol)])
+        program, lanes = launch.program, map_lanes(launch)
+        return function_address(f"{program.digest} {lanes}", lambda symbol: [map_module(program, lanes, symbol)])
     identity = repr((launch.name, [_describe(given) for given in launch.given.values()], launch.constants))
     return function_address(identity, lambda symbol: _loop_modules(launch, symbol))
 

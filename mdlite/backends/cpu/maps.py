@@ -12,30 +12,36 @@ from mdlite.backends.cpu.stages import REPEATED, handed_on, stages
 from mdlite.backends.cpu.target import LANES
 from mdlite.backends.cpu.vectors import DOUBLE, INT, LONG, ROW
 from mdlite.formula.program import Instruction, Program
+from mdlite.plan import Map
 
 KERNEL_TYPE = ir.FunctionType(ir.VoidType(), [LONG.as_pointer(), LONG, LONG])  # arguments, thread, threads
 SCRATCH_BYTES, LONGEST_CHUNK = 16384, 8  # vectors go through the stages in chunks that fit the nearest cache
 
 
-def map_module(program: Program, symbol: str) -> str:
+def map_lanes(launch: Map) -> int:
+    """Spare lanes cost as much as full ones, so a few items get a short vector."""
+    return 1 if not launch.program.inputs else 4 if launch.items <= 4 else LANES
+
+
+def map_module(program: Program, lanes: int, symbol: str) -> str:
     """LLVM IR for a kernel whose arguments are the program's, then the number of items."""
     function = ir.Function(ir.Module(), KERNEL_TYPE, symbol)
-    _MapLowering(function, program).emit_kernel()
+    _MapLowering(function, program, lanes).emit_kernel()
     return str(function.module)
 
 
 class _MapLowering(Lowering):
     """Lanes past the last item repeat it: their stores are harmless, and their sums are masked."""
 
-    def __init__(self, function: ir.Function, program: Program) -> None:
+    def __init__(self, function: ir.Function, program: Program, lanes: int) -> None:
         arguments, self.thread, self.threads = function.args
-        super().__init__(
-            ir.IRBuilder(function.append_basic_block()), program, LANES if program.inputs else 1, arguments
-        )
+        super().__init__(ir.IRBuilder(function.append_basic_block()), program, lanes, arguments)
         self.stages = stages(program, self.varying)
         self.places = {number: place for place, number in enumerate(sorted(handed_on(program, self.stages)))}
         self.chunk = max(1, min(LONGEST_CHUNK, SCRATCH_BYTES // (4 * self.lanes * len(self.places) + 1)))
-        self.scratch = self.builder.alloca(ir.ArrayType(self.vector_type("int"), len(self.places)), self.chunk)
+        scratch = self.builder.alloca(ir.ArrayType(self.vector_type("int"), len(self.places)), self.chunk)
+        # Empty assembly hides the address, since LLVM takes quadratic time over a local with many uses.
+        self.scratch = self.builder.asm(ir.FunctionType(scratch.type, [scratch.type]), "", "=r,0", [scratch], False)
         self.partial_sums: dict[tuple[int, int], ir.Value] = {}  # by buffer instruction and slot
 
     def emit_kernel(self) -> None:

@@ -85,13 +85,17 @@ def smaller(a: Vec, b: Vec) -> Vec:
     """Lane by lane, in compiled code only; b if either is NaN."""
 
 
+def _smaller(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
 _binary([operator.add, operator.iadd], ir.IRBuilder.fadd)
 _binary([operator.sub, operator.isub], ir.IRBuilder.fsub)
 _binary([operator.mul], ir.IRBuilder.fmul)
 _binary([operator.lt], lambda builder, a, b: builder.fcmp_ordered("<", a, b), compares=True)
 _binary([operator.gt], lambda builder, a, b: builder.fcmp_ordered(">", a, b), compares=True)
 _binary([larger], lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
-_binary([smaller], lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+_binary([smaller], _smaller)
 
 
 @intrinsic
@@ -124,6 +128,11 @@ def select(_: Any, mask: Any, vector: Any, otherwise: Any) -> Intrinsic:
 @intrinsic
 def total(_: Any, vector: Any) -> Intrinsic:
     return types.float32(vector), lambda _, builder, signature, given: vectors.total(builder, given[0])
+
+
+@intrinsic
+def lowest(_: Any, vector: Any) -> Intrinsic:
+    return types.float32(vector), lambda _, builder, signature, given: vectors.fold(builder, _smaller, given[0])
 
 
 @intrinsic

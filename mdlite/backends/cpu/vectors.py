@@ -1,6 +1,6 @@
 """LLVM vector idioms that the formula compiler and the numba loops share. All of it is portable IR."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
 from llvmlite import ir
@@ -41,11 +41,15 @@ def from_lanes(builder: ir.IRBuilder, scalars: Sequence[ir.Value]) -> ir.Value:
     return vector
 
 
-def total(builder: ir.IRBuilder, vector: ir.Value) -> ir.Value:
-    """The sum of the lanes, in a fixed order."""
+def fold(builder: ir.IRBuilder, combine: Callable[..., ir.Value], vector: ir.Value) -> ir.Value:
+    """Reduce the lanes with `combine(builder, a, b)`, in a fixed order."""
     while vector.type.count > 1:
-        vector = builder.fadd(*split(builder, vector, vector.type.count // 2))
+        vector = combine(builder, *split(builder, vector, vector.type.count // 2))
     return builder.extract_element(vector, INT(0))
+
+
+def total(builder: ir.IRBuilder, vector: ir.Value) -> ir.Value:
+    return fold(builder, ir.IRBuilder.fadd, vector)
 
 
 def call(builder: ir.IRBuilder, name: str, *operands: ir.Value, fastmath: tuple[str, ...] = ()) -> ir.Value:

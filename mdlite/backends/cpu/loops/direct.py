@@ -22,6 +22,7 @@ from mdlite.backends.cpu.simd import (
     larger,
     load,
     load_transposed,
+    lowest,
     smaller,
     splat,
     stack_floats,
@@ -67,11 +68,8 @@ def _is_isolated(blocks: Floats, count: int, box: Floats, cutoff: float) -> bool
         for block in range(count):
             coordinates = load(blocks, block * BLOCK + X + axis * LANES, LANES)
             low, high = smaller(low, coordinates), larger(high, coordinates)
-        lanes = stack_floats(LANES)
-        store(lanes, 0, low)
-        for lane in range(LANES):
-            if box[5 * axis] > 0 and to_bits(high - lanes[lane] > box[5 * axis] - cutoff):
-                return False
+        if box[5 * axis] > 0 and to_bits(high - lowest(low) > box[5 * axis] - cutoff):
+            return False
     return True
 
 
