@@ -14,6 +14,7 @@ class Convolution(ABC):
     """Transforms a grid, multiplies its spectrum, and transforms it back. Neither transform is normalised.
 
     The provider lays the spectrum out as it likes, and says how in `frequencies` and `multiplicities`.
+    Both are large, so the engine deletes them before it asks for the launches.
     """
 
     description: str  # for the log

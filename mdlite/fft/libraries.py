@@ -40,7 +40,7 @@ class LibraryConvolution(Convolution):
             if power:
                 power[index] = real * real + imaginary * imaginary
 
-        return [self._forward, for_each("filter", len(self.frequencies), multiply), self._backward]
+        return [self._forward, for_each("filter", influence.shape[0], multiply), self._backward]
 
     def _prepare(self, forward: bool, executor: Any, replica: int) -> Callable[[], object]:
         size_x, size_y, size_z = self.grid.shape

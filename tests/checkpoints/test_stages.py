@@ -82,3 +82,15 @@ def test_a_stage_that_may_change_the_topology_needs_it(tmp_path):
     free = mdlite.load(path, top=top, mdp=PEPTIDE / "md.mdp")[0]
     assert "position_restraint" in system.terms and "position_restraint" not in free.terms
     assert np.array_equal([free.positions, free.velocities], [moved.positions, moved.velocities])
+
+
+def test_a_stage_in_vacuum_takes_another_topology(tmp_path):
+    case, mdp, path = ROOT / "tests/data/cases/diamondoid_vacuum", tmp_path / "vacuum.mdp", tmp_path / "one.checkpoint"
+    mdp.write_text("pbc = no\ncontinuation = yes\ndt = 0.0005\n")
+    first = simulate(*mdlite.load(case / "conf.gro", top=case / "topol.top", mdp=mdp), "cpu")
+    first.run(10)
+    first.save_checkpoint(path)
+    system = mdlite.load(path, top=case / "topol.top", mdp=mdp)[0]
+    assert not system.box.any() and np.array_equal(system.positions, first.positions)
+    with pytest.raises(mdlite.InputError, match="the box has no volume"):
+        mdlite.load(path, top=case / "topol.top", mdp=case / "grompp.mdp")
