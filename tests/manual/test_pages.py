@@ -12,11 +12,13 @@ from mdlite import nano
 from mdlite.io.columns import read_columns
 from mdlite.physics.terms import TERMS
 
-from .pages import PAGES, blocks, run_page
+from .pages import PAGES, ROOT, blocks, run_page
 
 QUICK = {"python.md", "extending.md", "inputs.md"}
 LOADED = "import mdlite; system, settings = mdlite.load('inputs/water.gro')"
-GIVEN = {"inputs.md": LOADED, "checkpoints.md": f"{LOADED}; simulation = mdlite.Simulation(system, settings)"}
+STARTED = f"{LOADED}; simulation = mdlite.Simulation(system, settings)"
+EARLIER_REPORT = f"import shutil; shutil.copy({str(ROOT / 'tests/benchmark/version1.json')!r}, 'bench.json')"
+GIVEN = {"inputs.md": LOADED, "checkpoints.md": STARTED, "benchmarking.md": f"{STARTED}; {EARLIER_REPORT}"}
 
 
 def check_python(names):

@@ -126,6 +126,7 @@ def test_replicas_side_by_side_have_the_bits_of_runs_alone(case):
     def run(*seeds):
         executor = opencl().load(plan.buffers(), len(seeds))
         for replica, seed in enumerate(seeds):
+            stepper.replicas[0].attach(plan, executor, replica)  # the bath's temperature: at 0 K no seed would matter
             for buffer in plan.state:
                 executor.write(buffer, start[buffer.name], replica)
             executor.write(plan.state.clock, np.array([0, 0, seed, 0]), replica)
