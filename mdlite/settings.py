@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, get_args, get_origin
 
-from mdlite.display import of_settings, shown
 from mdlite.errors import InputError
 from mdlite.jigs import atom_indices
+from mdlite.view import Rows, Shown, shortened
 
 LARGEST_PME_GRID = 2048  # points along one axis
 
@@ -38,9 +38,8 @@ class Bath:
         return self.group if isinstance(self.group, str) else f"{len(self.group)} atoms from index {self.group[0]}"
 
 
-@shown(of_settings)
-@dataclass(frozen=True)
-class Settings:
+@dataclass(frozen=True, repr=False)
+class Settings(Shown):
     """Run parameters in GROMACS's units. An interval counts steps, and 0 means never."""
 
     integrator: Literal["md", "sd", "steep", "l-bfgs"] = "md"
@@ -108,6 +107,16 @@ class Settings:
     def error(self, name: str, message: str) -> InputError:
         """An error that points at where the field `name` was set."""
         return InputError(f"{self.origins.get(name, name)}: {message}")
+
+    def _line(self) -> str:
+        """What differs from the defaults. The table has every field."""
+        defaults = {item.name: shortened(repr(item.default)) for item in fields(self) if item.compare}
+        changed = [f"{name}={text}" for name, text in self._rows() if defaults.get(name, text) != text]
+        return ", ".join(changed) or "as by default"
+
+    def _rows(self) -> Rows:
+        values = [(item.name, shortened(repr(getattr(self, item.name)))) for item in fields(self) if item.compare]
+        return [*values, *(("note", note) for note in (*self.notes, *self.dynamics_refusals))]
 
     def __post_init__(self) -> None:
         for item in fields(self):

@@ -1,11 +1,12 @@
 """What is simulated: atoms and their interactions, as plain arrays in GROMACS's units."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from mdlite.display import of_system, shown
 from mdlite.jigs import Jig
+from mdlite.view import Rows, Shown, counted, describe_box
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,8 @@ def no_interactions(atoms: int, parameters: int) -> Interactions:
     return Interactions(np.zeros((0, atoms), np.int32), np.zeros((0, parameters)))
 
 
-@shown(of_system)
-@dataclass(frozen=True)
-class System:
+@dataclass(frozen=True, repr=False)
+class System(Shown):
     """Atoms, their state and their interactions. Use `dataclasses.replace` to vary one."""
 
     positions: np.ndarray  # (N, 3) nm
@@ -76,3 +76,26 @@ class System:
 
     def __len__(self) -> int:
         return len(self.masses)
+
+    def _line(self) -> str:
+        return f"{len(self):,} atoms, {describe_box(self.box)}"
+
+    def _rows(self) -> Rows:
+        starts = np.ones(len(self), bool)
+        labels = np.asarray(self.residue_numbers), np.asarray(self.residue_names)
+        starts[1:] = np.any([label[1:] != label[:-1] for label in labels], axis=0)
+        listed = {"rigid water": self.settles, "constraint": self.constraints} | self.terms | self.virtual_sites
+        counts = Counter({name: len(each) for name, each in listed.items()} | {"Tersoff atom": len(self.tersoff)})
+        for term in self.user_terms:
+            counts[term.name] += len(term.listed)
+        facts = {
+            "Title": self.title,
+            "Residues": counted(Counter(labels[1][starts].tolist())),
+            "Mass": f"{np.sum(self.masses):,.1f} u",
+            "Net charge": f"{round(np.sum(self.charges), 4) + 0:g} e",
+            "Velocities": "none" if self.velocities is None else "given",
+            "Interactions": counted(counts),
+            "Groups": ", ".join(self.groups),
+            "Jigs": counted(Counter(type(jig).__name__ for jig in self.jigs)),
+        }
+        return [(name, text) for name, text in facts.items() if text]

@@ -7,19 +7,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from mdlite.display import of_structure, shown
 from mdlite.errors import InputError
 from mdlite.nano.cell import close_pairs
 from mdlite.nano.elements import MASSES, RADII, element_of
+from mdlite.nano.sketch import sketch
+from mdlite.view import Rows, Shown, dimensions
 
 BOND_STRETCH = 1.25  # atoms are bonded within this many times the sum of their covalent radii
 MOST_BONDS = {"H": 1, "F": 1, "C": 4, "N": 4, "Si": 4, "Ge": 4}
 AXES = {"x": (1, 0, 0), "y": (0, 1, 0), "z": (0, 0, 1)}
 
 
-@shown(of_structure)
 @dataclass(frozen=True, eq=False, init=False, repr=False)
-class Structure:
+class Structure(Shown):
     """A design. It never changes: each method returns a new one. Without `bonds`, they follow from the distances."""
 
     elements: np.ndarray  # (N,) symbols
@@ -122,6 +122,21 @@ class Structure:
         return Structure(
             self.elements[atoms], self.positions[atoms], bonds[kept], self.orders[kept], self.cell, *labels
         )
+
+    def _line(self) -> str:
+        formula = "".join(f"{symbol}{count}" for symbol, count in zip(*np.unique(self.elements, return_counts=True)))
+        return f"{formula}, {len(self.bonds)} bonds{', periodic' if self.cell.any() else ''}"
+
+    def _rows(self) -> Rows:
+        if len(self):
+            yield "Extent", dimensions(np.ptp(self.positions, axis=0))
+            yield "Parts", str(len(np.unique(self.parts)))
+        if len(self) and self.cell.any():
+            periods = np.linalg.norm(self.cell, axis=1)
+            yield "Periods", ", ".join(f"{length:.3f} nm" if length else "none" for length in periods)
+
+    def _picture(self) -> str:
+        return sketch(self.elements, self.positions, self.bonds)
 
 
 def lengths(name: str, values: ArrayLike, count: int = 3) -> np.ndarray:

@@ -6,7 +6,7 @@ from pathlib import Path
 import mdlite
 
 LAYERS = [
-    "errors limits units cache plugins display jigs settings system",
+    "errors limits units cache plugins view jigs settings system display",
     "formula plan physics backends fft engine io nano loading run validation devices",
     "simulation minimization ensemble ase extending benchmark plot cli",
 ]
