@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from mdlite.engine.geometry import overlaps
 from mdlite.errors import InputError
 from mdlite.io.checkpoint import SUFFIX as CHECKPOINT_SUFFIX
 from mdlite.io.defaults import default_settings
@@ -74,6 +75,8 @@ def load(
     if top:
         notes += compare_names(system, configuration)
     check_places(system, configuration)
+    for atom, message in overlaps(system):
+        raise configuration.error(atom, message)
     notes += check_exclusions(system, settings, configuration)
     if "position_restraint" in system.terms and not restraints:
         notes.append(f"Position restraints refer to the coordinates in {conf}.")

@@ -1,8 +1,9 @@
-"""What the readers of .xyz, .pdb and .sdf files share. These formats are in Å."""
+"""What the readers and writers of .xyz, .pdb and .sdf files share. These formats are in Å."""
 
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -13,6 +14,19 @@ from mdlite.io.text import Line, read_text
 NM_PER_ANGSTROM = 0.1
 MOST_IN_A_CUBE = 8  # of 1 Å; these two bound the search for bonds
 THINNEST_CELL = 0.05  # nm
+
+
+@dataclass(frozen=True)
+class Writable(Protocol):
+    """What the writers need of a `nano.Structure`."""
+
+    elements: np.ndarray
+    positions: np.ndarray
+    bonds: np.ndarray
+    orders: np.ndarray
+    cell: np.ndarray
+    parts: np.ndarray
+    formal_charges: np.ndarray
 
 
 class Atoms:

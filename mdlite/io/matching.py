@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 
 from mdlite import limits
-from mdlite.engine.geometry import overlaps
 from mdlite.errors import InputError
 from mdlite.formula import Vector
 from mdlite.io.gro import Configuration
@@ -56,8 +55,6 @@ def check_places(system: System, configuration: Configuration) -> None:
     """The engine checks these again, but cannot name the line."""
     for atom in np.flatnonzero((np.abs(system.positions) >= limits.COORDINATE).any(axis=1))[:1].tolist():
         raise configuration.error(atom, f"a coordinate is past the limit of {limits.COORDINATE:,} nm. Correct it.")
-    for atom, message in overlaps(system):
-        raise configuration.error(atom, message)
 
 
 def check_exclusions(system: System, settings: Settings, configuration: Configuration) -> list[str]:

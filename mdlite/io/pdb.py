@@ -2,16 +2,12 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mdlite.errors import InputError
-from mdlite.io.atoms import NM_PER_ANGSTROM, Atoms, all_lines
+from mdlite.io.atoms import NM_PER_ANGSTROM, Atoms, Writable, all_lines
 from mdlite.io.text import Line
-
-if TYPE_CHECKING:
-    from mdlite.nano import Structure
 
 MOST_ATOMS = 99_999  # that CONECT can name
 LEFT_ALIGNED = ("SI", "CL", "GE", "BR")  # any other name that starts in column 13 is read as H, C, N or O first
@@ -53,10 +49,10 @@ def read_pdb(path: Path) -> Atoms:
     return atoms
 
 
-def write_pdb(path: Path, structure: "Structure") -> None:
+def write_pdb(path: Path, structure: Writable) -> None:
     """Rounded to 0.001 Å. Each part is a residue."""
     positions, cell = structure.positions / NM_PER_ANGSTROM, structure.cell / NM_PER_ANGSTROM
-    if len(structure) > MOST_ATOMS or not -999 < positions.min() <= positions.max() < 9999:
+    if len(structure.elements) > MOST_ATOMS or not -999 < positions.min() <= positions.max() < 9999:
         raise InputError(f"{path}: the structure is too large for the columns of a .pdb file. Write .xyz.")
     lines = []
     if cell.any():

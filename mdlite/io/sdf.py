@@ -2,13 +2,9 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from mdlite.io.atoms import NM_PER_ANGSTROM, Atoms, all_lines
+from mdlite.io.atoms import NM_PER_ANGSTROM, Atoms, Writable, all_lines
 from mdlite.io.text import Line
-
-if TYPE_CHECKING:
-    from mdlite.nano import Structure
 
 ORDERS = {1: 1, 2: 2, 3: 3, 4: 1.5, 5: 0, 6: 0, 7: 0, 8: 0}  # by bond type; 5 to 8 leave the order open
 CHARGES = {"1": 3, "2": 2, "3": 1, "5": -1, "6": -2, "7": -3}  # by their code in a V2000 atom line
@@ -30,10 +26,10 @@ def read_sdf(path: Path) -> Atoms:
     return atoms
 
 
-def write_sdf(path: Path, structure: "Structure") -> None:
+def write_sdf(path: Path, structure: Writable) -> None:
     """V3000, which has no limit on the atoms or the digits. A cell is not kept."""
     types = {order: number for number, order in ORDERS.items()}
-    rows = ["BEGIN CTAB", f"COUNTS {len(structure)} {len(structure.bonds)} 0 0 0", "BEGIN ATOM"]
+    rows = ["BEGIN CTAB", f"COUNTS {len(structure.elements)} {len(structure.bonds)} 0 0 0", "BEGIN ATOM"]
     atoms = zip(structure.elements, structure.positions / NM_PER_ANGSTROM, structure.formal_charges)
     for number, (symbol, (x, y, z), charge) in enumerate(atoms, 1):
         rows.append(f"{number} {symbol} {x:.10f} {y:.10f} {z:.10f} 0" + (f" CHG={charge}" if charge else ""))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mdlite.engine.geometry import wrapped
+from mdlite.physics.box import wrapped
 from mdlite.system import System
 
 

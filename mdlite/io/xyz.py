@@ -2,15 +2,11 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mdlite.io.atoms import NM_PER_ANGSTROM, Atoms, all_lines
+from mdlite.io.atoms import NM_PER_ANGSTROM, Atoms, Writable, all_lines
 from mdlite.io.text import Line
-
-if TYPE_CHECKING:
-    from mdlite.nano import Structure
 
 KEY_AND_VALUE = re.compile(r"""\b(lattice|pbc|properties)\s*=\s*("[^"]*"|'[^']*'|\[.*?\]+|\S*)""", re.IGNORECASE)
 
@@ -43,7 +39,7 @@ def read_xyz(path: Path) -> Atoms:
     return atoms
 
 
-def write_xyz(path: Path, structure: "Structure") -> None:
+def write_xyz(path: Path, structure: Writable) -> None:
     """With 12 decimals, which is beyond the engine's precision. Bonds are not kept."""
     comment = "Properties=species:S:1:pos:R:3:part:I:1"
     if structure.cell.any():
@@ -51,7 +47,7 @@ def write_xyz(path: Path, structure: "Structure") -> None:
         comment += f' Lattice="{lattice}" pbc="{" ".join("T" if row.any() else "F" for row in structure.cell)}"'
     rows = zip(structure.elements.tolist(), (structure.positions / NM_PER_ANGSTROM).tolist(), structure.parts.tolist())
     with path.open("w", encoding="utf-8", newline="\n") as file:
-        file.write(f"{len(structure)}\n{comment}\n")
+        file.write(f"{len(structure.elements)}\n{comment}\n")
         file.writelines(f"{symbol:2} {x:18.12f} {y:18.12f} {z:18.12f} {part}\n" for symbol, (x, y, z), part in rows)
 
 

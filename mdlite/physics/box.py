@@ -64,3 +64,12 @@ class Box(NamedTuple):
         position = position.plus(self.b * -along_b)
         along_a = floor(position.rounded.x * _per(self.a.x))
         return position.plus(self.a * -along_a), Vector(along_a, along_b, along_c)
+
+
+def wrapped(positions: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The images in the brick that the box's diagonal spans, and how many of each box vector were taken off."""
+    images = np.zeros_like(positions)
+    for axis in (2, 1, 0) if box.any() else ():
+        images[:, axis] = np.floor(positions[:, axis] / box[axis, axis])
+        positions = positions - images[:, axis, None] * box[axis]
+    return positions, images

@@ -33,3 +33,23 @@ def test_no_part_imports_a_later_one():
         if ORDER.index(other) > ORDER.index(part)
     ]
     assert not wrong
+
+
+def parts_named_in(*patterns):
+    """All that these files import of the package, for annotations too."""
+    paths = [path for pattern in patterns for path in Path(mdlite.__file__).parent.glob(pattern)]
+    names = []
+    for node in (node for path in paths for node in ast.walk(ast.parse(path.read_text("utf-8")))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            names += [prefix + alias.name for alias in node.names]
+    return {name.split(".")[1] for name in names if name.startswith("mdlite.")}
+
+
+def test_the_file_formats_know_neither_the_engine_nor_the_builders():
+    parts = parts_named_in("io/**/*.py")
+    assert "system" in parts and not parts & {"engine", "nano"}
+
+
+def test_the_data_classes_import_nothing_from_above():
+    assert parts_named_in("system.py", "settings.py", "jigs.py", "view.py") <= {"errors", "units", "view", "jigs"}
