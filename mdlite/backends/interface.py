@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdlite.backends.bond_order import BondOrderLoops, BondOrderProblem
-from mdlite.errors import InputError
+from mdlite.errors import InputError, SimulationError
 from mdlite.formula import Program
 from mdlite.plan import Accumulator, Array, Buffer, Launch, Rows, Sums
 
@@ -114,8 +114,14 @@ class Loops(ABC):
         """Add the pair and mesh forces of `current`; add the pairs' virial and energies to `sums`."""
 
 
+class SubmissionKilled(SimulationError):
+    """The system ended a submission for taking too long. The device is still usable."""
+
+
 class Executor(ABC):
     """The memory and compiled kernels of one plan. Buffers start as their `initial` data, or zeros."""
+
+    queue_depth = 1  # submissions that may be unfinished at once
 
     @abstractmethod
     def write(self, buffer: Buffer, data: np.ndarray, replica: int = 0) -> None:
@@ -171,6 +177,7 @@ class Device(ABC):
     small_system = 256  # atoms; up to here, a system without a mesh needs no pair list
     only_small_systems = False  # and none with a mesh
     gathers_torsions = False  # whether fewer and longer items suit it
+    batch_seconds = 0.5  # a batch is kept shorter than this, so that a run stops promptly and no watchdog ends it
     description: str  # for the log
 
     @classmethod

@@ -15,12 +15,12 @@ from typing import Any
 import numpy as np
 
 from mdlite.errors import InputError
-from mdlite.io.saved import packed, unpacked
+from mdlite.io.saved import LaterVersion, packed, unpacked
 from mdlite.settings import Settings
 from mdlite.system import System
 
 SUFFIX = ".checkpoint"
-VERSION = 1
+VERSION = 2
 SIGNATURE = b"mdlite checkpoint\n"
 HEADER = struct.Struct(f"<{len(SIGNATURE)}sI32s")
 
@@ -75,8 +75,8 @@ def read_checkpoint(path: Path) -> Checkpoint:
                     return Checkpoint(**unpacked(json.loads(arrays["outline"].tobytes()), arrays))
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
-    except (ImportError, AttributeError):
-        pass  # it names a class or a field that this version lacks
+    except LaterVersion:
+        pass
     except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile):
         raise damaged from None
     raise InputError(f"{path}: it was written by a later version of mdlite. Upgrade mdlite.")

@@ -1,25 +1,35 @@
 """Saved systems: a zip file of .npy arrays and one JSON outline, as `numpy.savez` writes it. Nothing is pickled.
 
-Dataclasses are kept field by field, so a new field with a default needs no code here and no new version.
+Dataclasses are kept field by field under a tag, so neither a new field with a default nor a move to another module
+needs a new version.
 """
 
-import importlib
+import inspect
 import json
-import re
 import zipfile
 import zlib
-from dataclasses import fields, is_dataclass
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mdlite.errors import InputError
-from mdlite.settings import Settings
-from mdlite.system import System
+from mdlite.jigs import KINDS
+from mdlite.settings import Bath, Settings
+from mdlite.system import Interactions, System, UserTerm
 
 SUFFIX = ".mdlite"
-VERSION = 1
+VERSION = 2
+# By the tags that files hold. A tag never changes, even if its class is renamed.
+TYPES: dict[str, Any] = {
+    **{"System": System, "Interactions": Interactions, "UserTerm": UserTerm, "Settings": Settings, "Bath": Bath},
+    **KINDS,
+}
+
+
+class LaterVersion(Exception):
+    """A file names a type or a field that this version lacks."""
 
 
 def save(path: str | Path, system: System, settings: Settings) -> None:
@@ -40,9 +50,9 @@ def read_saved(path: Path) -> tuple[System, Settings]:
                 return unpacked(outline["system"], arrays), unpacked(outline["settings"], arrays)
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror or error}). Check the path.") from None
-    except (ImportError, AttributeError):
-        pass  # it names a class that this version lacks
-    except (ValueError, LookupError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error):
+    except LaterVersion:
+        pass
+    except (ValueError, LookupError, TypeError, AttributeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error):
         raise InputError(f"{path}: this is not a saved system, or it is damaged. Save it again.") from None
     raise InputError(f"{path}: it was saved by a later version of mdlite. Upgrade mdlite.")
 
@@ -53,9 +63,10 @@ def packed(value: Any, arrays: dict[str, Any]) -> Any:
         name = f"array{len(arrays)}"
         arrays[name] = value
         return {"array": name}
-    if is_dataclass(value) and _is_own(type(value).__module__):
-        members = {item.name: packed(getattr(value, item.name), arrays) for item in fields(value) if item.init}
-        return {"class": f"{type(value).__module__}:{type(value).__name__}", "items": members}
+    for tag, kind in TYPES.items():
+        if type(value) is kind:
+            members = {item.name: packed(getattr(value, item.name), arrays) for item in fields(value) if item.init}
+            return {"type": tag, "items": members}
     if isinstance(value, dict):
         return {"items": {key: packed(item, arrays) for key, item in value.items()}}
     if isinstance(value, tuple | list | range):
@@ -73,17 +84,9 @@ def unpacked(value: Any, arrays: Any) -> Any:
     if "array" in value:
         return arrays[value["array"]]
     items = {key: unpacked(item, arrays) for key, item in value["items"].items()}
-    if "class" not in value:
+    tag = value.get("type") or value.get("class", "").partition(":")[2]  # version 1 had "module:tag"
+    if not tag:
         return items
-    module, name = value["class"].split(":")
-    kind: Any = getattr(importlib.import_module(module), name) if _is_own(module) else None
-    if not is_dataclass(kind) or not isinstance(kind, type):
-        raise ValueError(name)
-    if items.keys() - {item.name for item in fields(kind)}:
-        raise AttributeError(name)
-    return kind(**items)
-
-
-def _is_own(module: str) -> bool:
-    """Only the package's plain descriptions may be made from a file."""
-    return bool(re.fullmatch(r"mdlite\.(system|settings|jigs|(physics|nano|jigs)(\.[a-z]\w*)+)", module))
+    if tag not in TYPES or items.keys() - inspect.signature(TYPES[tag]).parameters.keys():
+        raise LaterVersion(tag)
+    return TYPES[tag](**items)

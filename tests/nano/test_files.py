@@ -206,7 +206,7 @@ def test_damaged_and_later_files_are_refused(tmp_path):
     with pytest.raises(mdlite.InputError, match="damaged"):
         mdlite.load(tmp_path / "cut.mdlite")
     with (tmp_path / "later.mdlite").open("wb") as file:
-        np.savez(file, outline=np.frombuffer(json.dumps({"version": 2}).encode(), np.uint8))
+        np.savez(file, outline=np.frombuffer(json.dumps({"version": 3}).encode(), np.uint8))
     with pytest.raises(mdlite.InputError, match="later version"):
         mdlite.load(tmp_path / "later.mdlite")
 
