@@ -23,9 +23,9 @@ from mdlite.backends import open_device
 from mdlite.backends.interface import Request
 from mdlite.benchmark import Report, sweep
 from mdlite.cli.options import check_output
+from mdlite.engine.diagnostics.input_checks import prepared
 from mdlite.engine.evaluator import Evaluator
-from mdlite.engine.geometry import prepared
-from mdlite.engine.trial import Trial
+from mdlite.engine.stepping.trial import Trial
 from mdlite.validation import suite
 from mdlite.validation.references import compare, load_case
 

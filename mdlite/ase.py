@@ -13,8 +13,8 @@ from ase.stress import full_3x3_to_voigt_6_stress
 
 from mdlite.backends.interface import Request
 from mdlite.devices import open_checked
+from mdlite.engine.diagnostics.input_checks import prepared
 from mdlite.engine.evaluator import Evaluator
-from mdlite.engine.geometry import prepared
 from mdlite.errors import InputError
 from mdlite.nano import Structure, parameterize
 from mdlite.nano.forcefields import bare_system

@@ -14,7 +14,7 @@ from mdlite.backends import backend_class, open_device
 from mdlite.backends.cpu.target import performance_cores
 from mdlite.backends.interface import Device, Request
 from mdlite.cache import recall, remember
-from mdlite.engine.trial import Trial
+from mdlite.engine.stepping.trial import Trial
 from mdlite.errors import InputError, SimulationError
 from mdlite.settings import Settings
 from mdlite.system import System

@@ -10,10 +10,10 @@ import numpy as np
 from mdlite.backends.interface import Request
 from mdlite.devices import open_checked
 from mdlite.display import of_minimum, shown
-from mdlite.engine.descent import Point, descend
+from mdlite.engine.constraints.projection import Plane, Surface
+from mdlite.engine.diagnostics.input_checks import describe_atom, prepared
 from mdlite.engine.evaluator import Evaluator
-from mdlite.engine.geometry import describe_atom, prepared
-from mdlite.engine.surface import Plane, Surface
+from mdlite.engine.integrators.minimizers import Point, descend
 from mdlite.errors import InputError
 from mdlite.io.table import TableWriter
 from mdlite.io.whole import Unwrapper

@@ -11,12 +11,12 @@ import numpy as np
 
 from mdlite.backends.interface import Request
 from mdlite.devices import open_checked, open_fastest
+from mdlite.engine.diagnostics.input_checks import describe_atom, prepared
+from mdlite.engine.diagnostics.summary import summary
 from mdlite.engine.evaluator import Evaluation, Evaluator
-from mdlite.engine.geometry import describe_atom, prepared
 from mdlite.engine.reporting import Frame, Runner, Subscription
-from mdlite.engine.starting import check_dynamics, checked_velocities, start
-from mdlite.engine.stepper import Stepper
-from mdlite.engine.summary import summary
+from mdlite.engine.stepping.starting import check_dynamics, checked_velocities, start
+from mdlite.engine.stepping.stepper import Stepper
 from mdlite.errors import InputError, SimulationError
 from mdlite.io.checkpoint import SUFFIX, Checkpoint, read_checkpoint, write_checkpoint
 from mdlite.jigs import Jig

@@ -12,7 +12,7 @@ from mdlite.backends import backend_class
 from mdlite.benchmark.measurement import Case, Measurement, measure
 from mdlite.benchmark.systems import MOLECULES, built_in, check_size
 from mdlite.devices import gpus
-from mdlite.engine.stepper import REVIEW_INTERVAL
+from mdlite.engine.stepping.stepper import REVIEW_INTERVAL
 from mdlite.errors import InputError, SimulationError
 from mdlite.plugins import names
 from mdlite.settings import Settings

@@ -6,7 +6,7 @@ import numpy as np
 
 from mdlite.backends.interface import Device, Flag
 from mdlite.display import of_evaluation, shown
-from mdlite.engine.forces import RADIUS_GROWTH, ForcePlan
+from mdlite.engine.forces.total import RADIUS_GROWTH, ForcePlan
 from mdlite.engine.state import State
 from mdlite.plan import Rows, buffers_of, for_each, once
 from mdlite.settings import Settings

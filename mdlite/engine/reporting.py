@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mdlite.display import of_frame, shown
-from mdlite.engine.failures import Breakdown
-from mdlite.engine.stepper import Batch, Stepper
+from mdlite.engine.diagnostics.failures import Breakdown
+from mdlite.engine.stepping.stepper import Batch, Stepper
 from mdlite.settings import Settings
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from mdlite.backends.interface import Configuration, Executor
-from mdlite.engine.geometry import wrapped
+from mdlite.engine.diagnostics.input_checks import wrapped
 from mdlite.formula import Number, Value, Vector, select
 from mdlite.physics.box import Box
 from mdlite.physics.constants import COULOMB

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from mdlite.engine.replica import Member
+from mdlite.engine.stepping.replica import Member
 from mdlite.ensemble.exchange import Ladder, exchange
 from mdlite.ensemble.ranks import Ranks
 from mdlite.ensemble.shares import Share, advance

@@ -11,9 +11,9 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mdlite.engine.replica import Member
 from mdlite.engine.reporting import Frame
 from mdlite.engine.state import Snapshot
+from mdlite.engine.stepping.replica import Member
 from mdlite.ensemble.members import Group
 from mdlite.ensemble.ranks import Ranks
 from mdlite.ensemble.shares import Share, report

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from mdlite.engine.replica import Member
+from mdlite.engine.stepping.replica import Member
 from mdlite.ensemble.exchange import Ladder
 from mdlite.errors import InputError
 from mdlite.io.checkpoint import Checkpoint

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from mdlite.engine.replica import Member
 from mdlite.engine.reporting import Frame
-from mdlite.engine.starting import draws_velocities
+from mdlite.engine.stepping.replica import Member
+from mdlite.engine.stepping.starting import draws_velocities
 from mdlite.ensemble.course import Course
 from mdlite.ensemble.exchange import Ladder
 from mdlite.ensemble.members import Group, group_members, make_members

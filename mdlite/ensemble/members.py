@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdlite.engine.geometry import prepared
-from mdlite.engine.replica import Member
-from mdlite.engine.starting import check_dynamics, checked_velocities, draws_velocities
+from mdlite.engine.diagnostics.input_checks import prepared
+from mdlite.engine.stepping.replica import Member
+from mdlite.engine.stepping.starting import check_dynamics, checked_velocities, draws_velocities
 from mdlite.errors import InputError
 from mdlite.jigs import Motor
 from mdlite.physics.constants import BOLTZMANN

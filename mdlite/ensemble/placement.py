@@ -14,7 +14,7 @@ from mdlite.backends.cpu import target
 from mdlite.backends.interface import Device, Request
 from mdlite.cache import recall, remember
 from mdlite.devices import SURELY_PARALLEL, choice_entry, gpus, open_checked, time_on
-from mdlite.engine.replica import Member
+from mdlite.engine.stepping.replica import Member
 from mdlite.ensemble.background import BackgroundCpu
 from mdlite.ensemble.members import Group
 from mdlite.ensemble.ranks import Ranks

@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mdlite.engine.failures import Breakdown
+from mdlite.engine.diagnostics.failures import Breakdown
+from mdlite.engine.diagnostics.summary import summary
 from mdlite.engine.reporting import Subscription
-from mdlite.engine.summary import summary
 from mdlite.ensemble.course import Course
 from mdlite.ensemble.folder import Common, common_step, lock_replicas, usable_checkpoints
 from mdlite.ensemble.members import own_seed

@@ -6,10 +6,10 @@ from contextlib import suppress
 from functools import partial
 
 from mdlite.backends.interface import Device
-from mdlite.engine.replica import Member
 from mdlite.engine.reporting import Frame, Runner, Submitted, Subscription
-from mdlite.engine.starting import start
-from mdlite.engine.stepper import Stepper
+from mdlite.engine.stepping.replica import Member
+from mdlite.engine.stepping.starting import start
+from mdlite.engine.stepping.stepper import Stepper
 from mdlite.ensemble.members import Group
 from mdlite.errors import SimulationError
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from mdlite.engine.geometry import overlaps
+from mdlite.engine.diagnostics.input_checks import overlaps
 from mdlite.errors import InputError
 from mdlite.io.groups import attach_groups
 from mdlite.io.matching import check_periodicity

@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from mdlite.engine.failures import Breakdown
+from mdlite.engine.diagnostics.failures import Breakdown
 from mdlite.engine.reporting import Runner
-from mdlite.engine.stepper import Stepper
+from mdlite.engine.stepping.stepper import Stepper
 from mdlite.errors import InputError, SimulationError
 from mdlite.io.checkpoint import Checkpoint
 from mdlite.run.files import RunFiles

@@ -13,7 +13,7 @@ from mdlite.backends import open_device
 from mdlite.backends.gpu.kernels import version
 from mdlite.backends.interface import Device, Request
 from mdlite.cache import recall, remember
-from mdlite.engine.trial import Trial
+from mdlite.engine.stepping.trial import Trial
 from mdlite.errors import SimulationError
 from mdlite.validation.references import FOLDER, SMALL_CASE, Finding, cases_for, load_case, relative_error
 

@@ -12,9 +12,9 @@ import numpy as np
 from mdlite import __version__
 from mdlite.backends.gpu.kernels import version
 from mdlite.backends.interface import Device
+from mdlite.engine.diagnostics.input_checks import prepared
 from mdlite.engine.evaluator import Evaluator
-from mdlite.engine.geometry import prepared
-from mdlite.engine.trial import Trial
+from mdlite.engine.stepping.trial import Trial
 from mdlite.errors import SimulationError
 from mdlite.validation.first_use import against_cpu
 from mdlite.validation.references import CASES, FOLDER, Finding, cases_for, compare, load_case

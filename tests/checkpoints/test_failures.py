@@ -10,8 +10,8 @@ from MDAnalysis.lib.formats.libmdaxdr import XTCFile
 
 import mdlite
 from mdlite import nano
-from mdlite.engine.blame import hardest_push
-from mdlite.engine.geometry import prepared
+from mdlite.engine.diagnostics.diagnosis import hardest_push
+from mdlite.engine.diagnostics.input_checks import prepared
 from mdlite.system import Interactions
 from tests.core.systems import PLAIN, case, evaluate, particles, simulate
 from tests.jigs.parts import FIRST, VACUUM, cages

@@ -12,7 +12,7 @@ from stand_ins import installed
 
 import mdlite
 from mdlite import nano
-from mdlite.engine.stepper import Stepper
+from mdlite.engine.stepping.stepper import Stepper
 from mdlite.io.checkpoint import read_checkpoint
 from mdlite.run import production
 from tests.core.systems import PLAIN, case, jittered_lattice, particles, simulate

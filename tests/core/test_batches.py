@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from mdlite import SimulationError
-from mdlite.engine.stepper import Stepper
+from mdlite.engine.stepping.stepper import Stepper
 
 from .systems import PLAIN, evaluate, jittered_lattice, particles, relative_error, simulate
 

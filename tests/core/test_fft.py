@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from mdlite import InputError, Settings, fft
-from mdlite.engine.forces import ForcePlan
+from mdlite.engine.forces.total import ForcePlan
 from mdlite.engine.state import State
 from mdlite.physics.pme import grid_shape
 from mdlite.plan import Array, buffers_of

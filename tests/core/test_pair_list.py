@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from mdlite.engine.diagnostics.input_checks import longest_cutoff
 from mdlite.engine.evaluator import Evaluator
-from mdlite.engine.geometry import longest_cutoff
 from mdlite.physics.list_buffer import BufferModel
 
 from .reference import pair_sum, pairs_within

@@ -10,7 +10,7 @@ from jigs.parts import FIRST, SECOND, VACUUM, cages
 
 import mdlite
 from mdlite import nano
-from mdlite.engine.dynamics import DynamicsPlan
+from mdlite.engine.step import DynamicsPlan
 from mdlite.ensemble.members import own_seed
 from mdlite.jigs import RotaryMotor, Spring
 

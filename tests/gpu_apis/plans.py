@@ -12,8 +12,8 @@ from mdlite.backends.gpu.kernels import Dialect, kernel_of
 from mdlite.backends.gpu.one_launch import fuse, schedule_buffer, widened
 from mdlite.backends.interface import Listing, Request
 from mdlite.backends.metal.arguments import Layout
-from mdlite.engine.dynamics import DynamicsPlan
-from mdlite.engine.geometry import prepared
+from mdlite.engine.diagnostics.input_checks import prepared
+from mdlite.engine.step import DynamicsPlan
 from mdlite.plan import buffers_of
 
 from .systems import chains, water

@@ -14,9 +14,9 @@ from mdlite.backends import open_device
 from mdlite.backends.gpu.device import GpuDevice
 from mdlite.backends.interface import Request
 from mdlite.backends.opencl import OpenclExecutor
-from mdlite.engine.dynamics import Step
 from mdlite.engine.evaluator import Evaluator
-from mdlite.engine.trial import Trial
+from mdlite.engine.step import Step
+from mdlite.engine.stepping.trial import Trial
 from mdlite.validation.references import compare, load_case
 
 CASES = Path(__file__).parents[1] / "data" / "cases"

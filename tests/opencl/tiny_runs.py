@@ -9,7 +9,7 @@ import numpy as np
 import mdlite
 from mdlite.backends import open_device
 from mdlite.backends.interface import Request
-from mdlite.engine.trial import Trial
+from mdlite.engine.stepping.trial import Trial
 
 lines = (Path(__file__).parents[2] / "inputs" / "water.gro").read_text().splitlines()[2:-1]
 molecules = zip(lines[::3], lines[1::3], lines[2::3])

@@ -9,7 +9,7 @@ import pytest
 
 import mdlite
 from mdlite import nano
-from mdlite.engine.geometry import prepared
+from mdlite.engine.diagnostics.input_checks import prepared
 from tests.core.systems import ROOT
 from tests.nano.test_files import FORMALDEHYDE
 

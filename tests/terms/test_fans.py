@@ -7,7 +7,7 @@ import pytest
 
 import mdlite
 from mdlite import nano
-from mdlite.engine.fans import gather_fans
+from mdlite.engine.forces.fused_dihedrals import gather_fans
 from mdlite.system import Interactions
 from tests.core.systems import case, relative_error
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import mdlite
-from mdlite.engine.surface import Surface
+from mdlite.engine.constraints.projection import Surface
 from mdlite.physics.virtual_sites import with_sites_placed
 from mdlite.system import Interactions
 

@@ -1,0 +1,1 @@
+"""Rigid waters, fixed distances and frozen atoms."""

@@ -1,0 +1,124 @@
+"""Sort the atoms into bodies: small sets that constraints tie together, which one item of a launch moves as a whole."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from mdlite.engine.constraints.selection import Constraints, adjacency
+from mdlite.formula import Number, Vector
+from mdlite.physics import lincs, settle
+from mdlite.settings import Settings
+from mdlite.system import Interactions, System
+
+MOST_BONDS = 4  # in a body, as in methane; larger sets go to the network
+MOST_SWEEPS = 64  # in a body; floats have converged by then
+
+
+class Solution(NamedTuple):
+    """What constraints do to one item's atoms."""
+
+    corrections: Sequence[Vector]  # nm, to add to each atom's move
+    arms: Sequence[Vector] = ()  # the virial is the sum of arm x impulse / dt^2
+    impulses: Sequence[Vector] = ()  # u nm
+    broken: Sequence[Number] = ()  # whether each constraint has failed
+
+
+# (arms from the first atom, moves, inverse masses along each axis, the body's parameters)
+Solver = Callable[[Sequence[Vector], Sequence[Vector], Sequence[Vector], Sequence[Number]], Solution]
+
+
+@dataclass(frozen=True)
+class Bodies:
+    """All bodies of one kind."""
+
+    name: str
+    atoms: np.ndarray  # (count, atoms in each)
+    parameters: np.ndarray  # (count, parameters of each)
+    solve: Solver | None = None
+
+
+def find_bodies(system: System, settings: Settings, constraints: Constraints) -> tuple[list[Bodies], Interactions]:
+    """Also returns the bonds of the sets that are too large to be bodies."""
+    waters, bonds = constraints.waters, constraints.bonds
+    geometry = settle.geometry(*system.masses[waters.atoms[:, :2].T], *waters.parameters.T)
+    lone = system.masses > 0
+    lone[waters.atoms] = lone[bonds.atoms] = False
+    kinds = [Bodies("waters", waters.atoms, geometry, _solve_water), lone_atoms("atoms", np.flatnonzero(lone))]
+
+    set_of_bond = constraints.sets[bonds.atoms[:, 0]]
+    order, sizes = np.argsort(set_of_bond, kind="stable"), np.bincount(set_of_bond)[set_of_bond]
+    for size in range(1, MOST_BONDS + 1):
+        members = order[sizes[order] == size].reshape(-1, size)
+        kinds += _clusters(bonds.atoms[members], bonds.parameters[members, 0], settings)
+    large = Interactions(bonds.atoms[sizes > MOST_BONDS], bonds.parameters[sizes > MOST_BONDS])
+    return [bodies for bodies in kinds if len(bodies.atoms)], large
+
+
+def lone_atoms(name: str, atoms: np.ndarray) -> Bodies:
+    return Bodies(name, atoms[:, None], np.zeros((len(atoms), 0)))
+
+
+def sweeps_for(pairs: np.ndarray, settings: Settings) -> int:
+    linked = adjacency(pairs, pairs.max() + 1)
+    return lincs.sweeps(settings.lincs_order, settings.lincs_iterations, (linked @ linked).multiply(linked).nnz > 0)
+
+
+def _clusters(pairs: np.ndarray, lengths: np.ndarray, settings: Settings) -> list[Bodies]:
+    """A kind for each shape among sets of equally many bonds. `pairs` is (sets, bonds, 2)."""
+    count, size = lengths.shape
+    ends = pairs.reshape(count, 2 * size).astype(np.int64)
+    # Atoms with more bonds come first, so that all stars have one shape.
+    keys = ends - ((ends[:, :, None] == ends[:, None, :]).sum(axis=2) << 32)
+    ordered = np.sort(keys, axis=1)
+    is_new = np.diff(ordered, axis=1, prepend=ordered[:, :1] - 1) > 0
+    places = ((ordered[:, None, :] < keys[:, :, None]) & is_new[:, None, :]).sum(axis=2)
+    codes = np.sort(places.reshape(count, size, 2), axis=2) @ [size + 1, 1]
+    lengths, codes = np.take_along_axis(lengths, np.argsort(codes, axis=1), axis=1), np.sort(codes, axis=1)
+
+    kinds = []
+    for shape in np.unique(codes, axis=0):
+        alike, links = (codes == shape).all(axis=1), np.stack(np.divmod(shape, size + 1), axis=1)
+        atoms = (ordered[alike][is_new[alike]] % 2**32).reshape(alike.sum(), -1)
+        solve = partial(_solve_cluster, links.tolist(), min(sweeps_for(links, settings), MOST_SWEEPS))
+        kinds.append(Bodies(f"clusters_of_{atoms.shape[1]}", atoms, lengths[alike], solve))
+    return kinds
+
+
+def _solve_water(
+    arms: Sequence[Vector], moves: Sequence[Vector], mobilities: Sequence[Vector], geometry: Sequence[Number]
+) -> Solution:
+    """A water that cannot be made rigid gets NaNs, so it needs no check of its own."""
+    corrections = settle.settle(arms, moves, geometry)
+    return Solution(corrections, arms, [shift / mobility.x for shift, mobility in zip(corrections, mobilities)])
+
+
+def _solve_cluster(
+    links: list[list[int]],
+    sweeps: int,
+    arms: Sequence[Vector],
+    moves: Sequence[Vector],
+    mobilities: Sequence[Vector],
+    lengths: Sequence[Number],
+) -> Solution:
+    """Each pull acts before the next is computed, which halves the sweeps that a given accuracy takes."""
+    old = [arms[end] - arms[start] for start, end in links]
+    moved = [bond + (moves[end] - moves[start]) for bond, (start, end) in zip(old, links)]
+    directions = [bond.unit() for bond in old]
+    masses = [lincs.reduced_mass(unit, mobilities[a] + mobilities[b]) for unit, (a, b) in zip(directions, links)]
+    corrections, impulses = [Vector()] * len(arms), [Vector()] * len(links)
+
+    def bond(link: int) -> Vector:
+        return moved[link] + (corrections[links[link][1]] - corrections[links[link][0]])
+
+    for _ in range(sweeps):
+        for link, (start, end) in enumerate(links):
+            pull = lincs.pull(directions[link], bond(link), lengths[link], masses[link])
+            impulses[link] += pull
+            corrections[start] -= pull.times(mobilities[start])
+            corrections[end] += pull.times(mobilities[end])
+    return Solution(
+        corrections, old, impulses, [lincs.is_broken(bond(link), lengths[link]) for link in range(len(links))]
+    )

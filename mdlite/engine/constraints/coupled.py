@@ -1,0 +1,88 @@
+"""LINCS for large sets of coupled constraints: a launch for each sweep, in which every constraint gathers its pulls."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from mdlite.engine.constraints.clusters import Solution, lone_atoms, sweeps_for
+from mdlite.engine.state import State
+from mdlite.formula import Value, Vector
+from mdlite.physics import lincs
+from mdlite.plan import Launch, Rows, Table, for_each
+from mdlite.settings import Settings
+from mdlite.system import Interactions
+
+
+class _Incidence:
+    """For one atom of each item: the constraints that it is an end of, padded with a sign of 0."""
+
+    def __init__(self, name: str, pairs: np.ndarray, atoms: np.ndarray, mobilities: np.ndarray) -> None:
+        ends, counts = np.argsort(pairs.ravel(), kind="stable"), np.bincount(pairs.ravel())
+        firsts, slots = (np.cumsum(counts) - counts)[atoms, None], np.arange(counts[atoms].max())
+        real = slots < counts[atoms, None]
+        constraints, is_end = np.divmod(ends[firsts + slots * real], 2)
+        self._constraints = Table(f"{name}_constraints", constraints)
+        self._signs = Table(f"{name}_signs", (2.0 * is_end - 1) * real)
+        self._mobility = Table(f"{name}_mobility", mobilities[atoms])
+
+    def mobility(self) -> Vector:
+        return Vector(*self._mobility.line())
+
+    def gather(self, rows: Rows) -> list[Vector]:
+        return [rows[constraint] for constraint in self._constraints.line()]
+
+    def correction(self, impulses: Rows) -> Vector:
+        signed = (impulse * sign for impulse, sign in zip(self.gather(impulses), self._signs.line()))
+        return sum(signed, Vector()).times(self.mobility())
+
+    def halves(self, impulses: Rows) -> list[Vector]:
+        """This atom's share of each impulse, for the virial."""
+        return [impulse * (abs(sign) / 2) for impulse, sign in zip(self.gather(impulses), self._signs.line())]
+
+
+class Network:
+    def __init__(self, bonds: Interactions, mobilities: np.ndarray, settings: Settings, state: State) -> None:
+        """`mobilities` is (N, 3): each atom's inverse mass along each axis."""
+        pairs, atoms = bonds.atoms, np.unique(bonds.atoms)
+        self._state, self._count, self._sweeps = state, len(pairs), sweeps_for(pairs, settings)
+        self.bodies = lone_atoms("network", atoms)
+        self._pairs, self._lengths = Table("network_pairs", pairs), Table("network_lengths", bonds.parameters)
+        self._own, self._start, self._end = (
+            _Incidence(f"network_{name}", pairs, each, mobilities)
+            for name, each in (("atom", atoms), ("start", pairs[:, 0]), ("end", pairs[:, 1]))
+        )
+        self._old = Rows("network_old_bonds", len(pairs))  # and their inverse lengths
+        self._moved = Rows("network_moved_bonds", len(pairs))  # without corrections; and the reduced masses
+        self._impulses = [Rows(f"network_impulses_{turn}", len(pairs)) for turn in range(2)]  # written in turns
+
+    def solve(self, moves: Rows, check: Callable[[Sequence[Value]], None]) -> list[Launch]:
+        """`moves` holds the move of each atom. `check` learns whether a constraint is broken."""
+        first = for_each("lincs_first_sweep", self._count, partial(self._first_sweep, moves))
+        middle = [for_each("lincs_sweep", self._count, partial(self._sweep, turn, None)) for turn in range(2)]
+        last = for_each("lincs_last_sweep", self._count, partial(self._sweep, (self._sweeps - 1) % 2, check))
+        return [first, *(middle[sweep % 2] for sweep in range(1, self._sweeps - 1)), last]
+
+    def solution(self) -> Solution:
+        """For the atom of `bodies` that is being traced."""
+        impulses = self._impulses[(self._sweeps - 1) % 2]
+        return Solution([self._own.correction(impulses)], self._own.gather(self._old), self._own.halves(impulses))
+
+    def _first_sweep(self, moves: Rows, constraint: Value) -> None:
+        state, (start, end), (length,) = self._state, self._pairs.line(), self._lengths.line()
+        old = state.box().separation(state.position(start), state.position(end))
+        moved, inverse_length = old + (moves[end] - moves[start]), 1 / old.length()
+        mass = lincs.reduced_mass(old * inverse_length, self._start.mobility() + self._end.mobility())
+        self._old.store(constraint, old, inverse_length)
+        self._moved.store(constraint, moved, mass)
+        self._impulses[0].store(constraint, lincs.pull(old * inverse_length, moved, length, mass))
+
+    def _sweep(self, turn: int, check: Callable[[Sequence[Value]], None] | None, constraint: Value) -> None:
+        (old, inverse_length), (moved, mass) = self._old.load(constraint), self._moved.load(constraint)
+        impulses, (length,) = self._impulses[1 - turn], self._lengths.line()
+        bond = moved + (self._end.correction(impulses) - self._start.correction(impulses))
+        self._impulses[turn].store(
+            constraint, impulses[constraint] + lincs.pull(old * inverse_length, bond, length, mass)
+        )
+        if check:
+            check([lincs.is_broken(bond, length)])

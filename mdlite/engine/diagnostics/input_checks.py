@@ -1,0 +1,151 @@
+"""Checks and measures of a configuration, made on the host before anything is launched."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from mdlite import limits
+from mdlite.engine.diagnostics.jig_checks import checked_jigs
+from mdlite.engine.diagnostics.size import check_size
+from mdlite.errors import InputError
+from mdlite.formula import Vector
+from mdlite.physics.box import Box
+from mdlite.physics.virtual_sites import with_sites_placed
+from mdlite.settings import Settings
+from mdlite.system import Interactions, System
+
+SAME_PLACE = 1e-4  # nm
+
+
+def prepared(system: System, settings: Settings) -> System:
+    """The system in its least skewed box and with its virtual sites placed, or an error if it cannot be simulated."""
+    box, positions = np.array(system.box, float), np.array(system.positions, float)
+    if positions.shape != (len(system), 3) or not (np.abs(positions) < limits.COORDINATE).all():
+        raise InputError(f"positions must be {len(system)} x 3 finite numbers, below {limits.COORDINATE:,} nm.")
+    if box.shape == (3, 3) and not box.any():
+        _check_vacuum(settings)
+    else:
+        _reduce_and_check(box, settings)
+    for name, listed in (system.terms | system.virtual_sites).items():
+        known = listed.atoms.dtype.kind in "iu" and ((listed.atoms >= 0) & (listed.atoms < len(system))).all()
+        if not known or {listed.atoms.ndim, listed.parameters.ndim} != {2} or len(listed.parameters) != len(listed):
+            raise InputError(f"each {name} needs a row of atoms from 0 to {len(system) - 1}, and a row of parameters.")
+    system = replace(system, box=box, positions=positions, terms=_in_new_basis(system, box))
+    if (length := _boxed(system).box.diagonal().max()) > limits.BOX_LENGTH:
+        raise InputError(
+            f"the {'box' if box.any() else 'system'} is {length:g} nm long, and the limit is {limits.BOX_LENGTH:,}. "
+            "Check that its lengths are in nm; vacuum needs no box, but pbc = no."
+        )
+    for _, message in overlaps(system):
+        raise InputError(message)
+    check_size(system, settings, local_density(system))
+    positions = with_sites_placed(system, positions)
+    for site in np.flatnonzero(~np.isfinite(positions).all(axis=1)).tolist():
+        raise InputError(
+            f"virtual site {site + 1} ({describe_atom(system, site)}) has no position: "
+            "the atoms that it is built on lie in a line. Move one of them."
+        )
+    return replace(system, positions=positions, jigs=checked_jigs(system))
+
+
+def _check_vacuum(settings: Settings) -> None:
+    if limits.BOX_LENGTH < settings.coulomb_cutoff < math.inf:
+        raise settings.error(
+            "coulomb_cutoff", f"the limit is {limits.BOX_LENGTH:,} nm. For no cut-off, use 0 (in Python, math.inf)."
+        )
+    needed = {"coulomb": "reaction-field", "dispersion_correction": "no", "barostat": "no", "restraint_scaling": "no"}
+    for name, allowed in needed.items():
+        if getattr(settings, name) != allowed:
+            remedy = "a plain cut-off or reaction field" if name == "coulomb" else allowed
+            raise settings.error(
+                name, f"{getattr(settings, name)} needs a box, and this system is in vacuum. Use {remedy}."
+            )
+
+
+def _reduce_and_check(box: np.ndarray, settings: Settings) -> None:
+    if box.shape != (3, 3) or np.triu(box, 1).any() or not (box.diagonal() > 0).all() or not np.isfinite(box).all():
+        raise InputError("the box must be three finite rows, lower triangular with a positive diagonal, or all zeros.")
+    for row, other in (2, 1), (2, 0), (1, 0):
+        if abs(box[row, other]) > 0.501 * box[other, other]:
+            box[row] -= round(box[row, other] / box[other, other]) * box[other]
+    if settings.coulomb_cutoff > longest_cutoff(box):
+        raise settings.error(
+            "coulomb_cutoff",
+            f"the cut-off of {settings.coulomb_cutoff:g} nm is too long for this box, which allows "
+            f"{longest_cutoff(box):.3f} nm. Shorten rcoulomb and rvdw, or use a larger box.",
+        )
+
+
+def _in_new_basis(system: System, box: np.ndarray) -> dict[str, Interactions]:
+    """The terms, with the restraints' reference points as fractions of other vectors of the same lattice."""
+    terms, change = dict(system.terms), np.rint(system.box @ np.linalg.pinv(box))
+    for name, listed in system.terms.items():
+        if listed.atoms.shape[1] == 1:
+            points, fractions, others = np.split(listed.parameters, [3, 6], axis=1)
+            terms[name] = Interactions(listed.atoms, np.hstack([points, fractions @ change, others]))
+    return terms
+
+
+def longest_cutoff(box: np.ndarray) -> float:
+    """Half the distance between periodic images, in nm."""
+    return math.sqrt(Box(*(Vector(*row) for row in box)).shortest_image_squared()) / 2
+
+
+def wrapped(positions: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The images in the brick that the box's diagonal spans, and how many of each box vector were taken off."""
+    images = np.zeros_like(positions)
+    for axis in (2, 1, 0) if box.any() else ():
+        images[:, axis] = np.floor(positions[:, axis] / box[axis, axis])
+        positions = positions - images[:, axis, None] * box[axis]
+    return positions, images
+
+
+def _boxed(system: System) -> System:
+    """In vacuum, the system in a box just around it."""
+    return system if system.box.any() else replace(system, box=np.diag(np.ptp(system.positions, axis=0) + 0.3))
+
+
+def _cells(system: System, counts: np.ndarray, offset: float = 0.0) -> np.ndarray:
+    """Each atom's cell when the box is cut into `counts` parts along its vectors."""
+    cells = (system.positions @ np.linalg.inv(system.box) % 1 * counts + offset).astype(np.int64) % counts
+    return np.ravel_multi_index(tuple(cells.T), tuple(counts))
+
+
+def local_density(system: System) -> float:
+    """Atoms per nm^3 around a typical atom: more than the mean if part of the box is empty."""
+    system = _boxed(system)
+    counts = np.clip(system.box.diagonal(), 1, 10**6).astype(np.int64)
+    filled, volume = np.unique(_cells(system, counts), return_counts=True)[1], system.box.diagonal().prod()
+    return float(max(len(system), filled @ (filled - 1) / len(system) * counts.prod()) / volume)
+
+
+def overlaps(system: System) -> Iterator[tuple[int, str]]:
+    """Each atom that is in the place of an earlier one, and the refusal."""
+    system, atoms = _boxed(system), np.flatnonzero(system.masses > 0)  # virtual sites are yet to be placed
+    cells = _cells(system, np.clip(system.box.diagonal() / SAME_PLACE, 1, 2 * 10**6).astype(np.int64), 0.5)[atoms]
+    order = np.argsort(cells, kind="stable")
+    shared = np.flatnonzero(np.diff(cells[order]) == 0)
+    first, second = atoms[order[shared]], atoms[order[shared + 1]]
+    if len(shared):
+        interacting = ~np.isin(first * len(system) + second, system.exclusions @ np.array([len(system), 1]))
+        interacting |= _share_a_term(system, first, second)
+        for one, other in zip(first[interacting], second[interacting]):
+            names = f"{one + 1} and {other + 1} ({describe_atom(system, one)} and {describe_atom(system, other)})"
+            yield int(other), f"atoms {names} overlap: they are at the same position. Move or remove one of them."
+
+
+def _share_a_term(system: System, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Which of these pairs, each with the lower atom first, leave a term or a constraint without a direction."""
+    shared = np.zeros(len(first), bool)
+    for listed in system.settles, system.constraints, *system.terms.values():
+        rows = np.sort(listed.atoms, axis=1).astype(np.int64)
+        for lower, higher in combinations(rows.T, 2):
+            shared |= np.isin(first * len(system) + second, lower * len(system) + higher)
+    return shared
+
+
+def describe_atom(system: System, atom: int) -> str:
+    return f"{system.atom_names[atom]} of {system.residue_names[atom]} {system.residue_numbers[atom]}"

@@ -1,0 +1,1 @@
+"""The sources of force, each one object behind `interface.Force`."""

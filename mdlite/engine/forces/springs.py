@@ -1,0 +1,72 @@
+"""Springs and constant forces on the device: potentials of centres of mass."""
+
+from functools import partial
+
+import numpy as np
+
+from mdlite.engine.forces.energy_sums import Tally
+from mdlite.engine.state import State
+from mdlite.formula import Number, Vector
+from mdlite.jigs import ConstantForce, Spring
+from mdlite.physics.jigs import spring
+from mdlite.plan import Accumulator, Map, Sums, Table, for_each
+from mdlite.system import System
+
+SUM_SCALE = 1024.0  # keeps small shares above the resolution of a GPU's fixed-point sums
+
+
+class Pull:
+    """Its vector is the atoms' centre of mass, less that of a spring's other atoms."""
+
+    def __init__(
+        self, label: str, jig: Spring | ConstantForce, system: System, state: State, forces: Accumulator
+    ) -> None:
+        self._state, self._forces, self._is_spring = state, forces, isinstance(jig, Spring)
+        self.energy_name = "Springs" if self._is_spring else "Constant forces"
+        ends = [jig.atoms, jig.other] if isinstance(jig, Spring) and jig.other is not None else [jig.atoms]
+        shares = [sign * system.masses[end] / system.masses[end].sum() for sign, end in zip((1, -1), ends)]
+        self._count, self._is_internal = sum(map(len, ends)), len(ends) == 2
+        self._atoms = Table(f"{label}_atoms", np.concatenate(ends)[:, None])
+        self._shares = Table(f"{label}_shares", np.concatenate(shares)[:, None])
+        self.sums = Sums(f"{label}_sums", 3)
+        self.settings = state.declare(f"{label}_settings", 5)  # a point or a force; the stiffness; the length
+
+    @staticmethod
+    def setting_values(jig: Spring | ConstantForce) -> list[float]:
+        if isinstance(jig, Spring):
+            return [*(jig.point or (0, 0, 0)), jig.stiffness, jig.length]
+        return [*jig.force, 0, 0]
+
+    def gauge(self) -> Map:
+        def add(_: Number) -> None:
+            (atom,), (share,) = self._atoms.line(), self._shares.line()
+            origin = self._setting_vector() if self._is_spring else Vector()
+            for slot, component in enumerate(self._state.offset(atom, origin) * (share * SUM_SCALE)):
+                self.sums.add(slot, component)
+
+        return for_each("gauge_pull", self._count, add)
+
+    def push(self, tally: Tally | None) -> list[Map]:
+        def add(_: Number) -> None:
+            (atom,), (share,) = self._atoms.line(), self._shares.line()
+            self._forces.add(atom, self._energy_and_force()[1] * share)
+
+        maps = [for_each("pull", self._count, add)]
+        return [*maps, for_each("tally_pull", 1, partial(self._tally, tally))] if tally else maps
+
+    def _tally(self, tally: Tally, _: Number) -> None:
+        energy, force = self._energy_and_force()
+        tally.add_energy(self.energy_name, energy)
+        if self._is_internal:
+            tally.add_virial([self._vector()], [force])
+
+    def _energy_and_force(self) -> tuple[Number, Vector]:
+        if self._is_spring:
+            return spring(self._vector(), self.settings[3], self.settings[4])
+        return -self._setting_vector().dot(self._vector()), self._setting_vector()
+
+    def _vector(self) -> Vector:
+        return Vector(*(self.sums[slot] for slot in range(3))) / SUM_SCALE
+
+    def _setting_vector(self) -> Vector:
+        return Vector(*(self.settings[slot] for slot in range(3)))

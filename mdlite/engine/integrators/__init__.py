@@ -1,0 +1,1 @@
+"""What moves the atoms and the box: leap-frog, thermostats, barostats and minimisers."""

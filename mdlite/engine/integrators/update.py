@@ -1,0 +1,112 @@
+"""Turn stages of motion, with constraints solved between them, into launches.
+
+A body runs through all stages in one launch. The atoms of the network leave it after each stage, for LINCS's sweeps.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from mdlite.engine.constraints.clusters import Bodies, Solution, find_bodies
+from mdlite.engine.constraints.coupled import Network
+from mdlite.engine.constraints.selection import Constraints
+from mdlite.engine.state import State
+from mdlite.formula import Number, Value, Vector
+from mdlite.plan import Launch, Map, Rows, Table, for_each, together
+from mdlite.settings import Settings
+from mdlite.system import System
+
+
+class Atom(NamedTuple):
+    """One of the item that is being traced."""
+
+    number: Value
+    bath: Number
+    free: Vector  # 1 along the axes that are not frozen, else 0
+
+
+class Proposal(NamedTuple):
+    """What a stage hands to the constraints and to the next stage."""
+
+    move: Vector  # nm
+    velocity: Vector = Vector()  # nm/ps
+    note: Number = 0.0  # any other number that the next stage needs
+
+
+# The first stage gets no proposals and an empty solution, and the last one proposes nothing.
+Stage = Callable[[Sequence[Atom], Sequence[Proposal], Solution], Sequence[Proposal] | None]
+Check = Callable[[Sequence[Value]], None]  # is told whether each of some constraints is broken
+
+
+class _Kind:
+    """One kind of body on the device."""
+
+    def __init__(self, bodies: Bodies, bath_of: np.ndarray, free: np.ndarray) -> None:
+        name, atoms = bodies.name, bodies.atoms
+        self.bodies, self._atoms = bodies, Table(name, atoms)
+        self._parameters = Table(f"{name}_parameters", bodies.parameters)
+        self._baths = Table(f"{name}_baths", bath_of[atoms]) if bath_of.any() else None
+        self._free = None if free[atoms].all() else Table(f"{name}_free", free[atoms].reshape(len(atoms), -1) * 1.0)
+
+    def atoms(self) -> list[Atom]:
+        indices = self._atoms.line()
+        baths: Sequence[Number] = self._baths.line() if self._baths else [0] * len(indices)
+        free: Sequence[Number] = self._free.line() if self._free else [1.0] * 3 * len(indices)
+        return [Atom(index, baths[k], Vector(*free[3 * k : 3 * k + 3])) for k, index in enumerate(indices)]
+
+    def solve(self, state: State, moves: Sequence[Vector]) -> Solution:
+        if self.bodies.solve is None:
+            return Solution([Vector()] * len(moves))
+        atoms = self.atoms()
+        first, *others = (state.position(atom.number) for atom in atoms)
+        arms = [Vector(), *(state.box().separation(first, other) for other in others)]
+        mobilities = [atom.free * state.inverse_mass(atom.number) for atom in atoms]
+        return self.bodies.solve(arms, moves, mobilities, self._parameters.line())
+
+    def launch(self, verb: str, function: Callable[[], None]) -> Map:
+        return for_each(f"{verb}_{self.bodies.name}", len(self.bodies.atoms), lambda _: function())
+
+
+class Motion:
+    def __init__(
+        self, system: System, settings: Settings, state: State, constraints: Constraints, bath_of: np.ndarray
+    ) -> None:
+        self._state, free = state, constraints.free
+        bodies, large = find_bodies(system, settings, constraints)
+        self._kinds = [_Kind(each, bath_of, free) for each in bodies]
+        self._network = None
+        if len(large):
+            self._network = Network(large, free / np.maximum(system.masses, 1e-30)[:, None], settings, state)
+            self._network_atoms = _Kind(self._network.bodies, bath_of, free)
+            self._moves, self._velocities = (Rows(f"proposed_{name}", len(system)) for name in ("moves", "velocities"))
+
+    def launches(self, verb: str, stages: Sequence[Stage], check: Check = lambda _: None) -> list[Launch]:
+        """Only the last stage may set positions."""
+        maps = [kind.launch(verb, partial(self._run_body, kind, stages, check)) for kind in self._kinds]
+        if not self._network:
+            return together(verb, maps)
+        first, *later = (
+            self._network_atoms.launch(verb, partial(self._run_network_stage, stage, number == 0))
+            for number, stage in enumerate(stages)
+        )
+        sweeps = self._network.solve(self._moves, check)
+        return [*together(verb, [*maps, first]), *(launch for stage in later for launch in (*sweeps, stage))]
+
+    def _run_body(self, kind: _Kind, stages: Sequence[Stage], check: Check) -> None:
+        atoms, solution = kind.atoms(), Solution(())
+        proposals: Sequence[Proposal] = ()
+        for stage in stages:
+            if proposals := stage(atoms, proposals, solution) or ():
+                solution = kind.solve(self._state, [proposal.move for proposal in proposals])
+        if solution.broken:
+            check(solution.broken)
+
+    def _run_network_stage(self, stage: Stage, is_first: bool) -> None:
+        assert self._network
+        (atom,) = self._network_atoms.atoms()
+        earlier = [] if is_first else [Proposal(self._moves[atom.number], *self._velocities.load(atom.number))]
+        for proposal in stage([atom], earlier, Solution(()) if is_first else self._network.solution()) or ():
+            self._moves.store(atom.number, proposal.move)
+            self._velocities.store(atom.number, proposal.velocity, proposal.note)

@@ -1,0 +1,1 @@
+"""When the pair list is made, and how wide its buffer is."""
