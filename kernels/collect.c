@@ -3,7 +3,7 @@
 #include "mesh.h"
 
 DEVICE void collect(Place here, GLOBAL const int* slot_atoms, int slots, GLOBAL Fixed* sorted_forces, int atoms,
-                    GLOBAL Fixed* forces
+                    ADD_ONLY Fixed* forces
 #if ORDER
                     , stencil_given spline, force_given conversion, GLOBAL const float4* sorted, int size_x, int size_y,
                     int size_z, GLOBAL const float* potential

@@ -1,6 +1,7 @@
 // What every kernel may use: its thread's place, operations across a warp, and fixed-point sums.
 
 #define CLUSTER 16  // atoms; a warp takes one cluster against a neighbouring atom in each lane
+#define ADD_ONLY GLOBAL  // marks a buffer that a loop only adds to, atomically, as others may at the same time
 #define EXCHANGE_SIZE (SHUFFLES || WARPS > 1 ? 1 : CLUSTER * (LANES + 1))
 
 typedef struct {

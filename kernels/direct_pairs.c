@@ -3,7 +3,7 @@
 
 DEVICE void direct_pairs(Place here, full_given all_terms, nearest_image_given periodic, GLOBAL const float4* positions,
                          GLOBAL const float* lennard_jones, GLOBAL const int* exclusion_bits, int atoms, int splits,
-                         GLOBAL Fixed* forces, GLOBAL Fixed* sums) {
+                         ADD_ONLY Fixed* forces, ADD_ONLY Fixed* sums) {
     int atom = thread_of(here) % atoms, split = thread_of(here) / atoms;
     float4 own = positions[atom];
     float a = lennard_jones[2 * atom], b = lennard_jones[2 * atom + 1], x = 0.0f, y = 0.0f, z = 0.0f;

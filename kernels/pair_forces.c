@@ -56,7 +56,7 @@ DEVICE void pair_forces(Place here, LOCAL Shared* shared, full_given all_terms, 
                         GLOBAL const float4* sorted, GLOBAL const float* sorted_lennard_jones, GLOBAL const float4* box,
                         int clusters, int splits, int capacity, int masked_capacity, GLOBAL const int* pruned_entries,
                         GLOBAL const int* pruned_counts, GLOBAL const int* masks, GLOBAL const int* masked_counts,
-                        GLOBAL Fixed* sorted_forces, GLOBAL Fixed* sums) {
+                        ADD_ONLY Fixed* sorted_forces, ADD_ONLY Fixed* sums) {
     int cluster = warp_of(here) / splits, lane = lane_of(here), first = warp_of(here) % splits * LANES;
     int count = cluster < clusters ? pruned_counts[cluster] : 0;
     if (may_leave(first >= count)) return;

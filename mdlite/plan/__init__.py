@@ -1,7 +1,19 @@
 """What the engine hands to a backend: buffers, and launches that work on them."""
 
 from mdlite.plan.buffers import Accumulator, Array, Buffer, Rows, Sums, Table
-from mdlite.plan.launches import DeviceCall, HostCall, Launch, Loop, Map, Together, buffers_of, for_each, once, together
+from mdlite.plan.launches import (
+    DeviceCall,
+    HostCall,
+    Launch,
+    Loop,
+    Map,
+    Together,
+    Use,
+    buffers_of,
+    for_each,
+    once,
+    together,
+)
 
 __all__ = [
     "Accumulator",
@@ -16,6 +28,7 @@ __all__ = [
     "Sums",
     "Table",
     "Together",
+    "Use",
     "buffers_of",
     "for_each",
     "once",

@@ -1,11 +1,13 @@
 """The units of work in a plan. Each one sees all that those before it wrote."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from mdlite.formula import Program, Value, trace
 from mdlite.plan.buffers import Buffer
+
+Use = Literal["read", "add", "write"]  # what a launch does to a buffer
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,7 @@ class Loop:
     constants: dict[str, int] = field(default_factory=dict)  # known when the loop is compiled
     groups: int = 1  # work-groups on a GPU
     group_size: int = 1
-    changes: dict[str, str] | None = None  # on the CPU, "write" or "own" for all that it does not just read; if known
+    changes: Mapping[str, Use] | None = None  # by parameter name, for all that it does not just read; if known
 
     @property
     def arguments(self) -> tuple[Any, ...]:

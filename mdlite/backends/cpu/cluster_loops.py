@@ -8,7 +8,7 @@ from mdlite.backends.cpu.layout import CLUSTER, FAR, GROUP, HEADER, round_up
 from mdlite.backends.cpu.target import LANES
 from mdlite.backends.interface import Flag, Grid, Loops, Mesh, PairFormulas, PairProblem
 from mdlite.backends.neighbours import column_counts, exclusion_lists
-from mdlite.plan import Array, Launch, Loop, Rows, Sums
+from mdlite.plan import Array, Launch, Loop, Rows, Sums, Use
 
 
 class ClusterLoops(Loops):
@@ -123,10 +123,10 @@ class ClusterLoops(Loops):
             cluster_count=self._cluster_count,
             forces=self._problem.forces,
         )
-        own = {"layers": "own", "sums": "own"}
+        added: dict[str, Use] = {"layers": "add", "sums": "add"}
         return [
             self._pack(positions),
-            Loop("pairs.forces", short_range, {"with_energies": int(pairs.with_energies)}, changes=own),
+            Loop("pairs.forces", short_range, {"with_energies": int(pairs.with_energies)}, changes=added),
             *(self._mesh_forces(mesh) if mesh else ()),
             Loop("clusters.collect", collect),
         ]

@@ -6,7 +6,7 @@ from mdlite.backends.cpu.layout import DIRECT_BLOCK, FAR, round_up
 from mdlite.backends.cpu.target import LANES
 from mdlite.backends.interface import Mesh, PairFormulas, PairProblem
 from mdlite.backends.neighbours import WithoutList
-from mdlite.plan import Array, Launch, Loop, Sums
+from mdlite.plan import Array, Launch, Loop, Sums, Use
 
 
 class DirectLoops(WithoutList):
@@ -40,5 +40,5 @@ class DirectLoops(WithoutList):
     def forces(self, pairs: PairFormulas, mesh: Mesh | None, sums: Sums | None) -> list[Launch]:
         given = {"full": pairs.full, **self._given, "sums": sums or self._unused_sums}
         given["with_virial"] = int(sums is not None)
-        changes = dict.fromkeys(("blocks", "reached", "layers", "sums"), "own")
+        changes: dict[str, Use] = dict.fromkeys(("blocks", "reached", "layers", "sums"), "add")
         return [Loop("direct.forces", given, {"with_energies": int(pairs.with_energies)}, changes=changes)]

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from mdlite.backends.gpu.printer import TYPES, statements
 from mdlite.backends.interface import COULOMB_SLOT, LENNARD_JONES_SLOT, Flag
 from mdlite.formula import Program
-from mdlite.plan import Buffer, Loop, Map, Together
+from mdlite.plan import Buffer, Loop, Map, Together, Use
 
 _PACKAGE = Path(__file__).parents[2]
 FOLDER = _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE.parent / "kernels"  # or a checkout's
@@ -101,7 +101,12 @@ def loop(name: str, known: dict[str, Any], constants: Mapping[str, int], groups:
     )
     parameters = [parameter.split() for parameter in kept.split(",")[1:]]
     names = [words[0].removesuffix("_given") if words[0].endswith("_given") else words[-1] for words in parameters]
-    return Loop(name, {name: known[name] for name in names}, dict(constants), groups, group_size)
+    changes: dict[str, Use] = {
+        name: "add" if "ADD_ONLY" in words else "write"
+        for name, words in zip(names, parameters)
+        if isinstance(known[name], Buffer) and "const" not in words
+    }
+    return Loop(name, {name: known[name] for name in names}, dict(constants), groups, group_size, changes)
 
 
 def kernel_of(launch: Map | Together | Loop, dialect: Dialect) -> Kernel:

@@ -23,7 +23,7 @@ _KERNEL = [
 ]
 _AS_OPENCL = ["-x", "cl", "-cl-std=clc++2021", "-cl-no-stdinc", "-Wno-unknown-attributes", "-fsyntax-only"]
 _AS_OPENCL += ["-Xclang", "-cl-ext=-all,+__opencl_c_generic_address_space"]  # without which no struct can be copied
-_SPACES = "device", "constant", "threadgroup", "thread", "GLOBAL", "LOCAL", "PRIVATE"
+_SPACES = "device", "constant", "threadgroup", "thread", "GLOBAL", "ADD_ONLY", "LOCAL", "PRIVATE"
 
 _METAL_PLACES = {
     ("uint", "thread_index_in_threadgroup"): "emulated_thread()",
