@@ -17,6 +17,7 @@ from mdlite.benchmark.profile import KernelTime, Profile
 from mdlite.benchmark.table import aligned, figure
 from mdlite.errors import InputError
 from mdlite.io.text import read_text
+from mdlite.io.writing import replacing
 
 FORMAT, FORMAT_VERSION = "mdlite bench", 1
 
@@ -68,7 +69,9 @@ class Report:
         """µs/step against atoms. It needs matplotlib."""
         from mdlite.benchmark.plot import draw
 
-        draw(self._measured()).savefig(path, dpi=150)
+        path = Path(path) if Path(path).suffix else Path(f"{path}.png")
+        with replacing(path) as draft:
+            draw(self._measured()).savefig(draft, dpi=150, format=path.suffix[1:])
 
     def as_json(self) -> str:
         entries = [asdict(each) | _speeds(each) for each in self.measurements]

@@ -5,11 +5,13 @@ import gc
 import logging
 import os
 import platform
+import re
 import sys
 
 import typer
 
 from mdlite.cli import bench, build, check, devices, energy, ensemble, examples, minimize, plot, run
+from mdlite.cli.terminal import protect_streams
 from mdlite.errors import InputError, SimulationError
 
 M_MMAP_THRESHOLD = -3  # of malloc.h
@@ -39,6 +41,7 @@ class _Messages(logging.Handler):
 
 
 def main() -> None:
+    protect_streams()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on the cores that the run needs
     gc.set_threshold(100_000)  # imports and tracing make many objects that live on, and little garbage
     if platform.libc_ver()[0] == "glibc":  # it would keep a large system's freed arrays, a tenth of the peak
@@ -51,3 +54,10 @@ def main() -> None:
     except (InputError, SimulationError, OSError) as error:
         print(f"mdlite: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except (MemoryError, ImportError) as error:
+        if isinstance(error, ImportError) and not re.search(
+            "failed to map|cannot allocate|cannot map", str(error), re.I
+        ):
+            raise
+        cause = f" ({str(error).strip().splitlines()[-1]})" if str(error).strip() else ""
+        sys.exit(f"mdlite: the memory ran out{cause}. Allow more, or use a smaller system, PME grid or cut-off.")

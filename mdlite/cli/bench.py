@@ -39,7 +39,7 @@ def bench(
 ) -> None:
     """Measure ns/day and µs/step for each combination of the lists given, and write PREFIX.json and .png."""
     from mdlite.benchmark import Report, sweep
-    from mdlite.run.safety import back_up
+    from mdlite.io.writing import back_up, write_lines
 
     old = Report.read(compare) if compare else None
     results, picture = Path(f"{output}.json"), Path(f"{output}.png")
@@ -70,13 +70,13 @@ def bench(
                 back_up(results, picture)
                 written = True
             if written:  # each time, in case a larger system exhausts the machine
-                results.write_text(report.as_json(), encoding="utf-8")
+                write_lines(results, [report.as_json()])
             print(measurement, file=sys.stderr)
     except KeyboardInterrupt:
         stopped = True
 
     if written:
-        results.write_text(report.as_json(), encoding="utf-8")  # Ctrl-C may have cut the last one short
+        write_lines(results, [report.as_json()])  # Ctrl-C may have come before the last one was written
         print(file=sys.stderr)
         print(report.as_json() if as_json else report)
         if old:

@@ -117,7 +117,7 @@ def convert(source: Source, output: Output, forcefield: Forcefield = "uff", mini
 def _finish(structure: "Structure", output: Path, forcefield: str = "uff", minimize: bool = False) -> None:
     from mdlite import nano
     from mdlite.io.saved import SUFFIX
-    from mdlite.run.safety import back_up
+    from mdlite.io.writing import backed_up
 
     options.check_output(output)
     saving = output.suffix.lower() == SUFFIX
@@ -128,9 +128,9 @@ def _finish(structure: "Structure", output: Path, forcefield: str = "uff", minim
         print(result, file=sys.stderr)
         system = result.system
         structure = replace(structure, positions=system.positions)
-    back_up(output)
-    if saving:
-        nano.save(output, system, settings)
-    else:
-        nano.write(output, structure)
+    with backed_up(output):
+        if saving:
+            nano.save(output, system, settings)
+        else:
+            nano.write(output, structure)
     print(f"Wrote {output}: {structure!r}", file=sys.stderr)

@@ -10,6 +10,7 @@ from typer import Option
 
 import mdlite
 from mdlite.cli import options
+from mdlite.io.writing import replacing
 
 
 def energy(
@@ -41,7 +42,7 @@ def energy(
     turn = system.orientation  # back to the file's axes
     result = replace(result, forces=result.forces @ turn.T, virial=turn @ result.virial @ turn.T)
     if forces:
-        with forces.open("wb") as file:
+        with replacing(forces, keep=True) as draft, draft.open("wb") as file:
             np.save(file, result.forces)
     if as_json:
         print(

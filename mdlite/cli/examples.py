@@ -9,6 +9,7 @@ from typer import Argument
 
 from mdlite.cli import options
 from mdlite.errors import InputError
+from mdlite.io.writing import replacing
 
 _PACKAGE = Path(__file__).parents[1]
 INPUTS = _PACKAGE / "inputs" if (_PACKAGE / "inputs").is_dir() else _PACKAGE.parent / "inputs"  # or a checkout's
@@ -23,5 +24,6 @@ def examples(folder: Annotated[Path, Argument(metavar="FOLDER", help="A new fold
     for source in sources:  # not copytree, which would keep the modes of a read-only installation
         copy = folder / source.relative_to(INPUTS)
         copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, copy)
+        with replacing(copy) as draft:
+            shutil.copyfile(source, draft)
     print(f"Copied the examples to {folder}; {folder / 'README.md'} lists them.")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import mdlite
 from mdlite.cli import options
-from mdlite.cli.progress import StopRequest
+from mdlite.cli.signals import StopRequest
 
 LINE_PERIOD = 5.0  # s
 
@@ -47,9 +47,10 @@ def minimize(
     """Minimise the energy, and write PREFIX.gro, .csv and .log. A structure is also saved as PREFIX.mdlite."""
     from mdlite.io.checkpoint import SUFFIX as CHECKPOINT_SUFFIX
     from mdlite.io.saved import SUFFIX, save
+    from mdlite.io.writing import backed_up
     from mdlite.loading import OTHER_SUFFIXES
     from mdlite.minimization import SUFFIXES
-    from mdlite.run.safety import back_up, prefixed, writing
+    from mdlite.run.safety import prefixed
 
     system, settings = mdlite.load(conf, top=top, mdp=mdp, index=index, restraints=restraints, forcefield=forcefield)
     needs_saving = conf.suffix.lower() in (*OTHER_SUFFIXES, CHECKPOINT_SUFFIX) and not top
@@ -72,8 +73,7 @@ def minimize(
             reporter=progress,
         )
     if saved:
-        back_up(saved)
-        with writing(saved):
+        with backed_up(saved):
             save(saved, result.system, settings)
     print(f"Wrote {', '.join(map(str, paths))}", file=sys.stderr)
     print(result, file=sys.stderr if as_json else sys.stdout)

@@ -5,6 +5,7 @@ import sys
 import time
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -38,19 +39,20 @@ def run(
     """Run dynamics, and write PREFIX.gro, .xtc, .csv, .edr, .log and .checkpoint."""
     began = time.monotonic()
     from mdlite.benchmark.profile import Profile, profiled
-    from mdlite.io.checkpoint import read_checkpoint
-    from mdlite.run.files import NEWEST, PREVIOUS, output_paths
+    from mdlite.run.files import NEWEST, PREVIOUS, newest_readable, output_paths
     from mdlite.run.log import LogWriter
     from mdlite.run.production import USED_TIME, last_step
 
+    is_own = resume and conf.resolve() in (Path(f"{output}.{suffix}").resolve() for suffix in (NEWEST, PREVIOUS))
+    if is_own:  # a run's plan follows from where it started
+        conf, checkpoint = newest_readable(conf)
+        start = {name: getattr(checkpoint.system, name) for name in ("positions", "box", "jigs")}
+        del checkpoint  # as large as the run's own state
     system, settings = mdlite.load(conf, top=top, mdp=mdp, index=index, restraints=restraints, forcefield=forcefield)
     settings = settings if steps is None else replace(settings, steps=steps)
     settings = settings if seed is None else replace(settings, seed=seed, draw_seed=None)
     paths = output_paths(output, settings)
-    is_own = resume and conf.resolve() in (paths[NEWEST].resolve(), paths[PREVIOUS].resolve())
-    if is_own:  # a run's plan follows from where it started
-        start = read_checkpoint(conf).system
-        system = replace(system, positions=start.positions, box=start.box, jigs=start.jigs)
+    system = replace(system, **start) if is_own else system
     for path in paths.values():
         options.check_output(path, None if is_own else conf, top, mdp, index, restraints)
     simulation = mdlite.Simulation(

@@ -18,9 +18,11 @@ from mdlite.engine.stepping.replica import Member
 from mdlite.ensemble.exchange import Ladder
 from mdlite.errors import InputError
 from mdlite.io.checkpoint import Checkpoint
+from mdlite.io.writing import back_up, sync, writing
+from mdlite.run.cutting import Copies
 from mdlite.run.files import RunFiles
 from mdlite.run.log import LogWriter
-from mdlite.run.safety import back_up, locked, sync, writing
+from mdlite.run.safety import locked
 
 OPEN_FILES = 8  # for each replica, at most
 _ADVICE = "Give the options that it started with, or choose another output folder."
@@ -45,6 +47,7 @@ class Common(ExitStack):
             raise InputError(f"{folder} is read-only. Choose another output folder.")
         self.enter_context(locked(folder / "ensemble"))
         self._rows = self._bytes = 0  # of the walk, so far
+        self._copies = Copies()
 
     def read_walk(self, rows: int) -> tuple[np.ndarray, np.ndarray]:
         """The steps and walkers of its first rows, which `open` will keep."""
@@ -67,8 +70,7 @@ class Common(ExitStack):
             surplus = [self._folder / name.string for name in found if name and int(name[1]) >= self._replicas]
             back_up(self._folder / "ensemble.log", self._walk, *surplus)
         elif self._rows:
-            with writing(self._walk):
-                os.truncate(self._walk, self._bytes)
+            self._copies.cut({self._walk: self._bytes})
         self.log = self.enter_context(closing(LogWriter(self._folder / "ensemble.log")))
         self.log.write_heading(summary)
 
@@ -81,6 +83,7 @@ class Common(ExitStack):
                 np.savetxt(file, table, "%d", "\t", header="\t".join(names), comments="")
             sync(self._walk)
         self._rows = len(ladder.steps)
+        self._copies.remove_rewritten()
 
 
 def lock_replicas(folder: Path, members: dict[int, Member], stack: ExitStack) -> dict[int, RunFiles]:

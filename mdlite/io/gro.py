@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -12,6 +13,7 @@ from mdlite import limits
 from mdlite.errors import InputError
 from mdlite.io.fixed_width import read_decimals, read_names
 from mdlite.io.text import Line, is_number, read_text
+from mdlite.io.writing import write_lines
 from mdlite.system import System
 
 LABEL_WIDTH = 20  # residue number, residue name, atom name and atom number
@@ -64,8 +66,12 @@ def read_gro(path: Path) -> Configuration:
     return Configuration(path, title.strip(), *labels, positions, velocities if moving.any() else None, _box(box))
 
 
-def write_gro(path: str | Path, system: System) -> None:
-    """Write the usual 3 decimals, and 4 for velocities. Numbers wrap at 100,000."""
+def write_gro(path: str | Path, system: System, *, keep: bool = False) -> None:
+    """Write the usual 3 decimals, and 4 for velocities. Numbers wrap at 100,000. `keep` backs up an earlier file."""
+    write_lines(path, _lines(system), keep=keep)
+
+
+def _lines(system: System) -> Iterator[str]:
     blocks = {3: system.positions} if system.velocities is None else {3: system.positions, 4: system.velocities}
     extremes = (f"{value:8.{decimals}f}" for decimals, block in blocks.items() for value in (block.min(), block.max()))
     width = max(map(len, extremes))  # beyond 8 only if a number would not fit
@@ -74,12 +80,10 @@ def write_gro(path: str | Path, system: System) -> None:
     columns = [numbers[0], system.residue_names, system.atom_names, numbers[1]]
     columns += [column for block in blocks.values() for column in block.T]
     box = system.box[BOX_ORDER]
-    with open(path, "w", encoding="utf-8", newline="\n") as file:
-        file.write(f"{' '.join(system.title.splitlines())}\n{len(system):5d}\n")
-        for start in range(0, len(system), 10_000):  # Python's numbers take much memory
-            rows = zip(*(column[start : start + 10_000].tolist() for column in columns))
-            file.writelines(layout % row + "\n" for row in rows)
-        file.write("".join(f" {value:9.5f}" for value in (box if box[3:].any() else box[:3])) + "\n")
+    yield from (" ".join(system.title.splitlines()), f"{len(system):5d}")
+    for start in range(0, len(system), 10_000):  # Python's numbers take much memory
+        yield from (layout % row for row in zip(*(column[start : start + 10_000].tolist() for column in columns)))
+    yield "".join(f" {value:9.5f}" for value in (box if box[3:].any() else box[:3]))
 
 
 def _atoms(path: Path, first_number: int, lines: list[bytes]) -> tuple[np.ndarray, ...]:

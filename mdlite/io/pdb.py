@@ -8,6 +8,7 @@ import numpy as np
 from mdlite.errors import InputError
 from mdlite.io.atoms import NM_PER_ANGSTROM, Atoms, Writable, all_lines
 from mdlite.io.text import Line
+from mdlite.io.writing import write_lines
 
 MOST_ATOMS = 99_999  # that CONECT can name
 LEFT_ALIGNED = ("SI", "CL", "GE", "BR")  # any other name that starts in column 13 is read as H, C, N or O first
@@ -67,7 +68,7 @@ def write_pdb(path: Path, structure: Writable) -> None:
         sign = f"{charge:+d}"[::-1] if charge else ""
         lines.append(f"{label}    {x:8.3f}{y:8.3f}{z:8.3f}  1.00  0.00          {symbol:>2}{sign}")
     lines += [f"CONECT{first:5d}{second:5d}" for first, second in (structure.bonds + 1).tolist()]
-    path.write_text("\n".join([*lines, "END\n"]), encoding="utf-8", newline="\n")
+    write_lines(path, [*lines, "END"])
 
 
 def _is_aligned(text: str) -> bool:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from mdlite.io.atoms import NM_PER_ANGSTROM, Atoms, Writable, all_lines
 from mdlite.io.text import Line
+from mdlite.io.writing import write_lines
 
 ORDERS = {1: 1, 2: 2, 3: 3, 4: 1.5, 5: 0, 6: 0, 7: 0, 8: 0}  # by bond type; 5 to 8 leave the order open
 CHARGES = {"1": 3, "2": 2, "3": 1, "5": -1, "6": -2, "7": -3}  # by their code in a V2000 atom line
@@ -38,8 +39,7 @@ def write_sdf(path: Path, structure: Writable) -> None:
         rows += ["BEGIN BOND", *(f"{number} {types[order]} {i} {j}" for number, (order, (i, j)) in bonds), "END BOND"]
     header = ["", "  mdlite            3D", "", "  0  0  0  0  0  0  0  0  0  0999 V3000"]
     footer = ["M  END", "$$$$"] if path.suffix.lower() == ".sdf" else ["M  END"]
-    lines = [*header, *(PREFIX + row for row in [*rows, "END CTAB"]), *footer, ""]
-    path.write_text("\n".join(lines), encoding="utf-8", newline="\n")
+    write_lines(path, [*header, *(PREFIX + row for row in [*rows, "END CTAB"]), *footer])
 
 
 def _read_v2000(counts: Line, body: list[Line]) -> Atoms:

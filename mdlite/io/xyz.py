@@ -1,12 +1,14 @@
 """The .xyz format, and its extension with a Lattice, pbc and named columns."""
 
 import re
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from mdlite.io.atoms import NM_PER_ANGSTROM, Atoms, Writable, all_lines
 from mdlite.io.text import Line
+from mdlite.io.writing import write_lines
 
 KEY_AND_VALUE = re.compile(r"""\b(lattice|pbc|properties)\s*=\s*("[^"]*"|'[^']*'|\[.*?\]+|\S*)""", re.IGNORECASE)
 
@@ -46,9 +48,8 @@ def write_xyz(path: Path, structure: Writable) -> None:
         lattice = " ".join(f"{value:.12f}" for value in structure.cell.ravel() / NM_PER_ANGSTROM)
         comment += f' Lattice="{lattice}" pbc="{" ".join("T" if row.any() else "F" for row in structure.cell)}"'
     rows = zip(structure.elements.tolist(), (structure.positions / NM_PER_ANGSTROM).tolist(), structure.parts.tolist())
-    with path.open("w", encoding="utf-8", newline="\n") as file:
-        file.write(f"{len(structure.elements)}\n{comment}\n")
-        file.writelines(f"{symbol:2} {x:18.12f} {y:18.12f} {z:18.12f} {part}\n" for symbol, (x, y, z), part in rows)
+    atoms = (f"{symbol:2} {x:18.12f} {y:18.12f} {z:18.12f} {part}" for symbol, (x, y, z), part in rows)
+    write_lines(path, chain([str(len(structure.elements)), comment], atoms))
 
 
 def _columns(line: Line, properties: str) -> dict[str, int]:

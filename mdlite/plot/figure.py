@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from mdlite.io.writing import replacing
 from mdlite.plot.series import Panel
 
 STYLE = {
@@ -36,7 +37,8 @@ def draw(panels: list[Panel], path: Path) -> None:
             _draw_panel(figure.add_subplot(down, across, place), panel, colours)
         keys = [Line2D([], [], color=colour) for colour in colours.values()]
         figure.legend(keys, runs, loc="outside upper center", ncols=2 * across, frameon=False)
-        figure.savefig(path, dpi=130)
+        with replacing(path, keep=True) as draft:
+            figure.savefig(draft, dpi=130, format=path.suffix[1:])
 
 
 def _draw_panel(axes: Axes, panel: Panel, colours: dict) -> None:

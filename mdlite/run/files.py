@@ -9,7 +9,6 @@
 A checkpoint at a step covers the frames before that step, so the last row of a run that is extended leaves no trace.
 """
 
-import filecmp
 import logging
 import os
 import zlib
@@ -23,10 +22,12 @@ from mdlite.errors import InputError, SimulationError
 from mdlite.io.checkpoint import Checkpoint, DamagedCheckpoint, read_checkpoint, write_checkpoint
 from mdlite.io.gro import write_gro
 from mdlite.io.whole import Unwrapper
+from mdlite.io.writing import back_up, replacing, sync, writing
 from mdlite.run.changes import refuse_changes
-from mdlite.run.log import LogWriter
+from mdlite.run.cutting import Copies
+from mdlite.run.log import LogWriter, end_of_log
 from mdlite.run.outputs import WRITERS, Outputs, close_quietly, growing_suffixes
-from mdlite.run.safety import back_up, locked, prefixed, replacing, sync, writing
+from mdlite.run.safety import locked, prefixed
 from mdlite.settings import Settings
 from mdlite.system import System
 
@@ -43,10 +44,18 @@ def output_paths(prefix: str | Path, settings: Settings) -> dict[str, Path]:
 
 def write_structure(path: Path, system: System, unwrapper: Unwrapper) -> None:
     """A .gro file of whole molecules. Another that is there, from before the run was resumed, is kept."""
-    with replacing(path) as draft:
-        write_gro(draft, replace(system, positions=unwrapper.in_box(system.positions, system.box)))
-        if path.exists() and not filecmp.cmp(path, draft, shallow=False):
-            back_up(path)
+    write_gro(path, replace(system, positions=unwrapper.in_box(system.positions, system.box)), keep=True)
+
+
+def newest_readable(path: Path) -> tuple[Path, Checkpoint]:
+    """A run's checkpoint, or the one before it if that is damaged or missing."""
+    previous = path.with_suffix(f".{PREVIOUS}")
+    try:
+        return path, read_checkpoint(path)
+    except InputError as error:
+        if not previous.exists() or (path.exists() and not isinstance(error, DamagedCheckpoint)):
+            raise
+    return previous, read_checkpoint(previous)
 
 
 class RunFiles(ExitStack):
@@ -58,6 +67,8 @@ class RunFiles(ExitStack):
         self._growing = {suffix: self.paths[suffix] for suffix in growing_suffixes(settings)}
         self._newest: Checkpoint | None = None  # as read from its file
         self.checkpoint_step: int | None = None  # of the last one on the disk
+        self._sizes: dict[Path, int] = {}  # of the outputs at that checkpoint
+        self._copies = Copies()
         self.enter_context(locked(prefix))
 
     def checkpoints(self) -> Iterator[Checkpoint]:
@@ -94,6 +105,7 @@ class RunFiles(ExitStack):
         self._newest, self._unwrapper = None, Unwrapper(self._system)
         self.log = LogWriter(self.paths["log"])
         self.callback(close_quietly, self.log)
+        self.push(self._log_surprise)
         self.log.write_heading(f"{summary}\n{self._choices()}")
         self._outputs = self.enter_context(Outputs(self._growing, self._system, self._settings, self._unwrapper))
         self.table, self.subscriptions = self._outputs.table, [*self._outputs.subscriptions]
@@ -110,14 +122,21 @@ class RunFiles(ExitStack):
         with replacing(self.paths[NEWEST], keep_as=self.paths[PREVIOUS]) as draft:
             write_checkpoint(draft, replace(checkpoint, outputs=outputs))
         self.checkpoint_step = checkpoint.step
+        self._sizes = {self._growing[suffix]: size for suffix, (size, _) in outputs.items()}
+        self._copies.remove_rewritten()
 
     def write_structure(self, system: System) -> None:
+        """At the end. The log records the frames after the last checkpoint, which a resumed run may therefore cut."""
         write_structure(self.paths["gro"], system, self._unwrapper)
+        self._copies.remove_rewritten()
+        with suppress(OSError):
+            if endings := [ending for path, size in self._sizes.items() if (ending := _ending(path, size))]:
+                self.log.write(f"After the checkpoint: {'; '.join(endings)}")
 
     def after_breakdown(self, error: SimulationError, step: int, system: System) -> SimulationError:
         """Write the last good step. Returns the error to raise."""
         try:
-            self.write_structure(system)
+            write_structure(self.paths["gro"], system, self._unwrapper)
             advice = f"{self.paths['gro']} holds the last good frame, at the start of step {step}."
             self._outputs.write_coordinates(step, system)
         except SimulationError as other:
@@ -140,6 +159,11 @@ class RunFiles(ExitStack):
             self.log.write(f"Error: {error}")
         return error
 
+    def _log_surprise(self, _: object, error: BaseException | None, __: object) -> None:
+        """Such as a lack of memory, or a reporter's exception."""
+        if error and not isinstance(error, SimulationError):
+            self.after_failure(SimulationError(f"{type(error).__name__}: {error}".removesuffix(": ")))
+
     def _marked(self, checkpoint: Checkpoint) -> list[tuple[Path, tuple[int, int]]]:
         """Also those that are no longer written."""
         marks = checkpoint.outputs
@@ -159,12 +183,16 @@ class RunFiles(ExitStack):
 
     def _cut_back(self, checkpoint: Checkpoint) -> None:
         # A newest checkpoint that was passed over must not push out the good one.
-        back_up(*[self.paths[NEWEST]] * (checkpoint is not self._newest))
+        if checkpoint is not self._newest:
+            back_up(self.paths[NEWEST])
         back_up(*(path for suffix, path in self._growing.items() if suffix not in checkpoint.outputs))
-        for path, (size, _) in self._marked(checkpoint):
-            if path.exists():
-                with writing(path):
-                    os.truncate(path, size)
+        self._sizes = {path: size for path, (size, _) in self._marked(checkpoint) if path.exists()}
+        recorded = end_of_log(self.paths["log"]) if checkpoint is self._newest else ""
+        ours = [path for path, size in self._sizes.items() if recorded and _ending(path, size) in recorded]
+        self._copies.cut({path: size for path, size in self._sizes.items() if path not in ours})
+        for path in ours:
+            with writing(path):
+                os.truncate(path, self._sizes[path])
         self.checkpoint_step = checkpoint.step
 
     def _choices(self) -> str:
@@ -182,3 +210,13 @@ class RunFiles(ExitStack):
 def _mark(path: Path, size: int) -> tuple[int, int]:
     with path.open("rb") as file:
         return size, zlib.crc32(file.read(size - file.seek(max(0, size - CHECKED_BYTES))))
+
+
+def _ending(path: Path, start: int) -> str:
+    """What identifies the bytes from `start` on, if there are any."""
+    checksum = 0
+    with path.open("rb") as file:
+        file.seek(start)
+        while block := file.read(CHECKED_BYTES):
+            checksum = zlib.crc32(block, checksum)
+        return f"{path.suffix} {file.tell() - start:,} bytes, CRC-32 {checksum:08x}" if file.tell() > start else ""

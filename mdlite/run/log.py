@@ -1,11 +1,20 @@
 """The .log file."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from mdlite import __version__
 from mdlite.engine.reporting import Frame
-from mdlite.run.safety import writing
+from mdlite.io.writing import writing
+
+
+def end_of_log(path: Path) -> str:
+    """Its last 64 kB, or nothing if it cannot be read."""
+    with suppress(OSError), path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 2**16))
+        return file.read().decode(errors="replace")
+    return ""
 
 
 class LogWriter:
@@ -17,7 +26,7 @@ class LogWriter:
             self._file = path.open("ab", buffering=0)
 
     def write_heading(self, summary: str) -> None:
-        gap = "\n" * bool(self._file.tell())
+        gap = "\n" if self._file.tell() else ""
         self.write(f"{gap}mdlite {__version__}, {time.strftime('%Y-%m-%d %H:%M:%S')}\n{summary}")
 
     def write(self, text: object) -> None:

@@ -12,8 +12,8 @@ from mdlite.io.edr import EdrWriter
 from mdlite.io.table import TableWriter
 from mdlite.io.trr import TrrWriter
 from mdlite.io.whole import Unwrapper
+from mdlite.io.writing import writing
 from mdlite.io.xtc import XtcWriter
-from mdlite.run.safety import writing
 from mdlite.settings import Settings
 from mdlite.system import System
 
@@ -21,7 +21,8 @@ WRITERS: dict[str, Any] = {"csv": TableWriter, "edr": EdrWriter, "xtc": XtcWrite
 
 
 def growing_suffixes(settings: Settings) -> list[str]:
-    return ["csv", "edr", *["xtc"] * bool(settings.frame_interval), *["trr"] * any(_trr_intervals(settings))]
+    wanted = {"csv": True, "edr": True, "xtc": settings.frame_interval > 0, "trr": any(_trr_intervals(settings))}
+    return [suffix for suffix in wanted if wanted[suffix]]
 
 
 def _trr_intervals(settings: Settings) -> tuple[int, int, int]:

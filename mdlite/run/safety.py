@@ -1,7 +1,6 @@
-"""How files are kept safe from other runs, from kills and from a full disk."""
+"""How a run's files are kept safe from mistaken names and from other runs."""
 
 import errno
-import itertools
 import logging
 import os
 import sys
@@ -10,7 +9,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from mdlite.errors import InputError, SimulationError
+from mdlite.errors import InputError
+from mdlite.io.writing import back_up as back_up
+from mdlite.io.writing import replacing as replacing
+from mdlite.io.writing import writing as writing
 
 log = logging.getLogger("mdlite")
 
@@ -34,17 +36,6 @@ def prefixed(prefix: str | Path, suffixes: Iterable[str]) -> dict[str, Path]:
     for path in paths.values():
         check_output(path)
     return paths
-
-
-def back_up(*paths: Path) -> None:
-    """Move earlier files out of the way, in order, under names such as GROMACS gives. They share one number."""
-    for number in itertools.count(1):
-        backups = {path: path.with_name(f"#{path.name}.{number}#") for path in paths}
-        if not any(map(os.path.lexists, backups.values())):
-            break
-    for path in filter(os.path.exists, paths):
-        with writing(backups[path]):
-            log.info("Kept the earlier %s as %s", path, path.rename(backups[path]))
 
 
 @contextmanager
@@ -79,38 +70,3 @@ def _lock(file: IO[bytes]) -> None:
         import fcntl
 
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    """Name the file, which a failed write does not."""
-    try:
-        yield
-    except OSError as error:
-        remedy = " Make room." * (error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG))
-        raise SimulationError(f"cannot write {path}: {error.strerror or error}.{remedy}") from error
-
-
-@contextmanager
-def replacing(path: Path, keep_as: Path | None = None) -> Iterator[Path]:
-    """Yields a draft to write. It takes the place of `path` once it is whole and on the disk."""
-    draft = path.with_name(f"{path.name}.part")
-    with writing(path):
-        try:
-            yield draft
-            sync(draft)
-            if keep_as and path.exists():
-                path.replace(keep_as)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    with suppress(OSError):  # not every system can sync a folder
-        sync(path.parent, os.O_RDONLY)
-
-
-def sync(path: Path, mode: int = os.O_WRONLY) -> None:
-    descriptor = os.open(path, mode)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

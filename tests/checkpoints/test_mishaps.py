@@ -13,6 +13,8 @@ import mdlite
 from mdlite.backends.cpu.executor import CpuExecutor
 from mdlite.io.checkpoint import read_checkpoint
 from mdlite.io.xtc import XtcWriter
+from mdlite.run.outputs import WRITERS
+from tests.core.systems import mdlite_in
 from tests.jigs.parts import VACUUM, cages
 
 from .runs import everything, outputs, run
@@ -76,6 +78,66 @@ def test_a_run_that_cannot_be_resumed_is_not_touched(prefix, pattern, harm, mess
     with pytest.raises(mdlite.InputError, match=message):
         run(prefix, *TOY, 100, resume=True)
     assert everything(prefix.parent) == before
+
+
+def backups(folder):
+    return {name: content for name, content in everything(folder).items() if name.startswith("#")}
+
+
+@pytest.mark.parametrize(
+    ("suffix", "edit"),
+    [
+        ("csv", lambda content: content + b"checked\n"),
+        ("csv", lambda content: content[:-3] + b"xx\n"),  # in the row after the last checkpoint
+        ("csv", lambda content: content.replace(b"\n", b",note\n")),
+        ("xtc", lambda content: b"another trajectory"),
+    ],
+)
+def test_resuming_keeps_a_copy_of_what_was_edited_and_of_nothing_else(alone, tmp_path, suffix, edit):
+    run(tmp_path / "md", *TOY, 60)  # its previous checkpoint is at step 0
+    change(path := tmp_path / f"md.{suffix}", edit)
+    edited = path.read_bytes()
+    run(tmp_path / "md", *TOY, 100, resume=True)
+    kept = {name: content for name, content in backups(tmp_path).items() if name.split(".")[1] in WRITERS}
+    assert kept == {f"#md.{suffix}.1#": edited} and outputs(tmp_path / "md") == alone
+
+
+def test_nothing_is_lost_if_an_output_was_moved_and_the_run_stops_again(tmp_path):
+    run(tmp_path / "md", *TOY, 60)
+    earlier = outputs(tmp_path / "md")
+    (tmp_path / "md.xtc").rename(tmp_path / "moved.xtc")
+    run(tmp_path / "md", *TOY, 100, resume=True, max_hours=0)
+    assert set(earlier.values()) <= set(everything(tmp_path).values())
+
+
+def test_a_plain_extension_copies_no_output(prefix):
+    run(prefix, *TOY, 100, resume=True)
+    assert list(backups(prefix.parent)) == ["#md.gro.1#"]
+
+
+def test_of_a_long_file_only_the_end_is_copied(prefix, monkeypatch):
+    monkeypatch.setattr("mdlite.run.cutting.LARGEST_WHOLE_COPY", 100)
+    change(prefix.with_suffix(".xtc"), lambda content: content + b"more")
+    run(prefix, *TOY, 100, resume=True)
+    assert backups(prefix.parent)["#md.xtc.1#"] == b"more"
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, lambda path: change(path, lambda content: content[:-1])])
+def test_resuming_from_the_checkpoint_alone_falls_back_too(alone, prefix, harm):
+    harm(prefix.with_suffix(".checkpoint"))
+    words = "run md.checkpoint --resume --steps 100 --backend cpu --threads 1"
+    assert "Resuming from step 50" in mdlite_in(prefix.parent, *words.split()).stderr
+    assert outputs(prefix) == alone
+
+
+def test_any_exception_leaves_a_word_in_the_log(tmp_path):
+    def exhaust(step):
+        if step:
+            raise MemoryError
+
+    with pytest.raises(MemoryError):
+        run(tmp_path / "md", *TOY, 100, progress=exhaust)
+    assert "Error: MemoryError\n--resume goes on from" in (tmp_path / "md.log").read_text()
 
 
 def test_a_kill_before_any_rename_or_sync_loses_nothing(alone, tmp_path, monkeypatch):
