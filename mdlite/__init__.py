@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from mdlite.engine.reporting import Frame as Frame
     from mdlite.ensemble.interface import Ensemble as Ensemble
     from mdlite.errors import InputError as InputError
+    from mdlite.errors import InputWarning as InputWarning
     from mdlite.errors import SimulationError as SimulationError
     from mdlite.loading import load as load
     from mdlite.minimization import minimize as minimize
@@ -27,6 +28,7 @@ _HOMES = {
     "Evaluation": "engine.evaluator",
     "Frame": "engine.reporting",
     "InputError": "errors",
+    "InputWarning": "errors",
     "Settings": "settings",
     "Simulation": "simulation",
     "SimulationError": "errors",

@@ -1,4 +1,7 @@
-"""The two ways in which mdlite fails on purpose."""
+"""The two ways in which mdlite fails on purpose, and its warning."""
+
+import inspect
+import warnings
 
 
 class InputError(ValueError):
@@ -7,3 +10,16 @@ class InputError(ValueError):
 
 class SimulationError(RuntimeError):
     """A run that started and could not go on."""
+
+
+class InputWarning(UserWarning):
+    """Input that is accepted, but is partly unused or may not mean what its author thinks."""
+
+
+def warn(message: str) -> str:
+    """The warning points at the caller's own line. Returns the message, for `Settings.notes`."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("mdlite."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, InputWarning, level)
+    return message

@@ -7,6 +7,7 @@ import os
 import platform
 import re
 import sys
+import warnings
 
 import typer
 
@@ -46,6 +47,7 @@ def main() -> None:
     gc.set_threshold(100_000)  # imports and tracing make many objects that live on, and little garbage
     if platform.libc_ver()[0] == "glibc":  # it would keep a large system's freed arrays, a tenth of the peak
         ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 2**22)
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     logger = logging.getLogger("mdlite")
     logger.addHandler(_Messages())
     logger.setLevel(logging.INFO)

@@ -33,7 +33,7 @@ def energy(
 
     if forces:
         options.check_output(forces, conf, top, mdp, index, restraints)
-    system, settings = mdlite.load(conf, top=top, mdp=mdp, index=index, restraints=restraints, forcefield=forcefield)
+    system, settings = options.load(conf, top=top, mdp=mdp, index=index, restraints=restraints, forcefield=forcefield)
     for note in settings.notes:
         print(note, file=sys.stderr)
     result = mdlite.evaluate(

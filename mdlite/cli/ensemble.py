@@ -53,7 +53,7 @@ def ensemble(
         if conf.name.startswith("replica") and conf.resolve().parent == output.resolve():
             raise InputError(f"{conf} is an input, and would be replaced. Choose another output folder.")
         files = dict(top=top, mdp=mdp, index=index, restraints=restraints)
-        system, settings = mdlite.load(conf, **files, forcefield=forcefield)
+        system, settings = options.load(conf, **files, forcefield=forcefield)
         settings = settings if steps is None else replace(settings, steps=steps)
         return system, settings if seed is None else replace(settings, seed=seed, draw_seed=None), kelvins
 

@@ -52,7 +52,7 @@ def minimize(
     from mdlite.minimization import SUFFIXES
     from mdlite.run.safety import prefixed
 
-    system, settings = mdlite.load(conf, top=top, mdp=mdp, index=index, restraints=restraints, forcefield=forcefield)
+    system, settings = options.load(conf, top=top, mdp=mdp, index=index, restraints=restraints, forcefield=forcefield)
     needs_saving = conf.suffix.lower() in (*OTHER_SUFFIXES, CHECKPOINT_SUFFIX) and not top
     saved = Path(f"{output}{SUFFIX}") if needs_saving else None
     paths = [*prefixed(output, SUFFIXES).values(), *filter(None, [saved])]

@@ -1,10 +1,13 @@
 """Options that several commands share."""
 
+import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import mdlite
 from mdlite.run.safety import check_output as check_output
 
 
@@ -42,3 +45,12 @@ Resume = Annotated[bool, Option("--resume", help="Go on from the output's checkp
 MaxHours = Annotated[
     float | None, Option(metavar="HOURS", min=0, help="Stop with a checkpoint before this time is up.")
 ]
+
+
+def load(conf: Path, **inputs: Any) -> "tuple[mdlite.System, mdlite.Settings]":
+    """For a command that prints the notes. All warnings join them, and so reach the log too."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", mdlite.InputWarning)
+        system, settings = mdlite.load(conf, **inputs)
+    notes = dict.fromkeys([*settings.notes, *(str(each.message) for each in caught)])
+    return system, replace(settings, notes=tuple(notes))

@@ -48,7 +48,7 @@ def run(
         conf, checkpoint = newest_readable(conf)
         start = {name: getattr(checkpoint.system, name) for name in ("positions", "box", "jigs")}
         del checkpoint  # as large as the run's own state
-    system, settings = mdlite.load(conf, top=top, mdp=mdp, index=index, restraints=restraints, forcefield=forcefield)
+    system, settings = options.load(conf, top=top, mdp=mdp, index=index, restraints=restraints, forcefield=forcefield)
     settings = settings if steps is None else replace(settings, steps=steps)
     settings = settings if seed is None else replace(settings, seed=seed, draw_seed=None)
     paths = output_paths(output, settings)
