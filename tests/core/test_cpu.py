@@ -1,5 +1,6 @@
 """What only the CPU backend has: threads, vector widths, and a cache of machine code."""
 
+import importlib.metadata
 import os
 import re
 import subprocess
@@ -9,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import mdlite
+from mdlite.backends.cpu import compiler
 from mdlite.cache import recall, remember
 
 from .systems import ROOT, case, evaluate, mdlite_in, relative_error, simulate
@@ -52,11 +55,33 @@ def test_damaged_kernels_are_compiled_again(tmp_path):
         return "Compiling" in done.stderr
 
     assert compiles()
-    truncated, flipped, _ = sorted(tmp_path.glob("cpu/*"))
+    truncated, flipped = sorted(tmp_path.glob("cpu/*"))
     truncated.write_bytes(truncated.read_bytes()[:200])
     flipped.write_bytes(flipped.read_bytes()[:100] + bytes(100) + flipped.read_bytes()[200:])
     assert compiles()
     assert not compiles()
+
+
+@pytest.mark.slow
+def test_a_numba_whose_private_parts_differ_gives_the_same_bits(tmp_path, small_water_file):
+    script = (
+        "import sys, numpy, mdlite; from numba.core import codegen; from mdlite.backends.cpu import front_end;"
+        "codegen.JITCPUCodegen = None; assert front_end.njit_options() == front_end.STOCK_OPTIONS;"
+        "simulation = mdlite.Simulation(*mdlite.load(sys.argv[1]), backend='cpu', threads=2, seed=1);"
+        "simulation.run(5); numpy.save(sys.argv[2], simulation.positions)"
+    )
+    loaded = "import numba; numba.njit(lambda: 0)();"  # numba's own use of the class comes before it is taken away
+    python("-c", loaded + script, small_water_file, tmp_path / "stock.npy", MDLITE_CACHE=str(tmp_path))
+    simulation = simulate(*mdlite.load(small_water_file), "cpu", threads=2)
+    simulation.run(5)
+    np.testing.assert_array_equal(np.load(tmp_path / "stock.npy"), simulation.positions)
+
+
+def test_kernels_are_cached_for_each_version_of_numba(monkeypatch):
+    key = compiler._toolchain.__wrapped__
+    present = key()
+    monkeypatch.setattr(importlib.metadata, "version", lambda name: "0.1")
+    assert key() != present
 
 
 def test_a_cache_that_cannot_be_written_is_no_error(tmp_path, monkeypatch):

@@ -26,7 +26,8 @@ class CpuDevice(Device):
             raise InputError(f"the cpu backend has only device 0, not {request.device}; use --threads to limit it")
         ceiling = request.threads or target.performance_cores()
         self.threads = max(1, min(ceiling, request.atoms // ATOMS_PER_THREAD))
-        self.description = f"{target.NAME}, {target.LANES} lanes, {self.threads} thread{'s' * (self.threads > 1)}"
+        threads = f"{self.threads} threads" if self.threads > 1 else "1 thread"
+        self.description = f"{target.NAME}, {target.LANES} lanes, {threads}"
 
     @classmethod
     def listing(cls) -> list[Listing]:

@@ -5,8 +5,10 @@ numba is imported only on a miss, which takes a second off every later start.
 
 import gc
 import hashlib
-import importlib
+import importlib.metadata
+import importlib.util
 import logging
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -29,13 +31,16 @@ from mdlite.plan import Buffer, Loop, Map
 
 _lock = threading.RLock()
 _addresses: dict[str, int] = {}
+if hasattr(os, "register_at_fork"):  # a child must not inherit the lock from a thread that it does not have
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 def kernel_address(launch: Map | Loop) -> int:
     if isinstance(launch, Map):
         program, lanes = launch.program, map_lanes(launch)
         return function_address(f"{program.digest} {lanes}", lambda symbol: [map_module(program, lanes, symbol)])
-    identity = repr((launch.name, [_describe(given) for given in launch.given.values()], launch.constants))
+    arguments = [_describe(given) for given in launch.given.values()]
+    identity = repr((launch.name, _source_digest(_module_of(launch)), arguments, launch.constants))
     return function_address(identity, lambda symbol: _loop_modules(launch, symbol))
 
 
@@ -80,9 +85,22 @@ def _toolchain() -> str:
     sources = sorted([*Path(__file__).parent.rglob("*.py"), *package.glob("formula/*.py")])
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
     slots = COULOMB_SLOT, LENNARD_JONES_SLOT
-    return repr(
-        (digest, slots, llvmlite.__version__, llvm.get_process_triple(), target.NAME, target.FEATURES, target.LANES)
-    )
+    versions = importlib.metadata.version("numba"), llvmlite.__version__
+    return repr((digest, slots, versions, llvm.get_process_triple(), target.NAME, target.FEATURES, target.LANES))
+
+
+def _module_of(loop: Loop) -> str:
+    """A loop is named "file.function" if it lies in `loops/`, and else by its full dotted name."""
+    module = loop.name.rpartition(".")[0]
+    return module if "." in module else f"mdlite.backends.cpu.loops.{module}"
+
+
+@cache
+def _source_digest(module: str) -> str:
+    """Without importing the module, which would import numba."""
+    found = importlib.util.find_spec(module)
+    assert found and found.origin, module
+    return hashlib.sha256(Path(found.origin).read_bytes()).hexdigest()
 
 
 def _machine() -> llvm.TargetMachine:
@@ -148,8 +166,7 @@ def _loop_modules(loop: Loop, symbol: str) -> list[str]:
     signature += [types.literal(constant) for constant in loop.constants.values()]
     operands += [LONG(constant) for constant in loop.constants.values()]
 
-    file, name = loop.name.split(".")
-    dispatcher = getattr(importlib.import_module(f"mdlite.backends.cpu.loops.{file}"), name)
+    dispatcher = getattr(importlib.import_module(_module_of(loop)), loop.name.rpartition(".")[2])
     assert list(dispatcher.py_func.__annotations__)[2:-1] == [*loop.given, *loop.constants], loop.name
     dispatcher.compile(tuple(signature))
     # numba's calling convention: places for the result and for an exception come first.

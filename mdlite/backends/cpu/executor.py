@@ -2,10 +2,11 @@
 
 import ctypes
 import itertools
+import os
 import struct
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any
 
@@ -13,23 +14,25 @@ import numpy as np
 
 from mdlite.backends.cpu.barriers import barriers_after
 from mdlite.backends.cpu.compiler import kernel_address
-from mdlite.backends.cpu.layout import SUMS_PITCH, aligned_zeros
-from mdlite.backends.cpu.team import NATIVE_KERNEL, WORDS, Team
+from mdlite.backends.cpu.layout import LINE, SUMS_PITCH, aligned_zeros
+from mdlite.backends.cpu.team import NATIVE_KERNEL, WORDS, Job, Team
 from mdlite.backends.interface import Executor
 from mdlite.backends.timing import LAUNCH_TIMES, LaunchTimes
 from mdlite.plan import Accumulator, Buffer, HostCall, Launch, Loop, Map, Sums, Together
 
-_WALK = Loop(
-    "team.walk", dict(control=WORDS, yield_address=0, table=WORDS, launches=0, slots=WORDS, ticks=WORDS, pitch=0)
-)
 _READ_TICKS = Loop("team.read_ticks", {"ticks": WORDS})
 
 
 @dataclass(eq=False)
 class _Table:
-    entries: np.ndarray  # (kernels, 3), as `team.walk` reads them
+    entries: np.ndarray  # (kernels, 2): the addresses of each kernel and of its arguments
+    starts: np.ndarray  # the first entry, those that follow a barrier, and the number of entries
     launches: list[Launch]
-    words: ctypes.Array[ctypes.c_int64]  # the arguments of a walk that is not timed
+
+    @cached_property
+    def job(self) -> ctypes.Array[ctypes.c_int64]:
+        """A walk that is not timed."""
+        return Job(self.entries.ctypes.data, self.starts.ctypes.data, len(self.starts) - 1)
 
     @cached_property
     def slots(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -41,6 +44,15 @@ class _Table:
 
 
 Recording = list[_Table | tuple[HostCall, int]]  # a call comes with its replica
+
+
+@dataclass
+class _Submission:
+    """How far a recording has come. An exception may arrive between any two bytecodes, and this is still true."""
+
+    recording: Recording
+    parts_done: ctypes.c_int64 = field(default_factory=ctypes.c_int64)  # machine code counts a table as it ends
+    before_host_call: tuple[int, Sequence[np.ndarray]] = -1, ()  # the last one's number and original arguments
 
 
 @cache
@@ -59,15 +71,17 @@ def _seconds_per_tick() -> float:
 
 
 class CpuExecutor(Executor):
-    """The calling thread is one of the team, so the work is done in `wait`."""
+    """The calling thread is one of the team, so the work is done in `wait`.
+
+    If an exception interrupts that, the next `wait` does the rest.
+    """
 
     def __init__(self, buffers: Sequence[Buffer], replicas: int, threads: int) -> None:
         self._replicas, self._threads = replicas, threads
         self._memory = {buffer: self._allocate(buffer) for buffer in buffers}
         self._arguments: dict[tuple[Launch, int], np.ndarray] = {}
         self._kernels: dict[Launch, int] = {}
-        self._team, self._walk = Team(threads), kernel_address(_WALK)
-        self._pending: Recording = []
+        self._team, self._submission = Team(threads), _Submission([])
 
     def _allocate(self, buffer: Buffer) -> list[np.ndarray]:
         shape, dtype = buffer.shape, buffer.dtype
@@ -102,35 +116,44 @@ class CpuExecutor(Executor):
         return recording
 
     def submit(self, recording: Recording) -> None:
-        self._pending = recording
+        self._submission = _Submission(recording)
 
     def wait(self) -> None:
-        pending, self._pending = self._pending, []
-        times = LAUNCH_TIMES.get()
-        for part in pending:
+        if self._team.process != os.getpid():  # threads do not survive a fork
+            self._team = Team(self._threads)
+        times, done = LAUNCH_TIMES.get(), self._submission.parts_done
+        for part in self._submission.recording[done.value :]:
             if not isinstance(part, _Table):
                 self._host_call(*part, times)
             elif times:
                 self._timed_walk(part, times)
             else:
-                self._team.run(self._walk, ctypes.addressof(part.words))
+                self._team.run(part.job, done)
 
     def _host_call(self, call: HostCall, replica: int, times: LaunchTimes | None) -> None:
-        began = time.perf_counter()
-        call.function(*(self._memory[buffer][replica] for buffer in call.arguments))
+        began, submission = time.perf_counter(), self._submission
+        arguments = [self._memory[buffer][replica] for buffer in call.arguments]
+        number, originals = submission.before_host_call
+        if number == submission.parts_done.value:  # it was interrupted, and starts again
+            for argument, original in zip(arguments, originals):
+                argument[...] = original
+        else:
+            submission.before_host_call = submission.parts_done.value, [argument.copy() for argument in arguments]
+        call.function(*arguments)
+        submission.parts_done.value += 1
         if times:
             times.add(call.name, time.perf_counter() - began, on_host=True)
 
     def _table(self, launches: list[Launch], replica: int) -> _Table:
         known = {launch: self._entries(launch, replica) for launch in dict.fromkeys(launches)}
-        ends = np.cumsum([len(known[launch]) for launch in launches]) - 1
         entries = np.array([entry for launch in launches for entry in known[launch]], np.int64)
-        entries[ends, 2] = barriers_after(launches) if self._threads > 1 else 0
-        return _Table(entries, launches, (ctypes.c_int64 * 7)(*self._team.words, entries.ctypes.data, len(entries)))
+        ends = np.cumsum([len(known[launch]) for launch in launches])
+        barriers = ends[barriers_after(launches)].tolist() if self._threads > 1 else []
+        return _Table(entries, np.array([0, *barriers, len(entries)], np.int64), launches)
 
-    def _entries(self, launch: Any, replica: int) -> list[tuple[int, int, int]]:
+    def _entries(self, launch: Any, replica: int) -> list[tuple[int, int]]:
         parts = launch.maps if isinstance(launch, Together) else (launch,)
-        return [(*self._entry(part, replica), 0) for part in parts]
+        return [self._entry(part, replica) for part in parts]
 
     def _entry(self, launch: Map | Loop, replica: int) -> tuple[int, int]:
         if (launch, replica) not in self._arguments:
@@ -147,11 +170,12 @@ class CpuExecutor(Executor):
     def _timed_walk(self, table: _Table, times: LaunchTimes) -> None:
         entered = time.perf_counter()
         tick, (names, slots, counts) = _seconds_per_tick(), table.slots
-        ticks = aligned_zeros((self._threads, len(names) + 8, 2), np.dtype(np.int64))  # no shared cache lines
-        words = (ctypes.c_int64 * 7)(*table.words[:4], slots.ctypes.data, ticks.ctypes.data, ticks[0].size)
+        ticks = aligned_zeros((self._threads, 1 + 2 * len(names) + LINE), np.dtype(np.int64))  # no shared cache lines
+        job = Job(*table.job[:3], slots.ctypes.data, ticks.ctypes.data, ticks.shape[1])
         began = time.perf_counter()
-        self._team.run(self._walk, ctypes.addressof(words))
+        self._team.run(job, self._submission.parts_done)
         walked = time.perf_counter() - began
-        for name, count, (work, barrier) in zip(names.tolist(), counts.tolist(), (ticks.mean(axis=0) * tick).tolist()):
+        seconds = tick * ticks[:, 1:].mean(axis=0).reshape(-1, 2)
+        for name, count, (work, barrier) in zip(names.tolist(), counts.tolist(), seconds.tolist()):
             times.add(name, work, count, barrier)
         times.excess_seconds += time.perf_counter() - entered - walked

@@ -25,8 +25,23 @@ END = -1
 
 DIRECT_BLOCK = 10 * LANES  # floats for each vector of atoms, in the loop without a list
 
-# Words of a team's control block, in cache lines by who writes them. Each thread has its own count of jobs done.
-ARRIVALS, ANNOUNCED, STARTED, KERNEL, ARGUMENTS, FINISHED, JOBS_DONE = 0, 16, 17, 18, 19, 32, 48
+# A team's control block has 64-bit words, in cache lines by who writes them.
+LINE = 16  # words; Apple's cache lines are 128 bytes long
+SHARES_DONE, STOP = 0, 1
+JOB, FIRST_PHASE = LINE, LINE + 1  # the address of the current job, and the phase that it starts with
+ACQUIRE, RELEASE = LINE + 2, LINE + 3  # the addresses of the functions that take and release a lock
+# Then come two lines for each thread.
+THREAD_WORDS = 2 * LINE
+UNCLAIMED = 2 * LINE  # the first phase in which its share has not been claimed
+ASLEEP, LOCK = 3 * LINE, 3 * LINE + 1  # whether it sleeps, and the address of the lock on which it does
+
+# A job is one walk through a table of kernels. Its words are:
+TABLE = 0  # the address of a row for each kernel: its own address, and that of its arguments
+STARTS = 1  # the address of a list of each phase's first row, which ends with the number of rows
+PHASES = 2
+SLOTS = 3  # the address of each row's place among the times
+TICKS = 4  # the address of each share's times: when it last ended a kernel, then work and wait for each slot
+PITCH = 5  # words from one share's times to the next; 0 if the walk is not timed
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:

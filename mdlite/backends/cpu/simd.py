@@ -10,7 +10,7 @@ from numba.core import cgutils, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from mdlite.backends.cpu import vectors
-from mdlite.backends.cpu.front_end import FrontEnd
+from mdlite.backends.cpu.front_end import njit_options
 from mdlite.backends.cpu.layout import GROUP
 from mdlite.backends.cpu.lowering import ELEMENTS, Lowering
 from mdlite.backends.cpu.target import LANES
@@ -25,8 +25,7 @@ Vec: TypeAlias = Any  # a SIMD vector
 Formula: TypeAlias = Any  # a traced formula with its arguments, for `evaluate`
 Intrinsic: TypeAlias = tuple[Any, Callable[..., Any]]  # a signature, and the code generator for it
 
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-_OPTIONS |= {"no_rewrites": True, "pipeline_class": FrontEnd}
+_OPTIONS = njit_options()
 compiled: Callable[[Callable[..., Any]], Any] = njit(**_OPTIONS)
 inlined: Callable[[Callable[..., Any]], Any] = njit(forceinline=True, **_OPTIONS)
 

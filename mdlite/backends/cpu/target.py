@@ -24,19 +24,29 @@ IS_X86 = llvm.get_process_triple().startswith("x86")
 
 def performance_cores() -> int:
     """The physical performance cores that this process may use."""
+    import loky  # it knows containers' CPU quotas; a run that is given its threads does without the import
+
+    if sys.platform == "linux":
+        return min(_linux_cores(), loky.cpu_count())
     if sys.platform == "darwin":
-        # Intel Macs have no performance levels; -i leaves out what is unknown.
-        query = ["/usr/sbin/sysctl", "-in", "hw.perflevel0.physicalcpu", "hw.physicalcpu"]
-        return int(subprocess.run(query, capture_output=True, text=True, check=True).stdout.split()[0])
-    if sys.platform != "linux":
-        return max(1, (os.cpu_count() or 1) // 2)
+        return _apple_cores()
+    return loky.cpu_count(only_physical_cores=True)
+
+
+def _apple_cores() -> int:
+    """An M5 Pro has two fast kinds of core and no efficiency cores. Intel Macs have no performance levels."""
+    listing = subprocess.run(["/usr/sbin/sysctl", "hw"], capture_output=True, text=True).stdout
+    values = dict(line.split(": ", 1) for line in listing.splitlines() if ": " in line)
+    levels = [f"hw.perflevel{level}" for level in range(int(values.get("hw.nperflevels", 0)))]
+    slow = [level for level in levels[1:] if values.get(f"{level}.name", "Efficiency") == "Efficiency"]
+    return int(values["hw.physicalcpu"]) - sum(int(values[f"{level}.physicalcpu"]) for level in slow)
+
+
+def _linux_cores() -> int:
     allowed = os.sched_getaffinity(0)
     allowed = (allowed - _listed_cpus(Path("/sys/devices/cpu_atom/cpus"))) or allowed  # Intel's efficiency cores
     topology = "/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list"
-    cores = len({min(_listed_cpus(Path(topology.format(cpu))), default=cpu) for cpu in allowed})
-    quota = Path("/sys/fs/cgroup/cpu.max")  # a container's share: "max 100000" or "200000 100000"
-    share, period = quota.read_text().split() if quota.exists() else ("max", "")
-    return cores if share == "max" else max(1, min(cores, int(share) // int(period)))
+    return len({min(_listed_cpus(Path(topology.format(cpu))), default=cpu) for cpu in allowed})
 
 
 def _listed_cpus(path: Path) -> set[int]:

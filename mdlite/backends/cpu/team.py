@@ -1,46 +1,82 @@
-"""Run a kernel on several threads at once. Between batches the helpers spin for a while, as waking them is slow."""
+"""The threads that walk a table of kernels together. `loops/team.py` says how they share the work and wait."""
 
 import ctypes
-import sys
+import os
+import threading
+import weakref
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
+from mdlite.backends.cpu import layout
 from mdlite.backends.cpu.compiler import kernel_address
-from mdlite.backends.cpu.layout import ANNOUNCED, ARGUMENTS, JOBS_DONE, KERNEL, aligned_zeros
+from mdlite.errors import InputError
 from mdlite.plan import Array, Loop
 
 NATIVE_KERNEL = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
 WORDS = Array("words", 1, np.int64)  # stands for any address
-if sys.platform == "win32":
-    _YIELD = ctypes.windll.kernel32.SwitchToThread
-else:
-    _YIELD = ctypes.CDLL(None).sched_yield
-_TAKE_PART = Loop("team.take_part", {"control": WORDS, "yield_address": 0})
+Job = ctypes.c_int64 * (layout.PITCH + 1)
+_Arguments = ctypes.c_int64 * 3
+_TAKE_PART = Loop("team.take_part", {"control": WORDS, "job": 0, "jobs_done": WORDS})
+_STOP = Loop("team.stop", {"control": WORDS})
+
+# A thread sleeps on one of the locks of Python's C interface. Those exist on every platform, need no GIL, and may be
+# released by any thread.
+_allocate_lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", ctypes.pythonapi))
+_acquire = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int)(("PyThread_acquire_lock", ctypes.pythonapi))
+_release = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyThread_release_lock", ctypes.pythonapi))
+_free_lock = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyThread_free_lock", ctypes.pythonapi))
 
 
 class Team:
-    """The calling thread is one of them."""
+    """The calling thread and its workers, which end when the team is dropped."""
 
     def __init__(self, threads: int) -> None:
-        self._threads, self._control = threads, aligned_zeros((JOBS_DONE + threads,), np.dtype(np.int64))
-        self.words = self._control.ctypes.data, ctypes.cast(_YIELD, ctypes.c_void_p).value or 0  # for barriers
-        self._arguments = (ctypes.c_int64 * 2)(*self.words)
-        self._arguments.control = self._control  # type: ignore[attr-defined]  # a helper may outlive the team
+        self.process, self._threads, self._control = os.getpid(), threads, _Control(threads)
         self._take_part: Callable[..., None] = NATIVE_KERNEL(kernel_address(_TAKE_PART))
-        self._helpers = {thread: ThreadPoolExecutor(1, "mdlite") for thread in range(1, threads)}
-        self._next_shifts: dict[int, Future[None]] = {}
+        if threads > 1:
+            self._start_workers()
 
-    def run(self, kernel: int, arguments: int) -> None:
-        """Both are addresses."""
-        control = self._control
-        try:
-            control[KERNEL], control[ARGUMENTS], control[ANNOUNCED] = kernel, arguments, 1
-            for thread, helper in self._helpers.items():
-                shift = self._next_shifts.get(thread)
-                if not shift or shift.running() or shift.done():  # one that runs may be about to end
-                    self._next_shifts[thread] = helper.submit(self._take_part, self._arguments, thread, self._threads)
-            self._take_part(self._arguments, 0, self._threads)
-        finally:
-            control[ANNOUNCED] = 0
+    def run(self, job: ctypes.Array[ctypes.c_int64], jobs_done: ctypes.c_int64) -> None:
+        """One call of machine code, which no Python exception can interrupt, does the job and counts it."""
+        arguments = _Arguments(self._control.address, ctypes.addressof(job), ctypes.addressof(jobs_done))
+        self._take_part(arguments, 0, self._threads)
+
+    def _start_workers(self) -> None:
+        stop = NATIVE_KERNEL(kernel_address(_STOP))
+        stop_workers = weakref.finalize(self, _stop_workers, stop, self._control, self._threads, self.process)
+        for thread in range(1, self._threads):
+            arguments = self._control, thread, self._threads
+            worker = threading.Thread(target=self._take_part, args=arguments, name="mdlite", daemon=True)
+            try:
+                worker.start()
+            except RuntimeError:
+                stop_workers()
+                raise InputError(
+                    f"cannot start {self._threads} threads: the system allows this process only {thread}. "
+                    "Ask for fewer with --threads, or raise the limits on processes and memory (ulimit -u and -v)."
+                ) from None
+
+
+class _Control:
+    """The words and locks that the threads share. Every worker holds a reference, so they outlive all workers."""
+
+    def __init__(self, threads: int) -> None:
+        self._words = words = layout.aligned_zeros(((threads + 1) * layout.THREAD_WORDS,), np.dtype(np.int64))
+        locks = [_allocate_lock() for _ in range(threads)]
+        if not all(locks):
+            raise MemoryError
+        for lock in locks:
+            _acquire(lock, 1)
+            weakref.finalize(self, _free_lock, lock).atexit = False
+        words[layout.LOCK :: layout.THREAD_WORDS] = locks
+        words[layout.UNCLAIMED :: layout.THREAD_WORDS] = 1  # phase 0 is the one before the first job
+        words[layout.ACQUIRE] = ctypes.cast(_acquire, ctypes.c_void_p).value
+        words[layout.RELEASE] = ctypes.cast(_release, ctypes.c_void_p).value
+        self.address = words.ctypes.data
+        self._as_parameter_ = _Arguments(self.address)  # what ctypes passes to a worker's kernel
+
+
+def _stop_workers(stop: Callable[..., None], control: _Control, threads: int, process: int) -> None:
+    if os.getpid() == process:  # a forked child has none of them
+        stop(control, 0, threads)
