@@ -3,11 +3,13 @@
 #define CLUSTER 16  // atoms; a warp takes one cluster against a neighbouring atom in each lane
 #define ADD_ONLY GLOBAL  // marks a buffer that a loop only adds to, atomically, as others may at the same time
 #define EXCHANGE_SIZE (SHUFFLES || WARPS > 1 ? 1 : CLUSTER * (LANES + 1))
+#define PARTIAL_SUMS (SHUFFLES ? WARPS : LANES)
 
 typedef struct {
     int in_group;
     int group;
     LOCAL float* exchange;  // stands in for shuffles
+    LOCAL Fixed* partial_sums;
 } Place;
 
 DEVICE int thread_of(Place here) { return here.group * GROUP_SIZE + here.in_group; }
@@ -18,12 +20,6 @@ DEVICE int warp_of(Place here) { return here.group * WARPS + warp_in_group(here)
 // A group of one warp is never surplus. Saying so keeps barriers out of conditions, which PoCL compiles wrongly.
 DEVICE bool may_leave(bool idle) { return WARPS > 1 && idle; }
 
-// Knuth's two-sum: x is the rounded sum, and y collects what rounding took off.
-DEVICE float2 add_exactly(float2 sum, float value) {
-    float total = sum.x + value, taken = total - sum.x;
-    return make_float2(total, sum.y + ((sum.x - (total - taken)) + (value - taken)));
-}
-
 // Every lane of a warp must call these together. Sums have a fixed order.
 
 typedef struct {
@@ -32,17 +28,6 @@ typedef struct {
 } Count;
 
 #if SHUFFLES
-
-DEVICE float2 sum_lanes(Place here, float value) {
-    float2 sum = make_float2(value, 0.0f);
-    UNROLL
-    for (int step = LANES / 2; step > 0; step /= 2) {
-        float other = shuffle_from(sum.x, lane_of(here) ^ step);
-        sum.y += shuffle_from(sum.y, lane_of(here) ^ step);
-        sum = add_exactly(sum, other);
-    }
-    return sum;
-}
 
 DEVICE Count count_lanes(Place here, bool counted) {
     LaneBits bits = lanes_where(counted);
@@ -81,15 +66,6 @@ DEVICE float sum_each(Place here, PRIVATE float* values) {
 
 #else
 
-DEVICE float2 sum_lanes(Place here, float value) {
-    here.exchange[lane_of(here)] = value;
-    sync_lanes();
-    float2 sum = make_float2(0.0f, 0.0f);
-    for (int lane = 0; lane < LANES; lane++) sum = add_exactly(sum, here.exchange[lane]);
-    sync_lanes();
-    return sum;
-}
-
 DEVICE Count scan_lanes(Place here, int amount) {
     here.exchange[lane_of(here)] = (float)amount;  // exact: there are fewer than 2^24 slots
     sync_lanes();
@@ -123,41 +99,65 @@ DEVICE float sum_each(Place here, PRIVATE float* values) {
 #define FIXED_LIMIT 4.0e9f
 #define NOT_A_NUMBER bits_float(0x7fc00000)
 
+DEVICE bool fits_fixed(float value) { return fabs(value) < FIXED_LIMIT; }
+DEVICE Fixed to_fixed(float value) { return (Fixed)rint(value * FIXED_SCALE); }
+DEVICE float from_fixed(Fixed sum, Fixed spoilt) { return spoilt != 0 ? NOT_A_NUMBER : (float)sum * (1.0f / FIXED_SCALE); }
+
+DEVICE void add_atomically(GLOBAL Fixed* sum, Fixed amount) {
+#if WIDE_ATOMICS
+    add_wide(sum, amount);
+#else
+    uint low = (uint)amount, before = add_uint((GLOBAL uint*)sum, low);
+    uint high = (uint)(amount >> 32) + (before + low < low ? 1u : 0u);
+    if (high != 0u) add_uint((GLOBAL uint*)sum + 1, high);
+#endif
+}
+
 DEVICE void add_fixed(GLOBAL Fixed* sum, GLOBAL Fixed* spoilt, float value) {
-    if (!(fabs(value) < FIXED_LIMIT)) {
+    if (!fits_fixed(value)) {
         set_flag((GLOBAL int*)spoilt);
     } else if (value != 0.0f) {
-        Fixed amount = (Fixed)rint(value * FIXED_SCALE);
-#if WIDE_ATOMICS
-        add_wide(sum, amount);
-#else
-        uint low = (uint)amount, before = add_uint((GLOBAL uint*)sum, low);
-        uint high = (uint)(amount >> 32) + (before + low < low ? 1u : 0u);
-        if (high != 0u) add_uint((GLOBAL uint*)sum + 1, high);
-#endif
+        add_atomically(sum, to_fixed(value));
     }
 }
 
-DEVICE float from_fixed(Fixed sum, Fixed spoilt) { return spoilt != 0 ? NOT_A_NUMBER : (float)sum * (1.0f / FIXED_SCALE); }
-
-// Sums hold the two words of each slot side by side.
-DEVICE void add_lanes_to_sum(Place here, GLOBAL Fixed* sums, int slot, float value) {
+// Every thread of a group must call this together. Sums hold the two words of each slot side by side.
+// Each thread's value is rounded on its own, so the total does not depend on the size of a group.
+DEVICE void add_group_to_sum(Place here, GLOBAL Fixed* sums, int slot, float value) {
 #if SHUFFLES || WARPS == 1
-    float2 total = sum_lanes(here, value);
-    if (lane_of(here) == 0) {
-        add_fixed(sums + 2 * slot, sums + 2 * slot + 1, total.x);
-        add_fixed(sums + 2 * slot, sums + 2 * slot + 1, total.y);
+    if (!fits_fixed(value)) set_flag((GLOBAL int*)(sums + 2 * slot + 1));
+    Fixed amount = to_fixed(fits_fixed(value) ? value : 0.0f);
+#if SHUFFLES
+    UNROLL
+    for (int step = LANES / 2; step > 0; step /= 2) {
+        int other = lane_of(here) ^ step;
+        int low = shuffle_from((int)amount, other), high = shuffle_from((int)(amount >> 32), other);
+        amount += (Fixed)high * ((Fixed)1 << 32) + (Fixed)(uint)low;
     }
-#else  // a batch in one launch, without shuffles
+    if (lane_of(here) == 0) here.partial_sums[warp_in_group(here)] = amount;
+#else
+    here.partial_sums[lane_of(here)] = amount;
+#endif
+    sync_group();
+    if (here.in_group == 0) {
+        for (int index = 1; index < PARTIAL_SUMS; index++) amount += here.partial_sums[index];
+        if (amount != 0) add_atomically(sums + 2 * slot, amount);
+    }
+    sync_group();
+#else  // a batch in one launch, without shuffles: no barrier may lie in its loops
     add_fixed(sums + 2 * slot, sums + 2 * slot + 1, value);
 #endif
 }
 
 // An accumulator is four planes of `count` words: x, y, z, and whether the vector is spoilt.
 DEVICE void accumulate(GLOBAL Fixed* planes, int count, int index, float x, float y, float z) {
-    add_fixed(planes + index, planes + 3 * count + index, x);
-    add_fixed(planes + count + index, planes + 3 * count + index, y);
-    add_fixed(planes + 2 * count + index, planes + 3 * count + index, z);
+    if (!(fits_fixed(x) && fits_fixed(y) && fits_fixed(z))) {
+        set_flag((GLOBAL int*)(planes + 3 * count + index));
+    } else if (x != 0.0f || y != 0.0f || z != 0.0f) {
+        add_atomically(planes + index, to_fixed(x));
+        add_atomically(planes + count + index, to_fixed(y));
+        add_atomically(planes + 2 * count + index, to_fixed(z));
+    }
 }
 
 DEVICE float4 load_accumulated(GLOBAL const Fixed* planes, int count, int index) {

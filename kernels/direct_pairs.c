@@ -24,5 +24,5 @@ DEVICE void direct_pairs(Place here, full_given all_terms, nearest_image_given p
     }
     accumulate(forces, atoms, atom, x, y, z);
     UNROLL
-    for (int slot = 0; slot < SUMMED; slot++) add_lanes_to_sum(here, sums, slot, 0.5f * totals[slot]);
+    for (int slot = 0; slot < SUMMED; slot++) add_group_to_sum(here, sums, slot, 0.5f * totals[slot]);
 }

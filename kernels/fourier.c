@@ -4,6 +4,7 @@
 //
 // FORWARD and BACKWARD say which transforms are done. With both, the spectrum is multiplied by `influence` in between.
 // With REAL, the axis is x: the forward pass takes and clears the fixed-point charges, the backward one fills `grid`.
+#include "complex.h"
 
 #define POINTS (FIRST * SECOND)
 #define PITCH (LINES | 1)  // odd, against bank conflicts
@@ -12,11 +13,6 @@
 typedef struct {
     float2 between[POINTS * PITCH];
 } Shared;
-
-DEVICE float2 product(float2 a, float2 b) { return make_float2(fma(a.x, b.x, -a.y * b.y), fma(a.x, b.y, a.y * b.x)); }
-
-// Swapping the real and imaginary parts before and after a transform inverts it.
-DEVICE float2 swapped(float2 a) { return make_float2(a.y, a.x); }
 
 DEVICE void fourier(Place here, LOCAL Shared* shared, short_transform_given short_given, long_transform_given long_given,
                     GLOBAL const float* twiddle_parts, int lines, int stride, int block_stride,

@@ -1,6 +1,6 @@
 // Short-range forces. A tile is one cluster against a neighbour in each lane, and `splits` warps share a cluster's tiles.
-// Both sides' forces stay in registers, so the inner loop has no shuffle and no atomic, and since all lanes work
-// on the same atom of the cluster, one without Lennard-Jones interactions skips them without divergence.
+// Both sides' forces stay in registers, so the inner loop has no shuffle and no atomic. It has no branch either, not
+// even for atoms without Lennard-Jones interactions, so that the compiler can overlap the cluster's pairs.
 #include "neighbours.h"
 
 #define USES_SHARED
@@ -26,25 +26,19 @@ DEVICE void add_virial(PRIVATE Totals* totals, float4 origin, float4 position, f
 }
 
 // Returns the force on this lane's neighbour.
-DEVICE float4 tile(full_given all_terms, coulomb_only_given fewer_terms, LOCAL const float4* own,
-                   LOCAL const float2* own_numbers, float4 other, float2 numbers, int mask, PRIVATE Totals* totals) {
+DEVICE float4 tile(full_given all_terms, LOCAL const float4* own, LOCAL const float2* own_numbers, float4 other,
+                   float2 numbers, int mask, PRIVATE Totals* totals) {
     float4 reaction = make_float4(0.0f, 0.0f, 0.0f, 0.0f);
     UNROLL
     for (int place = 0; place < CLUSTER; place++) {
         float4 atom = own[place];
         float2 mine = own_numbers[place];
-        float x = atom.x - other.x, y = atom.y - other.y, z = atom.z - other.z, charges = atom.w * other.w, scale;
+        float x = atom.x - other.x, y = atom.y - other.y, z = atom.z - other.z, charges = atom.w * other.w;
         float squared = (mask >> (16 + place) & 1) != 0 ? FAR * FAR : square(x, y, z);
         bool included = (mask >> place & 1) == 0;
-        if (mine.y != 0.0f) {
-            full_results results = full(all_terms, squared, included, charges, mine.x, mine.y, numbers.x, numbers.y);
-            scale = results.value[0];
-            if (WITH_ENERGIES) totals->coulomb += results.value[1], totals->lennard_jones += results.value[2];
-        } else {
-            coulomb_only_results results = coulomb_only(fewer_terms, squared, included, charges, 0.0f, 0.0f, 0.0f, 0.0f);
-            scale = results.value[0];
-            if (WITH_ENERGIES) totals->coulomb += results.value[1];
-        }
+        full_results results = full(all_terms, squared, included, charges, mine.x, mine.y, numbers.x, numbers.y);
+        float scale = results.value[0];
+        if (WITH_ENERGIES) totals->coulomb += results.value[1], totals->lennard_jones += results.value[2];
         totals->x[place] = fma(scale, x, totals->x[place]), reaction.x = fma(-scale, x, reaction.x);
         totals->y[place] = fma(scale, y, totals->y[place]), reaction.y = fma(-scale, y, reaction.y);
         totals->z[place] = fma(scale, z, totals->z[place]), reaction.z = fma(-scale, z, reaction.z);
@@ -52,14 +46,14 @@ DEVICE float4 tile(full_given all_terms, coulomb_only_given fewer_terms, LOCAL c
     return reaction;
 }
 
-DEVICE void pair_forces(Place here, LOCAL Shared* shared, full_given all_terms, coulomb_only_given fewer_terms,
-                        GLOBAL const float4* sorted, GLOBAL const float* sorted_lennard_jones, GLOBAL const float4* box,
-                        int clusters, int splits, int capacity, int masked_capacity, GLOBAL const int* pruned_entries,
+DEVICE void pair_forces(Place here, LOCAL Shared* shared, full_given all_terms, GLOBAL const float4* sorted,
+                        GLOBAL const float* sorted_lennard_jones, GLOBAL const float4* box, int clusters, int splits,
+                        int capacity, int masked_capacity, GLOBAL const int* pruned_entries,
                         GLOBAL const int* pruned_counts, GLOBAL const int* masks, GLOBAL const int* masked_counts,
-                        ADD_ONLY Fixed* sorted_forces, ADD_ONLY Fixed* sums) {
-    int cluster = warp_of(here) / splits, lane = lane_of(here), first = warp_of(here) % splits * LANES;
-    int count = cluster < clusters ? pruned_counts[cluster] : 0;
-    if (may_leave(first >= count)) return;
+                        GLOBAL Fixed* sorted_forces, GLOBAL Fixed* sums) {
+    int cluster = min(warp_of(here) / splits, clusters - 1), lane = lane_of(here), first = warp_of(here) % splits * LANES;
+    int count = warp_of(here) < clusters * splits ? pruned_counts[cluster] : 0;
+    if (may_leave(first >= count && !WITH_VIRIAL)) return;  // the sums need the whole group
     int masked = masked_counts[cluster], slots = clusters * CLUSTER;
     GLOBAL const float2* numbers = (GLOBAL const float2*)sorted_lennard_jones;
     LOCAL float4* own = shared->atoms[warp_in_group(here)];
@@ -77,9 +71,9 @@ DEVICE void pair_forces(Place here, LOCAL Shared* shared, full_given all_terms, 
         if (index >= count) other.x = 2.0f * FAR;
         if (first < masked) {
             int mask = index < masked ? masks[cluster * masked_capacity + index] : 0;
-            force = tile(all_terms, fewer_terms, own, own_numbers, other, numbers[entry_slot(entry)], mask, &totals);
+            force = tile(all_terms, own, own_numbers, other, numbers[entry_slot(entry)], mask, &totals);
         } else {
-            force = tile(all_terms, fewer_terms, own, own_numbers, other, numbers[entry_slot(entry)], 0, &totals);
+            force = tile(all_terms, own, own_numbers, other, numbers[entry_slot(entry)], 0, &totals);
         }
         accumulate(sorted_forces, slots, entry_slot(entry), force.x, force.y, force.z);
         if (WITH_VIRIAL) add_virial(&totals, own[0], other, force.x, force.y, force.z);
@@ -92,10 +86,10 @@ DEVICE void pair_forces(Place here, LOCAL Shared* shared, full_given all_terms, 
     }
 #if WITH_VIRIAL
     UNROLL
-    for (int slot = 0; slot < 6; slot++) add_lanes_to_sum(here, sums, slot, totals.virial[slot]);
+    for (int slot = 0; slot < 6; slot++) add_group_to_sum(here, sums, slot, totals.virial[slot]);
 #endif
 #if WITH_ENERGIES
-    add_lanes_to_sum(here, sums, COULOMB_SLOT, totals.coulomb);
-    add_lanes_to_sum(here, sums, LENNARD_JONES_SLOT, totals.lennard_jones);
+    add_group_to_sum(here, sums, COULOMB_SLOT, totals.coulomb);
+    add_group_to_sum(here, sums, LENNARD_JONES_SLOT, totals.lennard_jones);
 #endif
 }

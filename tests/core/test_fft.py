@@ -10,6 +10,7 @@ from mdlite.plan import Array, buffers_of
 from .systems import PLAIN, device, particles, relative_error
 
 SHAPES = [(6, 6, 6), (25, 25, 25), (7, 9, 15), (28, 40, 12), (44, 13, 11), (10, 52, 33), (81, 6, 39), (4, 168, 5)]
+SHAPES += [(60, 60, 4), (64, 63, 4)]  # the largest square plane that a GPU's group holds, and one that it does not
 
 # What grompp 2026.3 picks for the fewest points that the spacing allows.
 GROMPP_SIZES = {

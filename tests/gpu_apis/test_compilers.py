@@ -16,7 +16,7 @@ from .plans import DIALECTS, batch_kernel, kernels_of, launches_of, sources
 from .systems import chains, water
 
 CUDA = DIALECTS["cuda"]
-HOT = "pair_forces", "search", "prune", "spread", "collect", "fourier"
+HOT = "pair_forces", "search", "prune", "spread", "collect", "fourier", "fourier_planes"
 ARCHITECTURES = pytest.mark.parametrize("architecture", ["sm_75", "sm_90"])
 
 
@@ -64,7 +64,7 @@ def test_the_fft_of_every_size_that_gromacs_picks_up_to_128(architecture):
     system, settings = water()
     for size in sorted({_grid_size(least) for least in range(6, 129)}):
         launches = launches_of(system, replace(settings, pme_grid=(size,) * 3), CUDA)
-        assert_compile([launch for launch in launches if launch.name == "fourier"], architecture)
+        assert_compile([launch for launch in launches if launch.name.startswith("fourier")], architecture)
 
 
 @pytest.mark.slow

@@ -59,13 +59,15 @@ class Kernel:
 
     def call(self, in_group: str, group: str, arguments: list[str]) -> str:
         """The statements of an entry point, from expressions for the thread's place and the arguments."""
-        shared = self.uses_shared
         lines = [
             "DECLARE_LOCAL float exchange[EXCHANGE_SIZE];",
-            *["DECLARE_LOCAL Shared shared;"] * shared,
-            f"Place here = {{(int){in_group}, (int){group}, exchange}};",
-            f"run({', '.join(['here', *['&shared'] * shared, *arguments])});",
+            "DECLARE_LOCAL Fixed partial_sums[PARTIAL_SUMS];",
+            f"Place here = {{(int){in_group}, (int){group}, exchange, partial_sums}};",
         ]
+        if self.uses_shared:
+            lines.append("DECLARE_LOCAL Shared shared;")
+            arguments = ["&shared", *arguments]
+        lines.append(f"run({', '.join(['here', *arguments])});")
         return block(lines)
 
 
@@ -132,7 +134,7 @@ def _map_kernel(name: str, maps: tuple[Map, ...], dialect: Dialect) -> Kernel:
         "int item;",
         *(f"float {buffer}_sum{slot} = 0.0f;" for buffer, slot in sums),
         *lines,
-        *(f"add_lanes_to_sum(here, {buffer}, {slot}, {buffer}_sum{slot});" for buffer, slot in sums),
+        *(f"add_group_to_sum(here, {buffer}, {slot}, {buffer}_sum{slot});" for buffer, slot in sums),
     ]
     run, size = f"DEVICE void run({arguments.declare()}) {block(lines)}\n", dialect.group_size
     return Kernel(

@@ -43,7 +43,7 @@ _TEMPLATES = {
     "accumulate": "accumulate({0}, {1}, {2}, {3}, {4}, {5})",
     "clear_accumulated": "clear_accumulated({0}, {1}, {2})",
     "clear_sum": "{0}[2 * {detail}] = {0}[2 * {detail} + 1] = 0",
-    "add_to_sum": "{0}_sum{detail} += {1}",  # the kernel reduces this variable across the warp
+    "add_to_sum": "{0}_sum{detail} += {1}",  # the kernel reduces this variable across the group
 }
 _INTEGER_TEMPLATES = {  # unsigned, because signed overflow is undefined
     "add": "(int)((uint){0} + (uint){1})",

@@ -108,7 +108,7 @@ class TileLoops(Loops):
             "with_energies": pairs.with_energies,
             "fast_maths": self._fast_maths,
         }
-        given = dict(full=pairs.full, coulomb_only=pairs.coulomb_only, box=box, sums=sums or self._known["sums"])
+        given = dict(full=pairs.full, box=box, sums=sums or self._known["sums"])
         launches: list[Launch] = [
             self._launch("pack", self._slots, positions=positions),
             self._launch_warps("pair_forces", self._clusters * self._splits, constants, **given),
