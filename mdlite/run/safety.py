@@ -56,6 +56,8 @@ def locked(prefix: str | Path) -> Iterator[None]:
         try:
             yield
         finally:
+            if sys.platform == "win32":  # an open file cannot be removed there, which also protects the next run's lock
+                file.close()
             with suppress(OSError):
                 if not path.stat().st_size:  # else it is another program's
                     path.unlink()

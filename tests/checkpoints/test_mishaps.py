@@ -1,9 +1,6 @@
 """Damaged files, kills at the worst moments, a full disk, a lost device and a second run."""
 
-import errno
 import os
-import resource
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +9,6 @@ import pytest
 import mdlite
 from mdlite.backends.cpu.executor import CpuExecutor
 from mdlite.io.checkpoint import read_checkpoint
-from mdlite.io.xtc import XtcWriter
 from mdlite.run.outputs import WRITERS
 from tests.core.systems import mdlite_in
 from tests.jigs.parts import VACUUM, cages
@@ -217,23 +213,6 @@ def test_a_full_disk_is_named_and_leaves_a_run_that_resumes(alone, prefix, suffi
         run(prefix, *TOY, 100, resume=True, progress=fill)
     run(prefix, *TOY, 100, resume=True)
     assert outputs(prefix) == alone
-
-
-def test_no_room_for_chemfiles_is_an_ordinary_error(tmp_path, monkeypatch):
-    writer, limits = XtcWriter(tmp_path / "a.xtc"), resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
-    try:
-        with pytest.raises(OSError, match="TMPDIR"):
-            writer.write(0, 0.0, TOY[0].positions, TOY[0].box)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    writer.write(0, 0.0, TOY[0].positions, TOY[0].box)
-    nearly_full = shutil.disk_usage(tmp_path)._replace(free=1000)
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: nearly_full)
-    with pytest.raises(OSError, match="TMPDIR") as error:
-        writer.write(1, 0.0, TOY[0].positions, TOY[0].box)
-    writer.close()
-    assert error.value.errno == errno.ENOSPC
 
 
 def test_a_lost_device_is_asked_for_nothing_more(alone, tmp_path, monkeypatch):

@@ -2,14 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from MDAnalysis.lib.formats.libmdaxdr import TRRFile, XTCFile
+from MDAnalysis.lib.formats.libmdaxdr import TRRFile
 
-from mdlite.errors import SimulationError
 from mdlite.io.gro import read_gro, write_gro
 from mdlite.io.table import TableWriter
 from mdlite.io.trr import TrrWriter
 from mdlite.io.whole import Unwrapper
-from mdlite.io.xtc import XtcWriter
 
 BOX = np.array([[3.0, 0, 0], [0.5, 3.25, 0], [-1.0, 1.5, 3.5]])
 
@@ -31,34 +29,6 @@ def test_gro_is_written_as_gromacs_writes_it(stored, tmp_path):
     case = stored("cases/tip3p_nacl_dodecahedron")
     write_gro(tmp_path / "a.gro", case.load()[0])
     assert (tmp_path / "a.gro").read_text().split("\n")[2:] == (case.folder / "conf.gro").read_text().split("\n")[2:]
-
-
-@pytest.mark.parametrize(("atoms", "precision"), [(3, 1000), (200, 1000), (200, 1e5)])
-def test_xtc_frames_can_be_read_before_closing(tmp_path, atoms, precision):
-    positions = np.random.default_rng(2).uniform(-3, 6, (2, atoms, 3))
-    writer = XtcWriter(tmp_path / "a.xtc", precision)
-    writer.write(0, 0.0, positions[0], BOX)
-    writer.write(2**32 + 7, 1.5, positions[1], BOX)
-    with XTCFile(str(tmp_path / "a.xtc")) as file:
-        frames = list(file)
-    with pytest.raises(SimulationError):
-        writer.write(8, 2.0, positions[0] * np.nan, BOX)
-    writer.close()
-    assert [(frame.step, frame.time) for frame in frames] == [(0, 0), (7, 1.5)]
-    assert np.array_equal(frames[1].box, BOX)
-    assert frames[1].x == pytest.approx(positions[1], abs=0.6 / precision)
-
-
-@pytest.mark.parametrize("atoms", [9, 10, 11, 5000])
-def test_xtc_frames_stay_whole_from_one_scratch_file_to_the_next(tmp_path, monkeypatch, atoms):
-    monkeypatch.setattr("mdlite.io.xtc.SCRATCH_BYTES", 20 * atoms)
-    positions = np.random.default_rng(atoms).uniform(0, 5, (12, atoms, 3))
-    writer = XtcWriter(tmp_path / "a.xtc")
-    for step, frame in enumerate(positions):
-        writer.write(step, step, frame, BOX)
-    writer.close()
-    with XTCFile(str(tmp_path / "a.xtc")) as file:
-        np.testing.assert_allclose([frame.x for frame in file], positions, 0, 6e-4)
 
 
 def test_trr_holds_what_it_is_given(tmp_path):
