@@ -8,6 +8,7 @@ BOX_LENGTH = 2_000  # nm; the pair loops park their padding not far beyond
 COORDINATE = 10_000_000  # nm; further out, wrapping into the box loses precision
 EXCLUSIONS_PER_MOLECULE = 20_000_000  # counted once for each path along bonds
 DIHEDRAL_TERMS = 100  # of one type
+RESTRAINED_PAIRS = 100  # in one distance restraint
 INCLUDE_DEPTH = 64
 INCLUDES = 10_000
 MACRO_DEPTH = 32

@@ -13,7 +13,7 @@ from mdlite.io.matching import check_exclusions, check_periodicity, check_places
 from mdlite.io.mdp import read_mdp
 from mdlite.io.stages import checkpoint_configuration, load_checkpoint
 from mdlite.io.text import Line
-from mdlite.io.topology import TopologyOptions, assemble, read_topology
+from mdlite.io.topology import POSITION_RESTRAINTS, TopologyOptions, assemble, read_topology
 from mdlite.io.water import water_topology
 from mdlite.settings import Settings
 from mdlite.system import System
@@ -73,12 +73,12 @@ def load(
     reference = read_gro(Path(restraints)) if restraints else configuration
     system = assemble(topology, configuration, reference, options)
     if top:
-        notes += compare_names(system, configuration)
+        notes += topology.notes + compare_names(system, configuration)
     check_places(system, configuration)
     for atom, message in overlaps(system):
         raise configuration.error(atom, message)
     notes += check_exclusions(system, settings, configuration)
-    if "position_restraint" in system.terms and not restraints:
+    if system.terms.keys() & POSITION_RESTRAINTS and not restraints:
         notes.append(f"Position restraints refer to the coordinates in {conf}.")
     settings = replace(settings, notes=(*notes, *settings.notes))
     return attach_groups(system, settings, Path(index) if index else None)

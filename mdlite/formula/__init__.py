@@ -17,6 +17,7 @@ from mdlite.formula.functions import (
     select,
     sin,
     sqrt,
+    stop_gradient,
     to_float,
     to_int,
 )
@@ -43,6 +44,7 @@ __all__ = [
     "select",
     "sin",
     "sqrt",
+    "stop_gradient",
     "to_float",
     "to_int",
     "trace",

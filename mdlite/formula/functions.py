@@ -61,6 +61,11 @@ def to_int(x: Number) -> Number:
     return Value("to_int", "int", (x,)) if isinstance(x, Value) else np.asarray(x).astype(int)
 
 
+def stop_gradient(x: Number) -> Number:
+    """The same number, which differentiation takes for a constant."""
+    return reinterpret(reinterpret(x)) if isinstance(x, Value) else x
+
+
 def multiply_high(a: Value, b: Number) -> Value:
     """The upper half of the 64-bit product of two unsigned integers."""
     return apply("multiply_high", a, b)

@@ -8,7 +8,7 @@ from mdlite.io.checkpoint import Checkpoint, read_checkpoint
 from mdlite.io.gro import Configuration
 from mdlite.io.groups import attach_groups
 from mdlite.io.mdp import read_mdp
-from mdlite.io.topology import TopologyOptions
+from mdlite.io.topology import POSITION_RESTRAINTS, TopologyOptions
 from mdlite.settings import Settings
 from mdlite.system import System
 
@@ -40,8 +40,10 @@ def load_checkpoint(path: Path, mdp: str | Path | None, index: str | Path | None
 
 
 def _needs_topology(system: System, options: TopologyOptions) -> str:
-    if options.macros or "position_restraint" in system.terms:
+    if options.macros or system.terms.keys() & POSITION_RESTRAINTS:
         return "`define` decides which parts of a topology act, such as position restraints"
+    if options.distance_restraints or "distance_restraint" in system.terms:
+        return "`disre` and its options decide how distance restraints act"
     if options.mass_factor != 1:
         return "mass-repartition-factor changes the topology"
     if (options.constraints != "none") != bool(len(system.constraints)) and (system.terms or len(system.constraints)):

@@ -21,9 +21,15 @@ def linear(arms: Sequence[Vector], weights: Sequence[Number]) -> Vector:
 
 
 def fixed_distance(arms: Sequence[Vector], parameters: Sequence[Number]) -> Vector:
-    """Towards a point on the line between the other two parents."""
-    (first, second), (share, distance) = arms, parameters
-    return (first + (second - first) * share).unit() * distance
+    """Towards the second parent, a point on the line through the other two, or one in the plane of the other three."""
+    (first, *others), (*shares, distance) = arms, parameters
+    return (first + linear([other - first for other in others], shares)).unit() * distance
+
+
+def along_normal(arms: Sequence[Vector], parameters: Sequence[Number]) -> Vector:
+    """At a fixed distance, along the normal of a plane through the second parent and points on the other two arms."""
+    (first, second, third), (a, b, distance) = arms, parameters
+    return (second * a - first).cross(third * b - first).unit() * distance
 
 
 def fixed_angle(arms: Sequence[Vector], parameters: Sequence[Number]) -> Vector:
@@ -51,8 +57,10 @@ def _sites(name: str, atoms: np.ndarray, parameters: np.ndarray) -> Sites:
         return Sites(name, linear, atoms, parameters)
     if name.startswith("weighted"):  # the weights add up to 1, so the first parent's is implied
         return Sites(name, linear, atoms, parameters[:, 1:])
-    if name == "fixed_distance3":
+    if name in ("fixed_distance2", "fixed_distance3", "fixed_distance4"):
         return Sites(name, fixed_distance, atoms, parameters)
+    if name == "along_normal4":
+        return Sites(name, along_normal, atoms, parameters)
     if name == "fixed_angle3":
         angle, distance = parameters.T
         return Sites(name, fixed_angle, atoms, np.stack([distance * np.cos(angle), distance * np.sin(angle)], axis=1))

@@ -63,6 +63,8 @@ def test_every_key_that_grompp_writes_is_known(read, version):
         ("coulombtype = PME|fourierspacing = 0|fourier-nx = 8|fourier-ny = 8|fourier-nz = 9", "pme_grid", (8, 8, 9)),
         ("freezegrps = A|freezedim = Y N Y", "frozen", (("A", (True, False, True)),)),
         ("pcoupl = berendsen|pcoupltype = semiisotropic|ref-p = 1 2|compressibility = 0 1e-5", "pressure", (1, 2)),
+        ("pcoupl = isotropic|ref-p = 2 3 4|compressibility = 1e-5 1/bar", "pressure", (2, 2)),
+        ("tcoupl = nose-hoover|tc-grps = A|tau-t = 0|ref-t = 300", "baths", (Bath("A", 300, -1),)),
         (COUPLED + "integrator = sd", "thermostat", "no"),
         (COUPLED + "integrator = sd", "baths", (Bath("A", 300, 0.1), Bath("B", 310, 0.2))),
         (
@@ -106,7 +108,8 @@ def test_only_dynamics_is_refused(read, text, key):
         ("electric-field-z = 1 0 0 0", "electric-field-z"),
         ("coulombtype = Ewald", "Use one of"),
         ("vdwtype = PME", "vdwtype = PME is not supported"),
-        ("constraints = h-angles", "h-angles is not supported"),
+        ("disre = ensemble", "ensemble is not supported"),
+        ("disre = simple|disre-tau = 10", "time-averaged"),
         ("nstep = 5", "Did you mean 'nsteps'"),
         ("nsteps = 5e6", "not a whole number"),
         ("nsteps 5", "has no '='"),

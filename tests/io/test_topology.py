@@ -3,6 +3,8 @@ import pytest
 
 from mdlite.errors import InputError
 from mdlite.io.gro import read_gro
+from mdlite.io.topology import TopologyOptions, read_topology
+from mdlite.io.topology.rigid_sites import drop_redundant_terms
 
 LEAP = "#define _FF_AMBER_LEAP_ATOM_REORDERING\n[ defaults ]"
 
@@ -40,6 +42,7 @@ def test_term_parameters(amides, text, kind, parameters):
         ("[ virtual_sites3 ]\n7 6 4 8 3 90 0.1", "fixed_angle3", [np.pi / 2, 0.1]),
         ("[ virtual_sites3 ]\n7 6 4 8 4 0.3 0.2 5", "out_of_plane3", [0.3, 0.2, 5]),
         ("[ virtual_sitesn ]\n7 1 6 4", "weighted2", [0.5, 0.5]),
+        ("[ virtual_sitesn ]\n7 1 6 4 6 6", "weighted2", [0.75, 0.25]),
         ("[ virtual_sitesn ]\n7 2 6 4", "weighted2", [14.007 / 26.018, 12.011 / 26.018]),
         ("[ virtual_sitesn ]\n7 3 6 1 4 3 8 4", "weighted3", [0.125, 0.375, 0.5]),
     ],
@@ -78,6 +81,51 @@ def test_bonds_become_constraints(amides, which, count):
     assert len(system.constraints) == count == 14 - len(system.terms.get("harmonic_bond", ()))
     assert system.constraints.parameters[system.constraints.atoms.tolist().index([5, 6])] == 0.101
     assert np.array_equal(system.exclusions, before.exclusions)
+
+
+@pytest.mark.parametrize(("which", "outer_atoms"), [("h-angles", [[0, 6]]), ("all-angles", [[0, 6], [1, 6], [2, 6]])])
+def test_angles_become_constraints(amides, which, outer_atoms):
+    """h-angles are those with two hydrogens, or with one and an oxygen in the middle."""
+    lines = "[ bonds ]\n1 5 1 0.3 1\n5 7 1 0.4 1\n2 6 1 0.2 1\n3 6 1 0.2 1"
+    lines += "\n[ angles ]\n1 5 7 1 90 1\n2 6 7 1 90 1\n3 6 7 2 90 1"
+    amides.append("amide.itp", lines)
+    before, _ = amides.load()
+    amides.edit("grompp.mdp", "constraints = none", f"constraints = {which}")
+    system, _ = amides.load()
+    lengths = dict(zip(map(tuple, system.constraints.atoms.tolist()), system.constraints.parameters[:, 0]))
+    assert [[first, 6] for first in range(3) if (first, 6) in lengths] == outer_atoms
+    assert lengths[0, 6] == pytest.approx(0.5)
+    assert ("harmonic_angle" in system.terms) == (which == "h-angles")
+    assert "harmonic_bond" not in system.terms
+    assert np.array_equal(system.exclusions, before.exclusions)
+
+
+def test_a_bond_without_length_cannot_be_constrained(amides):
+    amides.append("amide.itp", "[ bonds ]\n1 7 1 0 100")
+    amides.edit("grompp.mdp", "constraints = none", "constraints = h-bonds")
+    with pytest.raises(InputError, match="from C1 to H7 has no length"):
+        amides.load()
+
+
+def test_distance_restraints_act_only_with_disre(amides):
+    amides.append("amide.itp", "[ distance_restraints ]\n1 7 1 4 1 0 0.2 0.3 2\n1 8 1 4 1 0 0.2 0.3 2")
+    assert "distance_restraint" not in amides.load()[0].terms
+    amides.append("grompp.mdp", "disre = simple\ndisre-fc = 50")
+    parameters = amides.load()[0].terms["distance_restraint"].parameters
+    assert parameters[:, 0].tolist() == [1, 0, 1, 0]  # each copy of the molecule has its own restraint
+    assert parameters[0, 1:].tolist() == [0, 0.2, 0.3, 100, 0]
+
+
+def test_an_angle_between_three_centres_is_dropped_as_by_grompp(amides):
+    sites = "".join(f"{number} H 1 AMD V{number} 1 0 0\n" for number in (2, 3, 4))
+    amides.append("amide.itp", f"[ moleculetype ]\nZ 1\n[ atoms ]\n1 C 1 Z A 1\n{sites}[ angles ]\n2 3 4 2 90 1")
+    amides.append("amide.itp", "[ virtual_sitesn ]\n2 1 1\n3 1 1\n4 1 1")
+    amides.append("topol.top", "Z 1")
+    topology = read_topology(amides.folder / "topol.top", TopologyOptions())
+    molecule, _ = topology.blocks[-1]
+    drop_redundant_terms(molecule)
+    assert not molecule.rows["cosine_angle"]
+    assert "has no effect" in topology.notes[0]
 
 
 def test_mass_repartition_matches_grompp(amides):
@@ -143,7 +191,7 @@ def test_included_files_are_found(amides, tmp_path, monkeypatch, route):
 
 
 def test_an_unused_molecule_may_hold_unsupported_terms(amides):
-    amides.append("amide.itp", "[ moleculetype ]\nZ 1\n[ atoms ]\n1 C 1 Z A 1\n2 C 1 Z B 1\n[ bonds ]\n1 2 7 1 1")
+    amides.append("amide.itp", "[ moleculetype ]\nZ 1\n[ atoms ]\n1 C 1 Z A 1\n2 C 1 Z B 1\n[ bonds ]\n1 2 8 1 1")
     assert len(amides.load()[0]) == 42
 
 
@@ -153,15 +201,18 @@ DOUBLING_MACROS = "".join(f"#define m{level} m{level + 1} m{level + 1}\n" for le
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("amide.itp", "[ bonds ]\n1 8 7 0.1 5", r"amide.itp, line \d+: \[ bonds \] function 7 is not supported"),
-        ("amide.itp", "[ dihedral_restraints ]\n1 2 3 4 1 0 0 1", "dihedral_restraints . is not supported"),
+        ("amide.itp", "[ bonds ]\n1 8 8 0 5", r"amide.itp, line \d+: \[ bonds \] function 8 is not supported"),
+        ("amide.itp", "[ polarization ]\n1 2 1 0.001", "polarization . is not supported, so mdlite cannot"),
+        ("amide.itp", "[ position_restraints ]\n1 2 9 0.1 5", "no shape 9"),
+        ("amide.itp", "[ virtual_sitesn ]\n7 1 6 7", "built on itself"),
+        ("amide.itp", "[ virtual_sites2 ]\n7 6 4 1", "cannot be derived: bonds and angles do not determine"),
         ("amide.itp", "[ bnods ]", "Did you mean 'bonds'"),
         ("amide.itp", "[ bonds ]\n1 8 1 0.1", "Give 2: length, k"),
         ("amide.itp", "[ bonds ]\n1 8 1 0.1 345 000", "Give 2: length, k"),
         ("amide.itp", "[ bonds ]\n1 8 1 gb_99", "'gb_99' is no number, nor a macro"),
         ("amide.itp", "[ bonds ]\n1 1 1 0.1 5", "appears twice"),
         ("amide.itp", "[ virtual_sites2 ]\n7 6 4 1 0.3", "H7 has a mass"),
-        ("amide.itp", "[ virtual_sites3 ]\n7 6 4 8 2", "deriving a virtual site's parameters"),
+        ("amide.itp", "[ virtual_sites3 ]\n7 6 4 1 2", "cannot be derived: AMD has no bond .* atoms 6 1"),
         ("amide.itp", "[ bondtypes ]", "Move it before"),
         ("amide.itp", "#ifdef A", "never closed"),
         ("amide.itp", "#endif", "has no #ifdef"),

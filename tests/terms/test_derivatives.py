@@ -8,7 +8,7 @@ import pytest
 
 import mdlite
 from mdlite.formula import Vector
-from mdlite.io.topology.functions import FUNCTIONS, NOT_TERMS, is_site
+from mdlite.io.topology.functions import FUNCTIONS, NOT_TERMS, POSITION_RESTRAINTS, is_site
 from mdlite.physics.box import Box
 from mdlite.physics.constants import COULOMB
 from mdlite.physics.terms import TERMS, term
@@ -16,6 +16,11 @@ from mdlite.physics.virtual_sites import with_sites_placed
 from mdlite.system import Interactions
 
 STEP = 1e-6
+RARER_TERMS = (
+    *("cubic_bond", "fene_bond", "restraint_potential", "cross_bond_bond", "cross_bond_angle", "quartic_angle"),
+    *("linear_angle", "restricted_dihedral", "bending_torsion", "flat_bottomed_restraint", "distance_restraint"),
+    *("angle_restraint", "angle_restraint_z", "dihedral_restraint"),
+)
 UFF_TERMS = {  # which no topology holds: the term whose atoms each borrows, and its parameters
     "uff_angle": ("harmonic_angle", [30, 80, 120, -20]),
     "uff_torsion": ("periodic_dihedral", [-9, 4, 2]),
@@ -67,27 +72,38 @@ def assert_derivatives_agree(system, settings, backend, atoms):
     assert np.abs(result.forces - forces)[atoms].max() < 1e-4 * np.abs(forces).max()
 
     # Strains that keep the box triangular give half of the virial. GROMACS gives a restraint the diagonal alone.
-    for a, b in zip(*(np.diag_indices(3) if "position_restraint" in system.terms else np.tril_indices(3))):
+    for a, b in zip(
+        *(
+            np.diag_indices(3)
+            if system.terms.keys() & {*POSITION_RESTRAINTS, "angle_restraint_z"}
+            else np.tril_indices(3)
+        )
+    ):
         strain = np.zeros((3, 3))
         strain[a, b] = STEP
         more, less = (host_energy(system, positions + positions @ s, box + box @ s) for s in (strain, -strain))
         assert result.virial[a, b] == pytest.approx((more - less) / (4 * STEP), abs=1e-4 * np.abs(forces).max())
 
 
-def test_the_chains_hold_everything_that_a_topology_can(chains):
-    system, _ = chains
+def test_the_chains_hold_everything_that_a_topology_can(chains, rarer_chains):
+    (system, _), (rarer, _) = chains, rarer_chains
+    assert rarer.terms.keys() - system.terms.keys() == set(RARER_TERMS)
     kinds = {function.kind for function in FUNCTIONS.values()} - set(NOT_TERMS)
-    assert kinds <= system.terms.keys() | system.virtual_sites.keys()
+    assert kinds <= {*system.terms, *system.virtual_sites, *rarer.terms, *rarer.virtual_sites}
     assert {kind for kind in kinds if not is_site(kind)} == TERMS.keys() - {"soft_pair", *UFF_TERMS}
 
 
-@pytest.mark.parametrize("name", TERMS)
-def test_term(chains, name, backend):
-    system, settings = chains
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] if name in RARER_TERMS else []) for name in TERMS]
+)
+def test_term(chains, rarer_chains, name, backend):
+    system, settings = rarer_chains if name in RARER_TERMS else chains
     lender, parameters = UFF_TERMS.get(name, (name.removeprefix("soft_"), None))
     listed = system.terms[lender]
     if parameters:
         listed = Interactions(listed.atoms, np.tile(np.array(parameters, float), (len(listed), 1)))
+    if name == "distance_restraint":  # with conservative weighting, as the other is no gradient
+        listed = Interactions(listed.atoms, listed.parameters * [1, 1, 1, 1, 1, 0])
     if name == "soft_pair":  # so that the soft core acts
         listed = Interactions(listed.atoms, listed.parameters * [1, 1e4, 1])
     assert_derivatives_agree(only(system, {name: listed}, {}), settings, backend, np.unique(listed.atoms))

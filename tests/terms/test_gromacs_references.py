@@ -33,9 +33,12 @@ def assert_agrees(result, folder):
     for name in expected["energies"].keys() | result.energies.keys():
         wanted = expected["energies"].get(name, 0.0)
         assert result.energies.get(name, 0.0) == pytest.approx(wanted, abs=0.05 + 2e-5 * abs(wanted)), name
-    mixed, virial = expected.get("mixed_precision", defaultdict(float)), np.array(expected["virial"])
+    mixed = expected.get("mixed_precision", defaultdict(float))
     force_error = np.linalg.norm(result.forces - forces) / np.linalg.norm(forces)
     assert force_error <= max(1e-5, 2 * mixed["force_relative_rms_error"])
+    if expected["virial"] is None:  # GROMACS's would hold that of constraints
+        return
+    virial = np.array(expected["virial"])
     assert np.abs(result.virial - virial).max() <= max(0.1 + 2e-5 * np.abs(virial).max(), 2 * mixed["virial_max_error"])
 
 

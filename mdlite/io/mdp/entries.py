@@ -36,12 +36,10 @@ class Entries:
             if not value or (key is None and keys.INERT_FAMILIES.fullmatch(plain(name))):
                 continue
             if key is None:
-                raise line.error(f"'{name[:80]}' is not an .mdp key. {suggest(name, _KNOWN, 'Correct or remove it.')}")
+                raise line.error(f"'{name[:80]}' is not an .mdp key. {suggest(name, _KNOWN, 'Correct its name.')}")
             earlier = self.given.setdefault(key, line._replace(text=value))
             if earlier.text.lower().split() != value.lower().split():
-                raise line.error(
-                    f"{key} is already set to {earlier.text} on line {earlier.number}. Remove one of them."
-                )
+                raise line.error(f"{key} is already set to {earlier.text} on line {earlier.number}. Keep one of them.")
 
     def origin(self, key: str) -> str:
         return f"{self.given[key].place} ({key})" if key in self.given else f"{self.path} ({key}, left at its default)"

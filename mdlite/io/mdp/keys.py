@@ -68,6 +68,10 @@ DEFAULTS = {
     "continuation": "no",
     "lincs-order": "4",
     "lincs-iter": "1",
+    "disre": "no",
+    "disre-weighting": "Conservative",
+    "disre-fc": "1000",
+    "disre-tau": "0",
     "freezegrps": "",
     "freezedim": "",
 }
@@ -93,7 +97,6 @@ CHANGE_ENERGIES = {
     "pull": "no",
     "awh": "no",
     "rotation": "no",
-    "disre": "no",
     "orire": "no",
     "free-energy": "no",
     "QMMM": "no",
@@ -128,7 +131,7 @@ _INERT = """
     print-nose-hoover-chain-variables Shake-SOR shake-tol lincs-warnangle bd-fric niter fcstep nstcgsteep nbfgscorr
     rtpi IMD-group mts-levels mts-level2-forces mts-level2-factor acc-grps deform-init-flow
     wall-type wall-r-linpot wall-atomtype wall-density wall-ewald-zfac
-    disre-weighting disre-mixed disre-fc disre-tau nstdisreout orire-fc orire-tau orire-fitgrp nstorireout
+    disre-mixed nstdisreout orire-fc orire-tau orire-fitgrp nstorireout
     couple-moltype couple-lambda0 couple-lambda1 couple-intramol init-lambda init-lambda-state delta-lambda nstdhdl
     fep-lambdas mass-lambdas coul-lambdas vdw-lambdas bonded-lambdas restraint-lambdas temperature-lambdas
     foreign-lambda calc-lambda-neighbors init-lambda-weights init-lambda-counts init-wl-histogram-counts

@@ -9,7 +9,7 @@ from mdlite.errors import InputError
 from mdlite.io.mdp import keys
 from mdlite.io.mdp.entries import BOOLEANS, Entries, plain
 from mdlite.io.text import is_number
-from mdlite.io.topology import TopologyOptions
+from mdlite.io.topology import DistanceRestraints, TopologyOptions
 from mdlite.settings import Bath, Settings
 
 # Keys that are a field under another name.
@@ -50,6 +50,8 @@ INTEGRATORS = {"md": "md", "sd": "sd", "steep": "steep", "cg": "l-bfgs", "l-bfgs
 OTHER_INTEGRATORS = ("md-vv", "md-vv-avek", "bd", "sd2", "nm", "tpi", "tpic", "mimic")
 THERMOSTATS = {name: name.lower() for name in ("no", "V-rescale", "Berendsen", "Nose-Hoover")} | {"yes": "berendsen"}
 BAROSTATS = {name: name.lower() for name in ("no", "C-rescale", "Berendsen", "Parrinello-Rahman")}
+BAROSTATS["Isotropic"] = "berendsen"  # its old name
+CONSTRAINTS = ("none", "h-bonds", "all-bonds", "h-angles", "all-angles")
 PERIODIC = {"xyz": True, "no": False}
 SHIFTS = {"Potential-shift": "potential-shift", "Potential-shift-Verlet": "potential-shift", "None": "none"}
 VDW_MODIFIERS = SHIFTS | {"Force-switch": "force-switch", "Potential-switch": "potential-switch"}
@@ -73,10 +75,20 @@ def _topology_options(entries: Entries) -> TopologyOptions:
     return TopologyOptions(
         macros={name: value for name, _, value in (flag.partition("=") for flag in flags("define", "-D"))},
         include_folders=tuple(map(Path, flags("include", "-I"))),
-        constraints=entries.choice("constraints", {name: name for name in ("none", "h-bonds", "all-bonds")}),
+        constraints=entries.choice("constraints", {name: name for name in CONSTRAINTS}),
         mass_factor=mass_factor,
         periodic=entries.choice("pbc", PERIODIC),
+        distance_restraints=_distance_restraints(entries),
     )
+
+
+def _distance_restraints(entries: Entries) -> DistanceRestraints | None:
+    if not entries.choice("disre", {"no": False, "simple": True}):
+        return None
+    if entries.real("disre-tau") != 0 and not entries.is_any("integrator", ("steep", "cg", "l-bfgs")):
+        raise InputError(f"{entries.origin('disre-tau')}: time-averaged restraints are not supported, only 0.")
+    equal = entries.choice("disre-weighting", {"Conservative": False, "Equal": True})
+    return DistanceRestraints(entries.real("disre-fc"), equal)
 
 
 def _is_off(value: str, off: str) -> bool:
@@ -130,12 +142,21 @@ class _Translation:
             self._refuse_dynamics(key, f"the number of values is {found}. Give {count}: {reason}.")
         return found == count
 
+    def _first_reals(self, key: str, count: int, reason: str) -> list[float]:
+        """As grompp does, take the values that a key needs and pass over any others. Empty if there are too few."""
+        words = self.entries.words(key)
+        if len(words) > count:
+            self.notes.append(f"{self.entries.origin(key)}: only {' '.join(words[:count])} is used, as in GROMACS.")
+        elif not self._has_count(key, count, reason):
+            return []
+        return [self.entries.given[key].real(word) for word in words[:count]]
+
     def _switches(self) -> None:
         for key, off in (keys.CHANGE_ENERGIES | keys.CHANGE_DYNAMICS).items():
             line = self.entries.given.get(key)
             acts = key not in keys.ONLY_WITH_PME or self.entries.is_any("coulombtype", ["PME"])
             if line and acts and not _is_off(line.text, off):
-                remedy = f"Set it to {off}." if off else "Remove it."
+                remedy = f"Set it to {off}." if off else "mdlite cannot simulate this model."
                 error = line.error(f"{key} = {line.text} is not supported. {remedy}")
                 if key in keys.CHANGE_ENERGIES:
                     raise error
@@ -160,8 +181,7 @@ class _Translation:
             self.notes.append("verlet-buffer-tolerance = -1: rlist is only a hint, so the default tolerance holds.")
         else:
             self._set("buffer_tolerance", "verlet-buffer-tolerance", tolerance)
-        self._has_count("compressed-x-grps", 1, "merge the groups in an index file")
-        self._set("frame_group", "compressed-x-grps", entries.words("compressed-x-grps")[0])
+        self._set("frame_group", "compressed-x-grps", " ".join(entries.words("compressed-x-grps")))
         if entries.choice("constraint-algorithm", {"LINCS": False, "SHAKE": True}):
             self.notes.append("constraint-algorithm = SHAKE: LINCS solves the same constraints instead.")
         if entries.text("energygrps") and not entries.is_any("energygrps", ["System"]):
@@ -222,7 +242,10 @@ class _Translation:
         if not groups:
             self._refuse_dynamics("tc-grps", "temperature coupling needs groups. Set tc-grps, tau-t and ref-t.")
         elif all(self._has_count(key, len(groups), "one for each of tc-grps") for key in ("ref-t", "tau-t")):
-            rows = zip(groups, entries.reals("ref-t"), entries.reals("tau-t"), self._annealing(len(groups)))
+            taus = entries.reals("tau-t")
+            if self.fields["thermostat"] == "nose-hoover":  # grompp takes 0 for -1: not coupled
+                taus = [tau or -1.0 for tau in taus]
+            rows = zip(groups, entries.reals("ref-t"), taus, self._annealing(len(groups)))
             self.fields["baths"] = tuple(Bath(group, kelvin, tau, *annealing) for group, kelvin, tau, annealing in rows)
 
     def _annealing(self, count: int) -> list[tuple[tuple[tuple[float, float], ...], bool]]:
@@ -244,7 +267,7 @@ class _Translation:
 
     def _barostat(self) -> None:
         if not self._minimizes:
-            self._choose("barostat", "pcoupl", BAROSTATS, ("MTTK", "Isotropic"))
+            self._choose("barostat", "pcoupl", BAROSTATS, ("MTTK",))
         if self.fields["barostat"] == "no":
             return
         shapes = {"isotropic": "isotropic", "semiisotropic": "semi-isotropic"}
@@ -253,8 +276,7 @@ class _Translation:
             return
         count, reason = (1, "for all axes") if self.fields["barostat_shape"] == "isotropic" else (2, "x and y, then z")
         for field, key in ("pressure", "ref-p"), ("compressibility", "compressibility"):
-            if self._has_count(key, count, reason):
-                values = self.entries.reals(key)
+            if values := self._first_reals(key, count, reason):
                 self._set(field, key, (values[0], values[-1]))
 
     def _vacuum(self) -> None:

@@ -10,9 +10,10 @@ from mdlite import limits
 from mdlite.errors import InputError
 from mdlite.io.gro import Configuration
 from mdlite.io.topology import preparation
-from mdlite.io.topology.functions import CONSTRAINTS, NOT_TERMS, is_site
+from mdlite.io.topology.functions import CONSTRAINTS, NOT_TERMS, POSITION_RESTRAINTS, is_site
 from mdlite.io.topology.model import Atom, Molecule, Topology, TopologyOptions
 from mdlite.io.topology.rigid_sites import drop_redundant_terms
+from mdlite.io.topology.site_parameters import derive_site_parameters
 from mdlite.system import Interactions, System, no_interactions
 
 BYTES_PER_INTERACTION = 64  # with the copies that a run makes
@@ -43,12 +44,15 @@ def assemble(
         if topology.intermolecular.refusal:
             raise topology.intermolecular.refusal
         starts[topology.intermolecular] = np.zeros(1, np.int32)
+    if options.distance_restraints:
+        for molecule in starts:
+            preparation.group_restrained_pairs(molecule, options.distance_restraints)
     kinds = dict.fromkeys(kind for molecule in starts for kind, rows in molecule.rows.items() if rows)
     excluded = {molecule: preparation.excluded_pairs(molecule) for molecule in starts}
     _check_memory(topology, starts, excluded)
     terms = {kind: _interactions(starts, [kind]) for kind in kinds if kind not in NOT_TERMS and not is_site(kind)}
-    if "position_restraint" in terms:
-        terms["position_restraint"] = _anchor(terms["position_restraint"], reference, configuration.box)
+    for kind in terms.keys() & POSITION_RESTRAINTS:
+        terms[kind] = _anchor(terms[kind], reference, configuration.box)
     cmap_grids = np.zeros((0, 0, 0))
     if "cmap" in terms:
         used, index = np.unique(terms["cmap"].parameters, return_inverse=True)
@@ -91,7 +95,8 @@ def _prepare(molecules: list[Molecule], options: TopologyOptions) -> None:
     for molecule in molecules:
         if molecule.refusal:
             raise molecule.refusal
-        preparation.constrain_bonds(molecule, options.constraints)
+        derive_site_parameters(molecule)
+        preparation.constrain(molecule, options.constraints)
         drop_redundant_terms(molecule)
         preparation.check_particles(molecule)
     if options.mass_factor != 1:

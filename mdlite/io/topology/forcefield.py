@@ -9,10 +9,11 @@ import numpy as np
 
 from mdlite import limits
 from mdlite.io.text import Line, is_number, suggest
-from mdlite.io.topology.functions import ATOM_COUNTS, FUNCTIONS, Parameters, read_parameters
+from mdlite.io.topology.functions import ATOM_COUNTS, FUNCTIONS, Parameters, read_parameters, whole_number
 
 Names = tuple[str, ...]
 WILDCARD = "X"
+COMBINATION_RULES = {"1": 1, "2": 2, "3": 3, "geometric": 1, "arithmetic": 2, "geomsigeps": 3}
 
 
 class AtomType(NamedTuple):
@@ -48,11 +49,11 @@ class ForceField:
             raise line.error("[ defaults ] is given twice. Include only one force field.")
         if words[0].lower() not in ("1", "lj"):
             raise line.error(f"non-bonded function {words[0]} is not supported. Use 1, Lennard-Jones; 2 is Buckingham.")
-        self.combination_rule = line.integer(words[1])
-        if self.combination_rule not in (1, 2, 3):
+        if words[1].lower() not in COMBINATION_RULES:
             raise line.error(f"there is no combination rule {words[1]}. Use 1, 2 or 3.")
+        self.combination_rule = COMBINATION_RULES[words[1].lower()]
         generates, fudge_lj, fudge_charge = [*words[2:5], *["no", "1", "1"][len(words) - 2 :]]
-        if generates[0].lower() not in "yn":
+        if is_number(generates) and "." in generates:  # its column is missing; any other word but yes means no
             raise line.error(f"gen-pairs is '{generates}'. Write yes or no.")
         self.generates_pairs = generates[0].lower() == "y"
         self.fudge_lj, self.fudge_charge = line.real(fudge_lj), line.real(fudge_charge)
@@ -77,7 +78,7 @@ class ForceField:
 
     def read_nonbonded_pair(self, line: Line) -> None:
         words = line.fields(5, "type type function V W")
-        if line.integer(words[2]) != 1:
+        if whole_number(line, words[2]) != 1:
             raise line.error(f"[ nonbond_params ] function {words[2]} is not supported. Use 1, Lennard-Jones.")
         names = tuple(self.atom_type(line, name).name for name in words[:2])
         self._store("nonbonded", names, (line.real(words[3]), line.real(words[4])))
@@ -92,14 +93,16 @@ class ForceField:
         count = ATOM_COUNTS[directive]
         if len(words) <= count:
             raise line.error(f"this line has too few fields. Write {count} atom types, a function and its parameters.")
-        names, number = tuple(words[:count]), line.integer(words[count])
+        names, number = tuple(words[:count]), whole_number(line, words[count])
+        if directive == "pairs" and number in (1, 2):  # grompp takes either to start with V and W
+            number, words = 1, words[: count + 3]
         function = FUNCTIONS.get((directive, number))
-        if function is None or (directive, number) == ("pairs", 2):
+        if function is None:
             return
         parameters = read_parameters(line, function, words[count + 1 :])
         earlier = self._tables[function.kind].get(names)
         if earlier and len(earlier.terms) > 1 and number != 9:  # grompp would put it in the place of each
-            raise line.error(f"dihedral type {' '.join(names)} already has several terms. Remove them, or this line.")
+            raise line.error(f"dihedral type {' '.join(names)} already has several terms. Use function 9 here.")
         if (directive, number) != ("dihedrals", 9) or earlier is None:
             self._store(function.kind, names, parameters)
         elif parameters not in earlier.terms:

@@ -1,11 +1,24 @@
 """The lines inside a molecule: atoms, exclusions, and interactions with their parameters looked up."""
 
+from collections import defaultdict
+from itertools import takewhile
+
 from mdlite.io.text import Line
 from mdlite.io.topology.forcefield import WILDCARD, Entry, ForceField, Names
-from mdlite.io.topology.functions import ATOM_COUNTS, FUNCTIONS, Function, Parameters, is_site, read_parameters
-from mdlite.io.topology.model import Atom, Molecule, Row
+from mdlite.io.topology.functions import (
+    ATOM_COUNTS,
+    FUNCTIONS,
+    Function,
+    Parameters,
+    is_site,
+    read_parameters,
+    whole_number,
+)
+from mdlite.io.topology.model import Atom, BareSite, Molecule, Row
 
 LEAP_MACRO = "_FF_AMBER_LEAP_ATOM_REORDERING"
+TYPED = ("bonds", "pairs", "angles", "dihedrals", "constraints")  # these have a table of types
+MIRRORED = ("virtual_sites3", -3), ("virtual_sites3", -4)  # as pdb2gmx marks the second of two hydrogens
 ATOM_LAYOUT = "number type residue-number residue name [charge-group charge mass]"
 
 
@@ -19,14 +32,14 @@ class MoleculeReader:
         if directive == "atoms":
             self._atom(molecule, line)
         elif directive == "exclusions":
-            first, *others = _indices(molecule, line, line.text.split())
+            first, *others = _indices(molecule, line, _without_remark(line.text.split()))
             molecule.exclusions += [(first, other) for other in others if other != first]
         elif directive == "virtual_sitesn":
             self._weighted_site(molecule, line)
         elif directive in ATOM_COUNTS:
             self._interaction(molecule, directive, line)
         else:
-            _refuse(molecule, line, f"[ {directive} ] is not supported. Remove it.")
+            _refuse(molecule, line, f"[ {directive} ] is not supported, so mdlite cannot simulate this model.")
 
     def _atom(self, molecule: Molecule, line: Line) -> None:
         words = line.fields(5, ATOM_LAYOUT)
@@ -45,22 +58,28 @@ class MoleculeReader:
     def _interaction(self, molecule: Molecule, directive: str, line: Line) -> None:
         count = ATOM_COUNTS[directive]
         words = line.fields(count, f"{count} atom numbers, a function, and any parameters")
-        atoms = _distinct_indices(molecule, line, words[:count])
-        number = line.integer(words[count]) if len(words) > count else 1
-        function, given = FUNCTIONS.get((directive, number)), words[count + 1 :]
+        if directive == "angle_restraints":  # the two pairs may share an atom
+            atoms = _distinct_indices(molecule, line, words[:2]) + _distinct_indices(molecule, line, words[2:4])
+        else:
+            atoms = _distinct_indices(molecule, line, words[:count])
+        number = whole_number(line, words[count]) if len(words) > count else 1
+        mirrored, given = (directive, number) in MIRRORED, words[count + 1 :]
+        function = FUNCTIONS.get((directive, -number if mirrored else number))
         if function is None:
             known = ", ".join(str(other) for name, other in FUNCTIONS if name == directive)
-            _refuse(molecule, line, f"[ {directive} ] function {number} is not supported. Use one of {known}.")
+            _refuse(molecule, line, f"[ {directive} ] function {number} is not supported, only {known}.")
             return
-        if is_site(function.kind) and not given:
-            _refuse(molecule, line, "deriving a virtual site's parameters is not supported. Write them on this line.")
+        if is_site(function.kind) and function.columns and not given:
+            molecule.bare_sites.append(BareSite(function.kind, atoms, mirrored, line))
             return
 
         if function.kind == "pair":
             terms = [self._pair(molecule, line, function, atoms, given)]
         elif function.kind == "cmap":
             terms = [self._cmap(molecule, line, atoms)]
-        elif given or count == 1 or not function.columns:
+        elif function.kind == "weighted1":
+            terms = [(1.0,)]
+        elif given or directive not in TYPED or not function.columns:
             terms = [read_parameters(line, function, given)]
         else:
             names = tuple(molecule.atoms[atom].type.bonded_name for atom in atoms)
@@ -71,6 +90,8 @@ class MoleculeReader:
                     f"Write them on this line, or add them to [ {directive[:-1]}types ]."
                 )
             terms = entry.terms
+            if function.kind == "linear_angle" and names != entry.names:  # `a` is the weight of the first atom
+                atoms = atoms[::-1]
             if function.kind == "periodic_improper" and LEAP_MACRO in self._macros:
                 atoms = self._leap_order(atoms, names, entry)
         if function.kind == "settle":
@@ -122,15 +143,26 @@ class MoleculeReader:
         site, number, *rest = line.fields(3, "site, function, atoms (for function 3, each with its weight)")
         if number not in ("1", "2", "3"):
             raise line.error(f"[ virtual_sitesn ] has no function {number}. Use 1, 2 or 3.")
-        atoms = _distinct_indices(molecule, line, [site, *(rest[::2] if number == "3" else rest)])
+        rest = _without_remark(rest)
+        built, *parents = _indices(molecule, line, [site, *(rest[::2] if number == "3" else rest)])
+        if built in parents:
+            raise line.error("this site is built on itself. Correct the numbers.")
         if number == "3":
             weights = [line.real(word) for word in rest[1::2]]
         else:
-            weights = [molecule.atoms[atom].mass if number == "2" else 1.0 for atom in atoms[1:]]
+            weights = [molecule.atoms[atom].mass if number == "2" else 1.0 for atom in parents]
         total = sum(weights)
-        if len(weights) != len(atoms) - 1 or total == 0:
+        if len(weights) != len(parents) or total == 0:
             raise line.error("this site's weights are missing or add up to 0. Give each atom a weight or a mass.")
-        molecule.rows[f"weighted{len(weights)}"].append(Row(atoms, tuple(weight / total for weight in weights)))
+        shares: dict[int, float] = defaultdict(float)  # a parent counts as often as it is listed
+        for parent, weight in zip(parents, weights):
+            shares[parent] += weight / total
+        molecule.rows[f"weighted{len(shares)}"].append(Row((built, *shares), tuple(shares.values())))
+
+
+def _without_remark(words: list[str]) -> list[str]:
+    """grompp reads a list of numbers up to the first word."""
+    return [words[0], *takewhile(lambda word: not word[0].isalpha(), words[1:])]
 
 
 def _refuse(molecule: Molecule, line: Line, message: str) -> None:

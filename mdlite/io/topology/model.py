@@ -12,15 +12,21 @@ from mdlite.io.topology.forcefield import AtomType, ForceField
 from mdlite.io.topology.functions import Parameters
 
 
+class DistanceRestraints(NamedTuple):
+    force_constant: float  # kJ/mol/nm^2
+    equal_weighting: bool  # of the pairs in one restraint
+
+
 @dataclass(frozen=True)
 class TopologyOptions:
     """What an .mdp file says about the topology."""
 
     macros: dict[str, str] = field(default_factory=dict)
     include_folders: tuple[Path, ...] = ()
-    constraints: str = "none"  # or h-bonds, all-bonds
+    constraints: str = "none"  # or h-bonds, all-bonds, h-angles, all-angles
     mass_factor: float = 1.0
     periodic: bool = True
+    distance_restraints: DistanceRestraints | None = None  # None: they are left out
 
 
 class Atom(NamedTuple):
@@ -37,6 +43,15 @@ class Row(NamedTuple):
     parameters: Parameters
 
 
+class BareSite(NamedTuple):
+    """A virtual site whose parameters are to be derived from bonds and angles."""
+
+    kind: str
+    atoms: tuple[int, ...]
+    mirrored: bool  # by a negative function
+    line: Line
+
+
 @dataclass(eq=False)
 class Molecule:
     name: str
@@ -45,6 +60,8 @@ class Molecule:
     atoms: list[Atom] = field(default_factory=list)
     rows: defaultdict[str, list[Row]] = field(default_factory=lambda: defaultdict(list))  # by kind
     exclusions: list[tuple[int, int]] = field(default_factory=list)  # as listed
+    bare_sites: list[BareSite] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # for the log
     refusal: InputError | None = None  # of something unsupported; raised only if the molecule is used
 
     def rows_of(self, kinds: Iterable[str]) -> Iterator[Row]:
@@ -57,6 +74,10 @@ class Topology:
     forcefield: ForceField = field(default_factory=ForceField)
     blocks: list[tuple[Molecule, int]] = field(default_factory=list)  # [ molecules ]
     intermolecular: Molecule | None = None  # its atoms are those of the whole system
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"{molecule.line.place}: {note}" for molecule in dict(self.blocks) for note in molecule.notes]
 
     @property
     def atom_count(self) -> int:

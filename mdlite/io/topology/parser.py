@@ -7,31 +7,33 @@ from pathlib import Path
 from mdlite import limits
 from mdlite.errors import InputError
 from mdlite.io.text import Line, is_number, suggest
-from mdlite.io.topology.functions import ATOM_COUNTS, CHEMICAL_BONDS
-from mdlite.io.topology.interactions import MoleculeReader
+from mdlite.io.topology.functions import ATOM_COUNTS, CHEMICAL_BONDS, whole_number
+from mdlite.io.topology.interactions import TYPED, MoleculeReader
 from mdlite.io.topology.model import Molecule, Topology, TopologyOptions
 from mdlite.io.topology.preprocessor import Preprocessor
 
 # These act only under .mdp settings that are refused.
-IGNORED = ("implicit_genborn_params", "implicit_surface_params", "distance_restraints", "orientation_restraints")
-UNSUPPORTED = (
-    *("virtual_sites1", "virtual_sites4", "pairs_nb", "polarization", "water_polarization", "thole_polarization"),
-    *("angle_restraints", "angle_restraints_z", "dihedral_restraints"),
-)
+IGNORED = ("implicit_genborn_params", "implicit_surface_params", "orientation_restraints")
+UNSUPPORTED = ("pairs_nb", "polarization", "water_polarization", "thole_polarization")
 IN_MOLECULE = ("atoms", "exclusions", "virtual_sitesn", *ATOM_COUNTS, *UNSUPPORTED)
-BETWEEN_MOLECULES = ("bonds", "pairs", "angles", "dihedrals")
+BETWEEN_MOLECULES = (
+    *("bonds", "pairs", "angles", "dihedrals"),
+    *("distance_restraints", "angle_restraints", "angle_restraints_z", "dihedral_restraints"),
+)
 Handler = Callable[[Line], None]
 
 
 def read_topology(path: Path, options: TopologyOptions) -> Topology:
     folders = [base / folder for folder in (Path(), *options.include_folders) for base in (path.parent, Path())]
     preprocessor = Preprocessor(options.macros, folders)
-    return parse_topology(path, preprocessor.lines(path), preprocessor.macros)
+    return parse_topology(path, preprocessor.lines(path), preprocessor.macros, options)
 
 
-def parse_topology(path: Path, lines: Iterable[Line], macros: dict[str, str]) -> Topology:
+def parse_topology(
+    path: Path, lines: Iterable[Line], macros: dict[str, str], options: TopologyOptions | None = None
+) -> Topology:
     """Read preprocessed lines. Text before the first directive is ignored."""
-    parser = _Parser(path, macros)
+    parser = _Parser(path, macros, options or TopologyOptions())
     handle: Handler = _ignore
     for line in lines:
         if line.text.startswith("["):
@@ -54,10 +56,11 @@ def _plain(name: str) -> str:
 
 
 class _Parser:
-    def __init__(self, path: Path, macros: dict[str, str]) -> None:
+    def __init__(self, path: Path, macros: dict[str, str], options: TopologyOptions) -> None:
         self.topology = Topology(path)
         forcefield = self.topology.forcefield
         self._reader = MoleculeReader(forcefield, macros)
+        self._ignored = IGNORED if options.distance_restraints else (*IGNORED, "distance_restraints")
         self._molecules: dict[str, Molecule] = {}
         self._current: Molecule | None = None
         self._atom_count = 0
@@ -66,15 +69,12 @@ class _Parser:
             "atomtypes": forcefield.read_atom_type,
             "nonbond_params": forcefield.read_nonbonded_pair,
             "cmaptypes": forcefield.read_cmap_type,
-            **{
-                f"{name}types": partial(forcefield.read_bonded_type, f"{name}s")
-                for name in ("bond", "pair", "angle", "dihedral", "constraint")
-            },
+            **{f"{name[:-1]}types": partial(forcefield.read_bonded_type, name) for name in TYPED},
         }
         self._others: dict[str, Handler] = {
             "moleculetype": self._molecule_type,
             "molecules": self._block,
-            **dict.fromkeys(("system", "intermolecular_interactions", *IGNORED), _ignore),
+            **dict.fromkeys(("system", "intermolecular_interactions", *self._ignored), _ignore),
         }
         self._directives = {_plain(name): name for name in (*self._tables, *self._others, *IN_MOLECULE)}
 
@@ -83,7 +83,7 @@ class _Parser:
         name, _, trailing = (part.strip() for part in line.text[1:].partition("]"))
         directive = self._directives.get(_plain(name))
         if directive is None:
-            remedy = suggest(name, self._directives.values(), "Correct or remove it.")
+            remedy = suggest(name, self._directives.values(), "Correct its name.")
             raise line.error(f"[ {name} ] is not a directive. {remedy}")
         if trailing[:1].isdecimal() or any("." in word and is_number(word) for word in trailing.split()):
             raise line.error(f"values follow [ {name} ] on its own line. Move them to the next.")
@@ -94,7 +94,7 @@ class _Parser:
         if directive in self._others:
             if directive == "intermolecular_interactions":
                 self._current = self._whole_system(line)
-            elif directive not in IGNORED:
+            elif directive not in self._ignored:
                 self._current = None
             return self._others[directive]
         if self._current is None:
@@ -108,10 +108,10 @@ class _Parser:
         if self._current is not None:
             raise line.error("[ moleculetype ] takes one line. Put a directive such as [ atoms ] before this one.")
         if name in self._molecules:
-            raise line.error(f"molecule {name} is already defined at {self._molecules[name].line.place}. Remove one.")
-        if line.integer(depth) < 0:
+            raise line.error(f"molecule {name} is already defined at {self._molecules[name].line.place}. Keep one.")
+        if whole_number(line, depth) < 0:
             raise line.error(f"nrexcl is {depth}. It must be 0 or more.")
-        self._current = self._molecules[name] = Molecule(name, line, int(depth))
+        self._current = self._molecules[name] = Molecule(name, line, whole_number(line, depth))
 
     def _block(self, line: Line) -> None:
         name, number, *_ = line.fields(2, "name count")
@@ -123,7 +123,7 @@ class _Parser:
             raise line.error(f"there is no [ moleculetype ] named {name}. {remedy}")
         if self.topology.intermolecular:
             raise line.error("molecules follow [ intermolecular_interactions ]. Move them before it.")
-        molecule, count = self._molecules[matches[0]], line.integer(number)
+        molecule, count = self._molecules[matches[0]], whole_number(line, number)
         if not molecule.atoms:
             raise molecule.line.error(f"molecule {name} has no atoms. Add [ atoms ].")
         self._atom_count += count * len(molecule.atoms)

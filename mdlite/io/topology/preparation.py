@@ -1,25 +1,65 @@
 """What grompp does to each kind of molecule: constraints from bonds, exclusions, and heavier hydrogens."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 import numpy as np
 
 from mdlite import limits
-from mdlite.io.topology.functions import BONDS, CHEMICAL_BONDS, CONSTRAINTS, is_site
-from mdlite.io.topology.model import Molecule, Row
+from mdlite.io.topology.functions import ANGLES, BONDS, CHEMICAL_BONDS, CONSTRAINTS, is_site
+from mdlite.io.topology.model import DistanceRestraints, Molecule, Row
+from mdlite.io.topology.rest_geometry import RestGeometry
 
 
-def constrain_bonds(molecule: Molecule, which: str) -> None:
-    """Turn h-bonds or all-bonds into constraints. A hydrogen is an atom whose name starts with H."""
+def constrain(molecule: Molecule, which: str) -> None:
+    """Carry out the .mdp key `constraints`. An atom's element is the first letter of its name."""
     if which == "none":
         return
+    if which in ("h-angles", "all-angles"):
+        _constrain_angles(molecule, which)
     for kind in BONDS:
         for row in molecule.rows.pop(kind, []):
-            if which == "all-bonds" or any(molecule.atoms[atom].name[0] in "Hh" for atom in row.atoms):
+            if which == "h-bonds" and "H" not in _initials(molecule, row):
+                molecule.rows[kind].append(row)
+            elif row.parameters[0] > 0:
                 molecule.rows["constraint"].append(Row(row.atoms, row.parameters[:1]))
             else:
+                first, second = (molecule.atoms[atom] for atom in row.atoms)
+                raise first.line.error(
+                    f"the bond from {first.name} to {second.name} has no length, so it cannot be constrained. "
+                    "Set constraints = none, and list the others under [ constraints ]."
+                )
+
+
+def _constrain_angles(molecule: Molecule, which: str) -> None:
+    """An angle becomes a distance between its outer atoms, which makes no exclusions."""
+    geometry = RestGeometry(molecule)
+    for kind in ANGLES:
+        for row in molecule.rows.pop(kind, []):
+            initials = _initials(molecule, row)
+            if which == "h-angles" and initials.count("H") < (1 if initials[1] == "O" else 2):
                 molecule.rows[kind].append(row)
+                continue
+            first, middle, last = row.atoms
+            try:
+                a, b = geometry.length(first, middle), geometry.length(middle, last)
+            except LookupError as error:
+                raise molecule.line.error(f"an angle cannot be constrained: {error}. Use all-bonds.") from None
+            span = math.hypot(a - b * math.cos(row.parameters[0]), b * math.sin(row.parameters[0]))
+            molecule.rows["unconnected_constraint"].append(Row((first, last), (span,)))
+
+
+def _initials(molecule: Molecule, row: Row) -> list[str]:
+    return [molecule.atoms[atom].name[0].upper() for atom in row.atoms]
+
+
+def group_restrained_pairs(molecule: Molecule, options: DistanceRestraints) -> None:
+    """Consecutive pairs with one index form a distance restraint. Type 2 is never weighted equally."""
+    rows, previous = molecule.rows["distance_restraint"], None
+    for number, (atoms, (index, kind, low, up1, up2, factor)) in enumerate(rows):
+        k, equal = factor * options.force_constant, options.equal_weighting and kind != 2
+        rows[number], previous = Row(atoms, (index != previous, low, up1, up2, k, equal)), index
 
 
 def check_particles(molecule: Molecule) -> None:

@@ -14,7 +14,7 @@ WORD = re.compile(r"\w+")
 FIELD = re.compile(r"\S+")
 COMMAND = re.compile(r'#\s*(\w*)\s*((?:"[^"]*")?[^;]*)')
 USUAL_MACRO = 200  # characters
-FILE_NAME = re.compile(r'["<]([^">]+)[">]')
+FILE_NAME = re.compile(r'["<]([^">]+)')  # as in grompp, the closing quote may be missing
 
 
 @dataclass

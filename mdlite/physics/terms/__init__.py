@@ -3,7 +3,19 @@
 To add one, decorate its formula with `term`, and list its instances in `System.terms` under the formula's name.
 """
 
-from mdlite.physics.terms import angles, bonds, cmap, dihedrals, pairs, restraints, uff
+from mdlite.physics.terms import angles, bonds, cmap, dihedrals, internal_restraints, pairs, restraints, uff
 from mdlite.physics.terms.registry import TERMS, Term, term
 
-__all__ = ["TERMS", "Term", "angles", "bonds", "cmap", "dihedrals", "pairs", "restraints", "term", "uff"]
+__all__ = [
+    "TERMS",
+    "Term",
+    "angles",
+    "bonds",
+    "cmap",
+    "dihedrals",
+    "internal_restraints",
+    "pairs",
+    "restraints",
+    "term",
+    "uff",
+]

@@ -1,12 +1,11 @@
 """Terms of four atoms, as functions of the dihedral angle phi."""
 
-import math
-
 import numpy as np
 
 from mdlite.errors import InputError
-from mdlite.formula import Number, Vector, nearest, polynomial
-from mdlite.physics.terms.measures import dihedral_angle, dihedral_cosine_and_sine
+from mdlite.formula import Number, Vector, maximum, polynomial
+from mdlite.physics.terms.angles import with_cosine
+from mdlite.physics.terms.measures import dihedral_cosine_and_sine, dihedral_deviation, length
 from mdlite.physics.terms.registry import term
 from mdlite.system import Interactions
 
@@ -47,8 +46,7 @@ def periodic_improper(first: Vector, axis: Vector, last: Vector, *series: Number
 
 @term("Improper Dih.")
 def harmonic_improper(first: Vector, axis: Vector, last: Vector, rest: Number, k: Number) -> Number:
-    twist = dihedral_angle(first, axis, last) - rest
-    return k / 2 * (twist - math.tau * nearest(twist / math.tau)) ** 2
+    return k / 2 * dihedral_deviation(first, axis, last, rest) ** 2
 
 
 @term("Ryckaert-Bell.", torsion=True)
@@ -61,3 +59,17 @@ def ryckaert_bellemans(first: Vector, axis: Vector, last: Vector, *coefficients:
 def fourier_dihedral(first: Vector, axis: Vector, last: Vector, *coefficients: Number) -> Number:
     """The reader has converted the coefficients."""
     return ryckaert_bellemans(first, axis, last, *coefficients)
+
+
+@term("Restr. Dih.", prepare=with_cosine)
+def restricted_dihedral(first: Vector, axis: Vector, last: Vector, rest_cosine: Number, k: Number) -> Number:
+    """Bulacu et al. 2013. It diverges in a plane, so the squared sine is kept above its rounding error."""
+    cosine, sine = dihedral_cosine_and_sine(first, axis, last)
+    return k / 2 * (cosine - rest_cosine) ** 2 / maximum(1e-6, sine**2)
+
+
+@term("CBT Dih.")
+def bending_torsion(first: Vector, axis: Vector, last: Vector, k: Number, *coefficients: Number) -> Number:
+    """Bulacu et al. 2013: k sin(theta_1)^3 sin(theta_2)^3 times the sum of a_n cos(phi)^n."""
+    near_sine, far_sine = (length(arm.cross(axis)) / (length(arm) * length(axis)) for arm in (first, last))
+    return k * (near_sine * far_sine) ** 3 * polynomial(dihedral_cosine_and_sine(first, axis, last)[0], coefficients)

@@ -1,6 +1,8 @@
 """Lengths and angles of a chain of separations, with finite derivatives where the geometry degenerates."""
 
-from mdlite.formula import Number, Vector, atan2, select, sqrt
+import math
+
+from mdlite.formula import Number, Vector, atan2, nearest, select, sqrt
 
 TINY = 1e-24  # under a root, it turns the derivative at 0 from 0/0 into 0
 COLLINEAR = 1e-4  # the sine of a bond angle below which a dihedral is taken as 0, and exerts no force
@@ -23,6 +25,12 @@ def dihedral_angle(first: Vector, axis: Vector, last: Vector) -> Number:
     """-pi to pi, with 0 for cis (IUPAC)."""
     cosine, sine = dihedral_cosine_and_sine(first, axis, last)
     return atan2(sine, cosine)
+
+
+def dihedral_deviation(first: Vector, axis: Vector, last: Vector, rest: Number) -> Number:
+    """From the angle `rest`, the shorter way round."""
+    deviation = dihedral_angle(first, axis, last) - rest
+    return deviation - math.tau * nearest(deviation / math.tau)
 
 
 def dihedral_cosine_and_sine(first: Vector, axis: Vector, last: Vector) -> tuple[Number, Number]:
