@@ -8,10 +8,7 @@ DEVICE void spread(Place here, stencil_given spline, GLOBAL const float4* sorted
     float4 atom = sorted[slot];
     if (atom.w == 0.0f) return;
     stencil_results at = stencil(spline, atom.x, atom.y, atom.z);
-    float along_x = 0.0f;
-    UNROLL
-    for (int point = 0; point < ORDER; point++) along_x = point == own_point ? at.value[WEIGHT(0, point)] : along_x;
-    along_x *= atom.w * units_per_charge;
+    float along_x = at_point(at.value + WEIGHT(0, 0), own_point) * (atom.w * units_per_charge);
     GLOBAL int* line = charges + grid_point(at.value[0], own_point, size_x);
     UNROLL
     for (int z = 0; z < ORDER; z++) {

@@ -3,6 +3,7 @@
 from mdlite.plan.buffers import Accumulator, Array, Buffer, Rows, Sums, Table
 from mdlite.plan.launches import (
     DeviceCall,
+    Fused,
     HostCall,
     Launch,
     Loop,
@@ -20,6 +21,7 @@ __all__ = [
     "Array",
     "Buffer",
     "DeviceCall",
+    "Fused",
     "HostCall",
     "Launch",
     "Loop",

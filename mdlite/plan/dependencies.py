@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from mdlite.formula.program import Instruction
 from mdlite.plan.buffers import Buffer
-from mdlite.plan.launches import Launch, Loop, Map, Together, Use
+from mdlite.plan.launches import Fused, Launch, Loop, Map, Together, Use
 
 Needs = list[tuple[int, ...]]  # for each launch, the numbers of earlier ones that must have finished
 
@@ -88,6 +88,8 @@ def on_queues(needed: Needs, count: int, pinned: Sequence[int | None]) -> list[P
 def _every_use(launch: Launch) -> list[tuple[Buffer, Use]]:
     if isinstance(launch, Together):
         return [each for part in launch.maps for each in _every_use(part)]
+    if isinstance(launch, Fused):
+        return [each for part in (launch.loop, *launch.maps) for each in _every_use(part)]
     if isinstance(launch, Map):
         instructions = launch.program.instructions
         return [

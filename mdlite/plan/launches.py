@@ -58,6 +58,23 @@ class Loop:
 
 
 @dataclass(frozen=True, eq=False)
+class Fused:
+    """A loop and some maps in one kernel. A GPU's backend makes these of a plan's launches; no plan holds one.
+
+    Without `taken`, none needs another's results. With it, each item of a map first runs the loop for some atoms.
+    """
+
+    name: str
+    loop: Loop
+    maps: tuple[Map, ...]
+    taken: tuple[Program, ...] = ()  # for each map: item -> those atoms
+
+    @property
+    def arguments(self) -> tuple[Any, ...]:
+        return tuple(argument for each in (self.loop, *self.maps) for argument in each.arguments)
+
+
+@dataclass(frozen=True, eq=False)
 class HostCall:
     """Python code that changes one replica's copy of its `arguments` in place. The batch has to stop for it."""
 
@@ -75,7 +92,7 @@ class DeviceCall:
     arguments: tuple[Buffer, ...]
 
 
-Launch: TypeAlias = Map | Together | Loop | HostCall | DeviceCall
+Launch: TypeAlias = Map | Together | Loop | Fused | HostCall | DeviceCall
 
 
 def for_each(name: str, items: int, function: Callable[[Value], None]) -> Map:

@@ -31,7 +31,8 @@ def profile_of_unchanged_run(case, backend, steps, **options):
 def test_every_launch_is_counted_and_no_bit_changes(backend):
     profile, kernels = profile_of_unchanged_run(water(), backend, 20)
     pairs = kernels["pairs.forces" if backend == "cpu" else "pair_forces"]
-    assert pairs.launches_per_step == kernels["end_step"].launches_per_step == 1
+    ends = sum(kernel.launches_per_step for name, kernel in kernels.items() if "end_step" in name.split("+"))
+    assert pairs.launches_per_step == 1 == pytest.approx(ends)
     assert pairs.microseconds_per_step > 0 == pairs.barrier_microseconds_per_step
     assert (profile.round_trip_microseconds is None) == (backend == "cpu")
 
@@ -46,7 +47,8 @@ def test_barriers_and_host_calls_are_counted_apart():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("machine", ["nvidia", "m1", "metalcompute"])
-def test_a_batch_in_one_launch_is_timed_whole(machine):
+def test_a_batch_in_one_launch_is_timed_whole(machine, monkeypatch):
+    monkeypatch.setattr("mdlite.backends.gpu.one_launch.LONE_THREADS", 10**6)
     with installed(machine) as driver:
         _, kernels = profile_of_unchanged_run(load_case(FOLDER / "diamondoid_vacuum"), driver.backend, 4)
     assert kernels["whole batch"].launches_per_step == 1 / 4

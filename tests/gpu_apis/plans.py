@@ -8,12 +8,13 @@ from stand_ins.emulator import as_cpp
 
 from mdlite.backends.gpu.device import GpuDevice
 from mdlite.backends.gpu.executor import with_plain_entry
+from mdlite.backends.gpu.fusion import Fusion
 from mdlite.backends.gpu.kernels import Dialect, kernel_of
 from mdlite.backends.gpu.one_launch import fuse, schedule_buffer, widened
 from mdlite.backends.interface import Listing, Request
 from mdlite.backends.metal.arguments import Layout
 from mdlite.engine.diagnostics.input_checks import prepared
-from mdlite.engine.step import DynamicsPlan
+from mdlite.engine.step import DynamicsPlan, Step
 from mdlite.plan import buffers_of
 
 from .systems import chains, water
@@ -41,12 +42,25 @@ class PlanningDevice(GpuDevice):
         raise TypeError("a planning device runs nothing")
 
 
-def launches_of(system, settings, dialect):
-    plan = DynamicsPlan(
+def plan_of(system, settings, dialect):
+    return DynamicsPlan(
         prepared(system, settings), settings, PlanningDevice(dialect), "builtin", settings.coulomb_cutoff
     )
+
+
+def plain_steps(system, settings, dialect, count):
+    return plan_of(system, settings, dialect).batch([Step()] * count)
+
+
+def launches_of(system, settings, dialect):
+    plan = plan_of(system, settings, dialect)
     starting = [*plan.constrain_positions, *plan.constrain_velocities, *plan.measure]
     return [*plan.every_kind_of_step(), *plan.roll_back, *starting]
+
+
+def with_fused(system, settings, dialect):
+    fused = Fusion(dialect, 16, 1)(plain_steps(system, settings, dialect, 2))
+    return [*launches_of(system, settings, dialect), *fused]
 
 
 def kernels_of(launches, dialect):
@@ -70,7 +84,7 @@ def sources(kernels, api, replicas=1):
 def write(folder):
     for label, dialect in DIALECTS.items():
         (folder / label).mkdir(parents=True, exist_ok=True)
-        kernels = kernels_of(launches_of(*water(), dialect) + launches_of(*chains(), dialect), dialect)
+        kernels = kernels_of(with_fused(*water(), dialect) + with_fused(*chains(), dialect), dialect)
         for number, (source, name) in enumerate(sources([*kernels, batch_kernel(dialect)], dialect.api).items()):
             stem = folder / label / f"{number:02}_{name}"
             stem.with_suffix(".cpp").write_text(as_cpp(source) if dialect.api == "metal" else source)

@@ -12,11 +12,11 @@ from stand_ins import installed
 
 from mdlite.physics.pme import _grid_size
 
-from .plans import DIALECTS, batch_kernel, kernels_of, launches_of, sources
+from .plans import DIALECTS, batch_kernel, kernels_of, launches_of, sources, with_fused
 from .systems import chains, water
 
 CUDA = DIALECTS["cuda"]
-HOT = "pair_forces", "search", "prune", "spread", "collect", "fourier", "fourier_planes"
+HOT = "pair_forces", "search", "prune", "spread", "collect", "fourier", "fourier_planes", "collect+move_waters"
 ARCHITECTURES = pytest.mark.parametrize("architecture", ["sm_75", "sm_90"])
 
 
@@ -40,12 +40,12 @@ def assert_compile(launches, architecture, replicas=1):
     for source, name in sources(kernels_of(launches, CUDA), "cuda", replicas).items():
         registers, stack, spills = usage(source, architecture)
         print(f"{architecture} {name}: {registers} registers, {stack} bytes of stack, {spills} spilled")
-        assert name not in HOT or stack == spills == 0, name
+        assert name not in [each.replace("+", "_") for each in HOT] or stack == spills == 0, name
 
 
 @pytest.mark.parametrize("architecture", ["sm_75", pytest.param("sm_90", marks=pytest.mark.slow)])
 def test_waters_kernels(architecture):
-    launches = launches_of(*water(), CUDA)
+    launches = with_fused(*water(), CUDA)
     assert set(HOT) <= {launch.name for launch in launches}
     assert_compile(launches, architecture)
 
@@ -55,7 +55,7 @@ def test_waters_kernels(architecture):
 def test_the_kernels_of_every_term_for_several_replicas(architecture):
     system, settings = chains()
     settings = replace(settings, pme_order=6, vdw_modifier="force-switch", vdw_switch=0.8 * settings.vdw_cutoff)
-    assert_compile(launches_of(system, settings, CUDA), architecture, replicas=2)
+    assert_compile(with_fused(system, settings, CUDA), architecture, replicas=2)
 
 
 @pytest.mark.slow

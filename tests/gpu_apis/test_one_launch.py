@@ -21,7 +21,7 @@ MACHINES = [
 
 
 @pytest.mark.parametrize("machine", MACHINES)
-def test_a_batch_is_one_dispatch_and_agrees_with_the_cpu(machine):
+def test_a_batch_is_one_dispatch_and_agrees_with_the_cpu_and_with_many_dispatches(machine, monkeypatch):
     def run(backend, counts=None):
         simulation = simulate(*load_case(FOLDER / "diamondoid_vacuum"), backend)
         simulation.run(0)
@@ -30,10 +30,16 @@ def test_a_batch_is_one_dispatch_and_agrees_with_the_cpu(machine):
         return simulation, counts and counts - before
 
     with installed(machine) as driver:
+        simulation, lone_counts = run(driver.backend, driver.counts)
+        lone = simulation.frame()
+        monkeypatch.setattr("mdlite.backends.gpu.one_launch.LONE_THREADS", 10**6)  # as for several replicas
         simulation, counts = run(driver.backend, driver.counts)
         found = simulation.frame()
     expected = run("cpu")[0].frame()
     assert counts["dispatches"] == 1
+    assert lone_counts["dispatches"] == 1 if machine == "metalcompute" else 2 * 12 < lone_counts["dispatches"] < 4 * 12
+    np.testing.assert_array_equal(found.velocities, lone.velocities)
+    assert found.energies == lone.energies
     assert relative_error(found.velocities, expected.velocities) < 1e-4
     np.testing.assert_allclose(found.positions, expected.positions, atol=1e-6, rtol=0)
     assert found.energies == pytest.approx(expected.energies, rel=2e-5, abs=0.05)

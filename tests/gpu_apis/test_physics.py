@@ -93,7 +93,8 @@ def test_replaying_changes_no_bit(machine):
 
 
 @slow
-def test_every_term_in_one_launch_whose_pipeline_serves_all_batches():
+def test_every_term_in_one_launch_whose_pipeline_serves_all_batches(monkeypatch):
+    monkeypatch.setattr("mdlite.backends.gpu.one_launch.LONE_THREADS", 10**6)
     expected = simulate(*chains_without_mesh(), "cpu")
     expected.run(6 + 7 + 8)
     with installed("m1") as driver:

@@ -27,7 +27,7 @@ def test_500_steps_take_ten_submissions_and_ten_waits(machine):
     with installed(machine) as driver:
         counts = counts_of(500, driver.backend, driver.counts)
     assert counts["submissions"] == counts["waits"] == 10
-    assert counts["dispatches"] > 500 * 10
+    assert counts["dispatches"] > 500 * 6
     assert counts["captures"] < 10 and counts["allocations"] < 10  # only for a new pattern of searches
 
 
@@ -59,5 +59,5 @@ def test_pyobjc_calls_of_a_repeated_batch(replay):
             stepper.submit(batch)
             stepper.executor.wait()
     calls, dispatches = driver.counts["calls"], driver.counts["dispatches"]
-    assert dispatches > 200
+    assert dispatches > 20 * 6
     assert calls <= 10 + (2 * 35 if replay == "works" else 2 * dispatches)  # the M1's empty dispatch for each pipeline

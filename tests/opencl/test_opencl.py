@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -95,24 +94,21 @@ def launched(monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_water_step_takes_at_most_twelve_launches():
-    system, settings = load_case(CASES / "spce_pme")
-    plan = Trial(system, replace(settings, barostat="no"), opencl(), "builtin").stepper.plan
-    assert len(plan.batch([Step()] * 2)) - len(plan.batch([Step()])) <= 12
-
-
-@pytest.mark.slow
 def test_a_small_systems_batch_is_one_launch_and_agrees_with_many(launched, monkeypatch):
     def last_frame():
         trial = Trial(*load_case(CASES / "diamondoid_vacuum"), opencl(), "auto", batch_steps=50)
         launched.clear()
         return trial.frames(100, 100, atoms=True)[-1]
 
+    lone = last_frame()
+    assert 100 < launched[0] < 200
+    monkeypatch.setattr("mdlite.backends.gpu.one_launch.LONE_THREADS", 10**6)  # as for several replicas
     one = last_frame()
+    np.testing.assert_array_equal(one.positions, lone.positions)
     assert launched[:2] == [1, 1]
     monkeypatch.setattr(GpuDevice, "small_system", 0)
     many = last_frame()
-    assert launched[0] > 200
+    assert launched[0] > 100
     np.testing.assert_allclose(one.positions, many.positions, atol=1e-5, rtol=0)
     assert one.energies == pytest.approx(many.energies, abs=0.02)
 

@@ -7,6 +7,7 @@ from mdlite.backends.bond_order import BondOrderLoops, BondOrderProblem
 from mdlite.backends.gpu.bond_order_loops import bond_order_loops
 from mdlite.backends.gpu.direct_loops import DirectLoops
 from mdlite.backends.gpu.executor import GpuExecutor
+from mdlite.backends.gpu.fusion import Fusion
 from mdlite.backends.gpu.kernels import Dialect
 from mdlite.backends.gpu.memory import total_size_of
 from mdlite.backends.gpu.one_launch import OneLaunchExecutor, schedule_buffer
@@ -22,7 +23,7 @@ class GpuDevice(Device):
     list_costs = ListCosts(search=4.0, prune=0.35, reach=1.4)  # from instruction counts, not from timings
 
     dialect: Dialect
-    compute_units: int  # multiprocessors or GPU cores
+    compute_units = 1  # multiprocessors or GPU cores
     largest_buffer: int  # bytes
 
     def __init__(self, request: Request) -> None:
@@ -58,4 +59,5 @@ class GpuDevice(Device):
                     f"this system needs {needed / 2**20:,.0f} MiB {how}, and {self.name} offers "
                     f"{offered / 2**20:,.0f} MiB. Use a smaller system, another device, or --backend cpu."
                 )
-        return OneLaunchExecutor(self.executor(buffers, replicas), schedule)
+        fusion, wide = Fusion(self.dialect, self.compute_units, replicas), replicas > 1 or self.only_small_systems
+        return OneLaunchExecutor(self.executor(buffers, replicas), schedule, fusion, wide)

@@ -7,14 +7,15 @@ from mdlite.backends.interface import VIRIAL_PAIRS, Mesh, PairFormulas, PairProb
 from mdlite.backends.neighbours import WithoutList
 from mdlite.plan import Array, Launch, Sums
 
-THREADS = 512  # at least; two rounds of the group that runs a batch in one launch
+BLOCK = 8  # pairs that a thread computes at once; it divides the 32 bits of a word of exclusions
+THREADS = 8192  # at most; up to 256 atoms, each then has one block
 
 
 class DirectLoops(WithoutList):
     def __init__(self, problem: PairProblem, dialect: Dialect, fast_maths: bool) -> None:
         self._size, self._fast_maths = dialect.group_size, fast_maths
         atoms = len(problem.lennard_jones)
-        splits = min(max(1, THREADS // atoms), max(1, atoms // 8))
+        splits = min(max(1, THREADS // atoms), -(-atoms // BLOCK))
         self._threads = atoms * splits
         # Word (j // 32, i) has bit j % 32 set if atom i excludes j.
         bits, (own, other) = np.zeros((-(-atoms // 32), atoms), np.uint32), problem.exclusions.T.astype(np.uint32)
@@ -25,11 +26,11 @@ class DirectLoops(WithoutList):
             "positions": problem.current.positions,
             "lennard_jones": Array.of("lennard_jones", problem.lennard_jones),
             "exclusion_bits": Array.of("exclusion_bits", bits.view(np.int32)),
-            **{"atoms": atoms, "splits": splits, "forces": problem.forces, "sums": Sums("unused", 8)},
+            **{"atoms": atoms, "splits": splits, "forces": problem.forces},
         }
 
     def forces(self, pairs: PairFormulas, mesh: Mesh | None, sums: Sums | None) -> list[Launch]:
-        given = self._known | {"full": pairs.full, "sums": sums or self._known["sums"]}
+        given = self._known | {"full": pairs.full, "sums": sums}
         summed = len(VIRIAL_PAIRS) + 2 * pairs.with_energies if sums else 0
-        constants = {"summed": summed, "fast_maths": self._fast_maths}
+        constants = {"block": BLOCK, "summed": summed, "fast_maths": self._fast_maths}
         return [loop("direct_pairs", given, constants, -(-self._threads // self._size), self._size)]

@@ -2,8 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from textwrap import indent
@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 from mdlite.backends.gpu.printer import TYPES, statements
 from mdlite.backends.interface import COULOMB_SLOT, LENNARD_JONES_SLOT, Flag
 from mdlite.formula import Program
-from mdlite.plan import Buffer, Loop, Map, Together, Use
+from mdlite.plan import Buffer, Fused, Loop, Map, Together, Use
 
 _PACKAGE = Path(__file__).parents[2]
 FOLDER = _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE.parent / "kernels"  # or a checkout's
 
 Argument = Buffer | int | float
+_USES_SHARED = "#define USES_SHARED"
 
 
 class Dialect(NamedTuple):
@@ -55,7 +56,7 @@ class Kernel:
 
     @property
     def uses_shared(self) -> bool:
-        return "#define USES_SHARED" in self.body
+        return _USES_SHARED in self.body
 
     def call(self, in_group: str, group: str, arguments: list[str]) -> str:
         """The statements of an entry point, from expressions for the thread's place and the arguments."""
@@ -111,63 +112,107 @@ def loop(name: str, known: dict[str, Any], constants: Mapping[str, int], groups:
     return Loop(name, {name: known[name] for name in names}, dict(constants), groups, group_size, changes)
 
 
-def kernel_of(launch: Map | Together | Loop, dialect: Dialect) -> Kernel:
+def threads_of(launch: Map | Together | Loop, dialect: Dialect) -> int:
+    """Each map takes a run of whole warps, so that no warp diverges."""
+    if isinstance(launch, Together):
+        return sum(threads_of(each, dialect) for each in launch.maps)
     if isinstance(launch, Loop):
-        return _loop_kernel(launch, dialect)
-    return _map_kernel(launch.name, launch.maps if isinstance(launch, Together) else (launch,), dialect)
+        return launch.groups * launch.group_size
+    return -(-launch.items // dialect.lanes) * dialect.lanes
 
 
-def _map_kernel(name: str, maps: tuple[Map, ...], dialect: Dialect) -> Kernel:
-    """Each map takes a run of whole warps, so no warp diverges. Sums are reduced once, after all branches."""
-    arguments, lines, first = _Arguments(), [], 0
-    sums: dict[tuple[str, int], None] = {}
-    for each in maps:
-        names = [arguments.name(argument) for argument in each.arguments]
-        body, _ = statements(each.program, names, ["item"])
-        lines.append(f"item = thread_of(here) - {arguments.name(first)};")
-        lines.append(f"if (item >= 0 && item < {arguments.name(int(each.items))}) {block(body)}")
-        first += -(-each.items // dialect.lanes) * dialect.lanes
-        for operation, _, operands, slot in each.program.instructions:
-            if operation == "add_to_sum":
-                sums[names[each.program.instructions[operands[0]].detail.number], slot] = None
-    lines = [
-        "int item;",
-        *(f"float {buffer}_sum{slot} = 0.0f;" for buffer, slot in sums),
-        *lines,
-        *(f"add_group_to_sum(here, {buffer}, {slot}, {buffer}_sum{slot});" for buffer, slot in sums),
-    ]
-    run, size = f"DEVICE void run({arguments.declare()}) {block(lines)}\n", dialect.group_size
-    return Kernel(
-        re.sub(r"\W", "_", name), header(dialect, size), run, tuple(arguments), max(1, -(-first // size)), size
-    )
+def kernel_of(launch: Map | Together | Loop | Fused, dialect: Dialect) -> Kernel:
+    source, size = _Source(dialect), launch.group_size if isinstance(launch, Loop) else dialect.group_size
+    if isinstance(launch, Loop):
+        lines, threads = source.loop(launch), threads_of(launch, dialect)
+    elif isinstance(launch, Fused):
+        lines, threads = _loop_then_maps(source, launch) if launch.taken else _loop_beside_maps(source, launch)
+    else:
+        maps = launch.maps if isinstance(launch, Together) else (launch,)
+        lines, threads = source.maps(maps, "thread_of(here)"), threads_of(launch, dialect)
+    name, groups = re.sub(r"\W", "_", launch.name), max(1, -(-threads // size))
+    return Kernel(name, header(dialect, size), source.text(lines), tuple(source.arguments), groups, size)
 
 
-def _loop_kernel(loop: Loop, dialect: Dialect) -> Kernel:
-    arguments, formulas, lines, passed = _Arguments(), [], [], []
-    for name, given in loop.given.items():
-        if isinstance(given, Program):
-            formulas.append(_formula(name, given, fast=bool(loop.constants.get("fast_maths"))))
-            lines.append(f"{name}_given for_{name} = {{{', '.join(map(arguments.name, given.arguments)) or '0'}}};")
-        passed.append(f"for_{name}" if isinstance(given, Program) else arguments.name(given))
-    text = _text(f"{loop.name}.c")
-    shared = "#define USES_SHARED" in text
-    lines.append(f"{loop.name}({', '.join(['here', *['shared'] * shared, *passed])});")
-    run = f"DEVICE void run({arguments.declare(shared)}) {block(lines)}\n"
-    body = "\n".join([_macros(loop.constants), *formulas, text, run])
-    return Kernel(loop.name, header(dialect, loop.group_size), body, tuple(arguments), loop.groups, loop.group_size)
+def _loop_beside_maps(source: "_Source", fused: Fused) -> tuple[list[str], int]:
+    """The loop has the first groups. Returns the statements, and the number of threads."""
+    first = source.name(threads_of(fused.loop, source.dialect))
+    lines = [f"if (thread_of(here) < {first}) {block(source.loop(fused.loop))}"]
+    lines += source.maps(fused.maps, f"thread_of(here) - {first}")
+    return lines, sum(threads_of(each, source.dialect) for each in (fused.loop, *fused.maps))
 
 
-class _Arguments(list[Argument]):
+def _loop_then_maps(source: "_Source", fused: Fused) -> tuple[list[str], int]:
+    """PARTS threads run the loop for an item's atoms. After a barrier, the group's first threads take an item each."""
+    most = max(len(atoms.outputs) for atoms in fused.taken)
+    lines = [f"int taken[TAKEN] = {{{', '.join(['EMPTY'] * most)}}};"]
+    bodies = []
+    for atoms in fused.taken:
+        body, outputs = statements(atoms, [source.name(argument) for argument in atoms.arguments], ["item"])
+        bodies.append([*body, *(f"taken[{number}] = {output};" for number, output in enumerate(outputs))])
+    lines.append(block(source.branches(fused.maps, "thread_of(here) / PARTS", bodies)))
+    lines += source.loop(replace(fused.loop, constants=fused.loop.constants | {"taken": most}), "taken")
+    lines.append("sync_group();")
+    thread = "(here.in_group < GROUP_SIZE / PARTS ? here.group * (GROUP_SIZE / PARTS) + here.in_group : -1)"
+    lines += source.maps(fused.maps, thread)
+    return lines, sum(threads_of(each, source.dialect) for each in fused.maps) * fused.loop.constants["parts"]
+
+
+class _Source:
+    """Gives the statements of a kernel's `run`, and gathers the arguments and definitions that they need."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect, self.arguments, self._definitions = dialect, list[Argument](), list[str]()
+
     def name(self, argument: Argument) -> str:
         """A buffer is passed once, however often it is used."""
-        if isinstance(argument, Buffer) and argument in self:
-            return f"a{self.index(argument)}"
-        self.append(argument)
-        return f"a{len(self) - 1}"
+        if isinstance(argument, Buffer) and argument in self.arguments:
+            return f"a{self.arguments.index(argument)}"
+        self.arguments.append(argument)
+        return f"a{len(self.arguments) - 1}"
 
-    def declare(self, shared: bool = False) -> str:
-        declared = (f"{c_type(argument)} a{number}" for number, argument in enumerate(self))
-        return ", ".join(["Place here", *["LOCAL Shared* shared"] * shared, *declared])
+    def loop(self, loop: Loop, *further: str) -> list[str]:
+        """A kernel has one at most."""
+        text, lines = _text(f"{loop.name}.c"), []
+        passed = ["here", "shared"] if _USES_SHARED in text else ["here"]
+        self._definitions.append(_macros(loop.constants))
+        for name, given in loop.given.items():
+            if isinstance(given, Program):
+                self._definitions.append(_formula(name, given, fast=bool(loop.constants.get("fast_maths"))))
+                lines.append(f"{name}_given given_{name} = {{{', '.join(map(self.name, given.arguments)) or '0'}}};")
+            passed.append(f"given_{name}" if isinstance(given, Program) else self.name(given))
+        self._definitions.append(text)
+        return [*lines, f"{loop.name}({', '.join([*passed, *further])});"]
+
+    def maps(self, maps: Sequence[Map], thread: str) -> list[str]:
+        """The expression `thread` counts from the first map's first item. Sums are reduced after all branches."""
+        bodies, sums = [], dict[tuple[str, int], None]()
+        for each in maps:
+            names = [self.name(argument) for argument in each.arguments]
+            bodies.append(statements(each.program, names, ["item"])[0])
+            for operation, _, operands, slot in each.program.instructions:
+                if operation == "add_to_sum":
+                    sums[names[each.program.instructions[operands[0]].detail.number], slot] = None
+        return [
+            *(f"float {buffer}_sum{slot} = 0.0f;" for buffer, slot in sums),
+            *self.branches(maps, thread, bodies),
+            *(f"add_group_to_sum(here, {buffer}, {slot}, {buffer}_sum{slot});" for buffer, slot in sums),
+        ]
+
+    def branches(self, maps: Sequence[Map], thread: str, bodies: Sequence[list[str]]) -> list[str]:
+        lines, first = ["int item;"], 0
+        for each, body in zip(maps, bodies):
+            lines.append(f"item = {thread} - {self.name(first)};")
+            lines.append(f"if (item >= 0 && item < {self.name(int(each.items))}) {block(body)}")
+            first += threads_of(each, self.dialect)
+        return lines
+
+    def text(self, lines: list[str]) -> str:
+        declared = ["Place here"]
+        if any(_USES_SHARED in definition for definition in self._definitions):
+            declared.append("LOCAL Shared* shared")
+        declared += [f"{c_type(argument)} a{number}" for number, argument in enumerate(self.arguments)]
+        return "\n".join([*self._definitions, f"DEVICE void run({', '.join(declared)}) {block(lines)}\n"])
 
 
 def _formula(name: str, program: Program, fast: bool) -> str:

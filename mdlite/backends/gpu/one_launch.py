@@ -1,7 +1,8 @@
 """A whole batch in one launch, for a system that one work-group can handle.
 
 The plan's kernels become functions of one kernel. A group for each replica walks a schedule of them, as the CPU's
-threads walk their table, with a barrier in place of each launch. None of them has a barrier of its own.
+threads walk their table, with a barrier in place of each launch. None of them has a barrier of its own,
+except for sums where there are shuffles. The results have the bits of separate launches.
 """
 
 import re
@@ -12,12 +13,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mdlite.backends.gpu.executor import GpuExecutor
-from mdlite.backends.gpu.kernels import Argument, Dialect, Kernel, block, c_type, header, kernel_of
+from mdlite.backends.gpu.fusion import Fusion
+from mdlite.backends.gpu.kernels import Argument, Dialect, Kernel, block, c_type, header, kernel_of, threads_of
 from mdlite.backends.interface import Executor
 from mdlite.plan import Array, Buffer, Launch, Loop, Map, Together
 
 WARPS = 8  # in the group, at 32 lanes
 SCHEDULE_WORDS = 2**17
+LONE_THREADS = 1024  # in a launch; with more, a single replica is faster on many multiprocessors than in one group
 WITHOUT_BARRIERS = {"direct_pairs", "hash_cells", "bond_order"}  # the loops that may take part
 
 Plain = Map | Together | Loop
@@ -41,11 +44,13 @@ def fuse(launches: Sequence[Plain], dialect: Dialect, schedule: Array) -> tuple[
 
     def passed(argument: Argument) -> str:
         if isinstance(argument, Buffer):
-            buffers.extend([argument] * (argument not in buffers))
+            if argument not in buffers:
+                buffers.append(argument)
             return f"a{buffers.index(argument)}"
         is_float = isinstance(argument, float)
         scalars.append(struct.unpack("i", struct.pack("f", argument))[0] if is_float else int(argument))
-        return f"{'bits_float' * is_float}(a0[{len(scalars) - 1}])"
+        word = f"a0[{len(scalars) - 1}]"
+        return f"bits_float({word})" if is_float else word
 
     for number, launch in enumerate(launches):
         kernel = kernel_of(launch, dialect)
@@ -78,8 +83,10 @@ class _Batch:
 
 
 class OneLaunchExecutor(Executor):
-    def __init__(self, inner: GpuExecutor, schedule: Array) -> None:
-        self._inner, self._schedule = inner, schedule
+    """It passes any other recording on, after `fusion`. `wide` says whether a launch may be wider than LONE_THREADS."""
+
+    def __init__(self, inner: GpuExecutor, schedule: Array, fusion: Fusion, wide: bool) -> None:
+        self._inner, self._schedule, self._fusion, self._wide = inner, schedule, fusion, wide
         self._numbers: dict[Plain, int] = {}
         self._fused: tuple[Kernel, list[int]] | None = None
         self._words: list[int] = []
@@ -96,8 +103,9 @@ class OneLaunchExecutor(Executor):
         loops = {launch.name for launch in plain if isinstance(launch, Loop)}
         few_bonds = any(isinstance(each, Loop) and _one_round_of_bonds(each) for each in plain)
         small = len(plain) == len(launches) and ("direct_pairs" in loops or few_bonds) and loops <= WITHOUT_BARRIERS
-        if not small or len(plain) > SCHEDULE_WORDS // 2:
-            return self._inner.record(launches)
+        suits = self._wide or all(threads_of(each, self._inner.dialect) <= LONE_THREADS for each in set(plain))
+        if not small or not suits or len(plain) > SCHEDULE_WORDS // 2:
+            return self._inner.record(self._fusion(launches))
         if not self._numbers.keys() >= set(plain):
             self._fused = None
         batch = _Batch([self._numbers.setdefault(launch, len(self._numbers)) for launch in plain])

@@ -14,6 +14,7 @@ from mdlite.plan import Accumulator, Array, Launch, Loop, Rows, Sums
 CLUSTER = 16  # as in kernels/common.h
 MOST_SLOTS = 2**24  # an entry of the pair list has 24 bits for one
 WARPS_PER_UNIT = 32  # enough to keep a multiprocessor busy
+GATHERING_THREADS = 4  # that share an atom's points of the grid
 USUAL_RADIUS = 1.2  # nm, of a searched list
 
 
@@ -71,6 +72,7 @@ class TileLoops(Loops):
             "sorted_forces": Accumulator("sorted_forces", slots, contended=True),
             "sums": Sums("unused", 8),
         }
+        self._listed = Rows("sorted_listed", slots)  # for the search and the pruning, which so leave `sorted` as it is
 
     def grid(self, shape: tuple[int, int, int], order: int) -> Grid:
         points, problem = math.prod(shape), self._problem
@@ -90,15 +92,15 @@ class TileLoops(Loops):
             self._launch_warps("scan", 1, **columns, rows=1, length=self._columns + 1),
             self._launch("fill_cells", self._slots),
             self._launch("order_cells", self._atoms, positions=positions),
-            self._launch("pack", self._slots, positions=positions),
-            self._launch_warps("search", self._clusters, box=box),
+            self._launch("pack", self._slots, positions=positions, sorted=self._listed),
+            self._launch_warps("search", self._clusters, box=box, sorted=self._listed),
         ]
 
     def prune(self) -> list[Launch]:
         positions, box = self._problem.pruned
         return [
-            self._launch("pack", self._slots, positions=positions),
-            self._launch_warps("prune", self._clusters, box=box),
+            self._launch("pack", self._slots, positions=positions, sorted=self._listed),
+            self._launch_warps("prune", self._clusters, box=box, sorted=self._listed),
         ]
 
     def forces(self, pairs: PairFormulas, mesh: Mesh | None, sums: Sums | None) -> list[Launch]:
@@ -109,22 +111,24 @@ class TileLoops(Loops):
             "fast_maths": self._fast_maths,
         }
         given = dict(full=pairs.full, box=box, sums=sums or self._known["sums"])
-        launches: list[Launch] = [
-            self._launch("pack", self._slots, positions=positions),
-            self._launch_warps("pair_forces", self._clusters * self._splits, constants, **given),
-        ]
+        pack = self._launch("pack", self._slots, positions=positions)
+        pair_forces = self._launch_warps("pair_forces", self._clusters * self._splits, constants, **given)
         if mesh is None:
-            return [*launches, self._launch("collect", self._slots, {"order": 0})]
+            return [pack, pair_forces, self._collect(order=0, parts=1)]
         grid, order = mesh.grid, {"order": mesh.order}
         assert grid.charges is not None
         on_grid = dict(stencil=mesh.stencil, **dict(zip(("size_x", "size_y", "size_z"), grid.shape)))
         fixed_point = dict(charges=grid.charges.units, units_per_charge=1 / grid.charges.unit)
         return [
-            *launches,
+            pack,
             self._launch("spread", self._slots * mesh.order, order, **on_grid, **fixed_point),
+            pair_forces,
             *mesh.convolve,
-            self._launch("collect", self._slots, order, **on_grid, force=mesh.force, potential=grid.values),
+            self._collect(mesh.order, GATHERING_THREADS, **on_grid, force=mesh.force, potential=grid.values),
         ]
+
+    def _collect(self, order: int, parts: int, **given: Any) -> Loop:
+        return self._launch("collect", self._slots * parts, {"order": order, "parts": parts, "taken": 0}, **given)
 
     def _launch(self, name: str, threads: int, constants: Any = None, **given: Any) -> Loop:
         size = self._dialect.group_size
