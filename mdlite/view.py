@@ -32,10 +32,11 @@ class Shown:
             for name, text in self._rows()
         )
         # Those classes keep MathJax from reading dollar signs in a user's text.
-        return (
+        html = (
             f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{type(self).__name__}</b> {escape(self._line())}</p>'
             f"{self._picture()}<table>{cells}</table></div>"
         )
+        return html.encode(errors="backslashreplace").decode()  # a file's bytes may not have been UTF-8
 
 
 def with_units(values: dict[str, float]) -> Rows:

@@ -42,6 +42,8 @@ def solvate(
     solute: Source,
     margin: Annotated[float, Option(metavar="NM", help="Water on each side of the solute.")] = 1.0,
     size: Annotated[tuple[float, float, float] | None, Option(metavar="X Y Z", help="In place of --margin.")] = None,
+    salt: Annotated[float, Option(metavar="MOL/L", help="Add this much NaCl.")] = 0.0,
+    neutralize: Annotated[bool, Option("--neutralize", "--neutralise", help="Add ions against its charge.")] = False,
     output: Output = Path("solvated.xyz"),
     forcefield: Forcefield = "uff",
     minimize: Minimize = False,
@@ -50,7 +52,8 @@ def solvate(
     from mdlite import nano
 
     options.check_output(output, solute)
-    _finish(nano.solvate(nano.read(solute), size, margin=margin), output, forcefield, minimize)
+    solvated = nano.solvate(nano.read(solute), size, margin=margin, salt=salt, neutralize=neutralize)
+    _finish(solvated, output, forcefield, minimize)
 
 
 @app.command()

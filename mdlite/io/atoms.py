@@ -14,6 +14,7 @@ from mdlite.io.text import Line, read_text
 NM_PER_ANGSTROM = 0.1
 MOST_IN_A_CUBE = 8  # of 1 Å; these two bound the search for bonds
 THINNEST_CELL = 0.05  # nm
+HYDROGEN_ISOTOPES = {"D": 2, "T": 3}
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,10 @@ class Writable(Protocol):
     cell: np.ndarray
     parts: np.ndarray
     formal_charges: np.ndarray
+    isotope_masses: np.ndarray
+
+    @property
+    def masses(self) -> np.ndarray: ...
 
 
 class Atoms:
@@ -37,6 +42,9 @@ class Atoms:
         self.symbols: list[str] = []  # as they are spelt
         self.positions: list[list[float]] = []  # nm
         self.charges: dict[int, int] = {}
+        self.mass_numbers: dict[int, int] = {}  # of isotopes
+        self.mass_shifts: dict[int, int] = {}  # the same, counted from the rounded atomic weight
+        self.masses: list[float] = []  # u
         self.bonds: dict[tuple[int, int], float] = {}  # the order of each; 0 if it is unknown
         self.all_bonds_listed = False  # if not, the atoms without a listed bond get theirs from the distances
         self.cell: Any = (0, 0, 0)  # nm
@@ -44,6 +52,8 @@ class Atoms:
         self._crowds: Counter[tuple[float, ...]] = Counter()
 
     def add(self, line: Line, symbol: str, coordinates: list[str]) -> None:
+        if symbol.upper() in HYDROGEN_ISOTOPES:
+            symbol, self.mass_numbers[len(self.lines)] = "H", HYDROGEN_ISOTOPES[symbol.upper()]
         self.lines.append(line)
         self.symbols.append(symbol)
         words = (word.strip().replace("D+", "E+").replace("D-", "E-") for word in coordinates)  # as Fortran writes

@@ -9,19 +9,25 @@ from pathlib import Path
 
 import numpy as np
 
-from mdlite.errors import InputError
+from mdlite.errors import InputError, warn
+from mdlite.io.foreign import foreign_error
 from mdlite.io.text import Line
 
 
 def read_columns(path: Path) -> dict[str, np.ndarray]:
     """The columns by name, in the order of time. An empty cell is nan."""
     text = _decoded(path)
-    if "\r" not in text:  # only spreadsheets end a whole file without a line end, and theirs are CR LF
-        text = text[: text.rfind("\n") + 1]
-    header, _, body = text.replace("\r\n", "\n").replace("\r", "\n").partition("\n")
-    if not body.strip() and (not header or "time" in header):
+    header, line_end, body = text.replace("\r\n", "\n").replace("\r", "\n").partition("\n")
+    delimiter = max(",;\t", key=header.count)
+    if (last_row := body[body.rfind("\n") + 1 :]).strip():  # an editor left out the line end, or a write was cut
+        if last_row.count(delimiter) < header.count(delimiter) or last_row.endswith(("-", "+", "e")):
+            body = body.removesuffix(last_row)
+            warn(f"{path}: the last row is incomplete, and is left out.")
+        elif "\r" not in text:  # as spreadsheets write, whose files are whole
+            warn(f"{path}: the last row has no line end. If the file was cut short, so is its last number.")
+    if not body.strip() and (not line_end or not header or "time" in header):
         raise InputError(f"{path} has no rows yet. Wait for the run to write some.")
-    delimiter, decimal_comma = max(",;\t", key=header.count), "." not in body
+    decimal_comma = "." not in body
     rows, numbers = csv.reader(io.StringIO(f"{header}\n{body}"), delimiter=delimiter), array("d")
     try:
         places = {name.strip(): place for place, name in enumerate(next(rows)) if name.strip()}
@@ -48,4 +54,7 @@ def _decoded(path: Path) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
-    return data.decode("utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig", "replace")
+    if b"\0" in data[:100] and (error := foreign_error(path)):
+        raise error
+    encoding = "utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
+    return data.decode(encoding, "backslashreplace")

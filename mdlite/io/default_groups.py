@@ -1,5 +1,7 @@
 """The groups that GROMACS offers when there is no index file. The residue names are those of its residuetypes.dat."""
 
+from typing import Any
+
 import numpy as np
 
 _AMINO_ACIDS = """
@@ -14,68 +16,72 @@ PROTEIN = [end + name for name in _AMINO_ACIDS.split() for end in ("", "N", "C")
 DNA = [f"D{base}{end}" for base in "ACGT" for end in ("", "3", "5", "N")]
 RNA = [*"ACGU", *(f"R{base}{end}" for base in "ACGTU" for end in ("", "3", "5", "N"))]
 WATER = ["SOL", "WAT", "HOH", "OHH", "TIP", "T3P", "T4P", "T5P", "T3H"]
-IONS = [
-    "K",
-    "NA",
-    "CA",
-    "MG",
-    "CL",
-    "ZN",
-    "CU1",
-    "CU",
-    "LI",
-    "NA+",
-    "RB",
-    "CS",
-    "F",
-    "CL-",
-    "BR",
-    "I",
-    "OH",
-    "CAL",
-    "IB+",
-]
+IONS = "K NA CA MG CL ZN CU1 CU LI NA+ RB CS F CL- BR I OH Cal IB+".split()  # noqa: SIM905
 BACKBONE = ["N", "CA", "C"]
 MAIN_CHAIN = [*BACKBONE, "O", "O1", "O2", "OC1", "OC2", "OT", "OXT"]
 MAIN_CHAIN_HYDROGENS = ["H", "H1", "H2", "H3", "HN"]
+DUMMY_MASSES = [f"M{name}{number}" for name in ("N", "CB", "CG", "CD", "CE", "NZ") for number in (1, 2)]
+TYPES = {"Protein": PROTEIN, "DNA": DNA, "RNA": RNA, "Water": WATER, "Ion": IONS}
+_TYPE_OF = {residue: kind for kind, residues in TYPES.items() for residue in residues}
 
 
 def default_groups(residue_names: np.ndarray, atom_names: np.ndarray, masses: np.ndarray) -> dict[str, np.ndarray]:
-    """Atom indices by group name, without the empty groups."""
-    residues, residue_of = np.unique(residue_names, return_inverse=True)
-    atoms, atom_of = np.unique(atom_names, return_inverse=True)
-    protein, dna, rna, water, ion = (
-        np.isin(np.char.upper(residues), names)[residue_of] for names in (PROTEIN, DNA, RNA, WATER, IONS)
-    )
-    heavy = ~np.char.startswith(np.char.lstrip(np.char.upper(atoms), "0123456789"), "H")[atom_of]
+    """Atom indices by name, without the empty groups.
 
-    def protein_atoms(*names: str) -> np.ndarray:
-        return protein & np.isin(np.char.upper(atoms), names)[atom_of]
+    They come in GROMACS's order, which decides between names that differ only in case, as "Ion" and a residue ION do.
+    """
+    by_residue = indices_by_value(residue_names)
+    groups = _groups(by_residue, {name: _TYPE_OF.get(name, "Other") for name in by_residue}, atom_names)
+    # Where GROMACS has no such group, a residue's name may be in any case, and water's is a group too.
+    any_case = {name.upper(): kind for name, kind in _TYPE_OF.items()}
+    kinds = {name: any_case.get(name.upper(), "Other") for name in by_residue}
+    others = _groups(by_residue, kinds, atom_names)
+    everything = np.arange(len(masses))
+    others |= {f"non-{kind}": np.delete(everything, others.get(kind, [])) for kind in ("Protein", "Water")}
+    others.setdefault("Water_and_ions", others.get("Water", others.get("Ion", everything[:0])))
+    others |= {name: atoms for name, atoms in by_residue.items() if kinds[name] != "Protein"}
+    groups |= {name: atoms for name, atoms in others.items() if name not in groups}
+    return {name: atoms.astype(np.int32) for name, atoms in groups.items() if len(atoms)}
 
-    side_chain = protein & ~protein_atoms(*MAIN_CHAIN, *MAIN_CHAIN_HYDROGENS)
-    masks = {
-        "System": np.ones(len(masses), bool),
-        "Protein": protein,
-        "Protein-H": protein & heavy,
-        "C-alpha": protein_atoms("CA"),
-        "Backbone": protein_atoms(*BACKBONE),
-        "MainChain": protein_atoms(*MAIN_CHAIN),
-        "MainChain+Cb": protein_atoms(*MAIN_CHAIN, "CB"),
-        "MainChain+H": protein_atoms(*MAIN_CHAIN, *MAIN_CHAIN_HYDROGENS),
+
+def _groups(by_residue: dict[str, np.ndarray], kinds: dict[str, str], atom_names: np.ndarray) -> dict[str, np.ndarray]:
+    masks = {kind: np.zeros(len(atom_names), bool) for kind in (*TYPES, "Other")}
+    for name, atoms in by_residue.items():
+        masks[kinds[name]][atoms] = True
+    groups = {"System": np.arange(len(atom_names))}
+    for kind in dict.fromkeys(kinds.values()):
+        groups[kind] = np.flatnonzero(masks[kind])
+        if kind == "Protein":
+            groups |= {name: groups[kind][mask] for name, mask in _protein_parts(atom_names[groups[kind]]).items()}
+        elif kind == "Water":
+            groups["SOL"] = groups[kind]
+        else:
+            groups |= {name: by_residue[name] for name in kinds if kinds[name] in ("Ion", "Other") and name != kind}
+        if kind in ("Protein", "Water"):
+            groups[f"non-{kind}"] = np.flatnonzero(~masks[kind])
+    if (ions := [atoms for name, atoms in groups.items() if name.lower() == "ion"]) and "Water" in groups:
+        groups["Water_and_ions"] = np.union1d(groups["Water"], ions[-1])
+    return groups
+
+
+def indices_by_value(values: np.ndarray) -> dict[Any, np.ndarray]:
+    """In the order of their first appearance."""
+    order = np.argsort(values, kind="stable")
+    runs = np.split(order, np.flatnonzero(values[order[1:]] != values[order[:-1]]) + 1)
+    return {values[run[0]].item(): run for run in sorted(filter(len, runs), key=lambda run: run[0])}
+
+
+def _protein_parts(atom_names: np.ndarray) -> dict[str, np.ndarray]:
+    names = np.char.lstrip(np.char.upper(atom_names), "0123456789")
+    heavy, side_chain = ~np.char.startswith(names, "H"), ~np.isin(names, MAIN_CHAIN + MAIN_CHAIN_HYDROGENS)
+    return {
+        "Protein-H": heavy,
+        "C-alpha": names == "CA",
+        "Backbone": np.isin(names, BACKBONE),
+        "MainChain": np.isin(names, MAIN_CHAIN),
+        "MainChain+Cb": np.isin(names, [*MAIN_CHAIN, "CB"]),
+        "MainChain+H": ~side_chain,
         "SideChain": side_chain,
         "SideChain-H": side_chain & heavy,
-        "Prot-Masses": protein & (masses > 0),
-        "non-Protein": ~protein,
-        "DNA": dna,
-        "RNA": rna,
-        "Water": water,
-        "SOL": water,
-        "non-Water": ~water,
-        "Ion": ion,
-        "Water_and_ions": water | ion,
-        "Other": ~(protein | dna | rna | water | ion),
+        "Prot-Masses": ~np.isin(names, DUMMY_MASSES),
     }
-    groups = {name: np.flatnonzero(mask).astype(np.int32) for name, mask in masks.items() if mask.any()}
-    for residue in np.unique(residue_of[~protein]):
-        groups.setdefault(str(residues[residue]), np.flatnonzero(residue_of == residue).astype(np.int32))
-    return groups

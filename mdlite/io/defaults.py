@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mdlite.errors import InputError
+from mdlite.errors import InputError, warn
 from mdlite.settings import Settings
 
 LIST_MARGIN = 0.08  # nm left between the cut-off and half the box, for the pair list's buffer
@@ -38,5 +38,5 @@ def default_settings(box: np.ndarray) -> Settings:
         return replace(without_mesh(settings), notes=(f"No .mdp file and no box: vacuum, no cut-off, {dynamics}.",))
     notes = [f"No .mdp file: PME, dispersion correction, {dynamics}, constant volume."]
     if cutoff < usual.coulomb_cutoff:
-        notes.append(f"The cut-offs shrink from {usual.coulomb_cutoff:g} to {cutoff:g} nm to fit the box.")
+        notes.append(warn(f"The cut-offs shrink from {usual.coulomb_cutoff:g} to {cutoff:g} nm to fit the box."))
     return replace(settings, notes=tuple(notes))

@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from mdlite import limits
-from mdlite.errors import InputError
+from mdlite.errors import InputError, warn
 from mdlite.io.fixed_width import read_decimals, read_names
+from mdlite.io.foreign import foreign_error
 from mdlite.io.text import Line, is_number, read_text
 from mdlite.io.writing import write_lines
 from mdlite.system import System
@@ -43,6 +44,13 @@ class Configuration:
 
 def read_gro(path: Path) -> Configuration:
     """The first frame of a file. Atoms that were pasted in without velocities are at rest."""
+    try:
+        return _first_frame(path)
+    except InputError as error:
+        raise foreign_error(path) or error from None
+
+
+def _first_frame(path: Path) -> Configuration:
     title, header, body = [*read_text(path).split("\n", 2), "", ""][:3]
     if not (title + header).strip():
         raise InputError(f"{path}: the file is empty, or starts with blank lines. Check the path, or remove them.")
@@ -61,6 +69,8 @@ def read_gro(path: Path) -> Configuration:
     blocks = [_atoms(path, start + 3, list(islice(lines, min(LINES_AT_ONCE, count - start)))) for start in starts]
     *columns, velocities, moving = map(np.concatenate, zip(*blocks))
     box = next(Line(path, number, text.decode()) for number, text in enumerate(lines, count + 3) if text.strip())
+    if found > 2 * count + 3:
+        warn(f"{path} holds more than one frame. Only the first is read.")
     residue_numbers, residue_names, atom_names, positions = columns
     labels = residue_numbers.astype(np.int64), residue_names, atom_names
     return Configuration(path, title.strip(), *labels, positions, velocities if moving.any() else None, _box(box))

@@ -11,6 +11,7 @@ from mdlite.io.ndx import read_ndx
 from mdlite.io.text import suggest
 from mdlite.settings import Settings
 from mdlite.system import System
+from mdlite.view import shortened
 
 
 def attach_groups(system: System, settings: Settings, index: Path | None) -> tuple[System, Settings]:
@@ -20,11 +21,12 @@ def attach_groups(system: System, settings: Settings, index: Path | None) -> tup
         "frozen": [group for group, _ in settings.frozen],
         "frame_group": [settings.frame_group],
     }
+    indexed = read_ndx(index, len(system)) if index else {}
     known = {"System": np.arange(len(system), dtype=np.int32)}
     if any(name.lower() != "system" for names in wanted.values() for name in names):
-        known |= default_groups(system.residue_names, system.atom_names, system.masses)
-    indexed = read_ndx(index, len(system)) if index else {}
-    by_lower_name = {name.lower(): atoms for name, atoms in [*known.items(), *indexed.items()]}
+        known = default_groups(system.residue_names, system.atom_names, system.masses)
+    in_order = [*indexed.items(), *system.groups.items(), *known.items()]
+    by_lower_name = {name.lower(): atoms for name, atoms in reversed(in_order)}  # the first counts
 
     groups, faults = {}, list[InputError]()
     for field, names in wanted.items():
@@ -32,8 +34,9 @@ def attach_groups(system: System, settings: Settings, index: Path | None) -> tup
             if name.lower() in by_lower_name:
                 groups[name] = by_lower_name[name.lower()]
             else:
-                remedy = suggest(name, known | indexed, f"The groups are {', '.join(known | indexed)}.")
+                remedy = suggest(name, dict(in_order), f"The groups are {shortened(', '.join(dict(in_order)))}.")
                 faults.append(settings.error(field, f"there is no group '{name}'. {remedy} --index adds others."))
+                break
     if not faults:
         coverage = np.bincount(np.concatenate([groups[name] for name in wanted["baths"]]), minlength=len(system))
         if (coverage != 1).any():

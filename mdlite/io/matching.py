@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from mdlite import limits
-from mdlite.errors import InputError
+from mdlite.errors import InputError, warn
 from mdlite.formula import Vector
 from mdlite.io.gro import Configuration
 from mdlite.io.topology import TopologyOptions
@@ -48,7 +48,7 @@ def compare_names(system: System, configuration: Configuration) -> list[str]:
                 f"the atom name {found} does not match {name} of {residue} in the topology. "
                 f"{IN_ORDER}, or rename the atom.",
             )
-    return [f"{len(differing)} atom names in {configuration.path} differ from the topology's, which are used."]
+    return [warn(f"{len(differing)} atom names in {configuration.path} differ from the topology's, which are used.")]
 
 
 def check_places(system: System, configuration: Configuration) -> None:
@@ -75,4 +75,4 @@ def check_exclusions(system: System, settings: Settings, configuration: Configur
     )
     if settings.coulomb == "pme" and settings.integrator in ("md", "sd") and system.charges.any():
         raise fault
-    return [str(fault)]
+    return [warn(str(fault))]

@@ -13,16 +13,16 @@ PLAIN = re.compile(r"[0-9 ]{0,200}")  # needs no closer look
 
 
 def read_ndx(path: Path, atom_count: int) -> dict[str, np.ndarray]:
-    """Atom indices from 0, by group name. Of groups whose names differ at most in case, the first counts."""
+    """Atom indices from 0, by name. As in GROMACS, a name is one word, and the first with that name counts."""
     groups: dict[str, tuple[str, array]] = {}
     members: array | None = None
     for line in read_lines(path):
         text = line.text
         if text.startswith("["):
-            name, _, text = (part.strip() for part in text[1:].rpartition("]"))
-            if not name:
+            header, _, text = text[1:].rpartition("]")
+            if not header.strip():
                 raise line.error("this group has no name between brackets. Write [ Name ].")
-            members = array("i")
+            name, members = header.split()[0], array("i")
             groups.setdefault(name.lower(), (name, members))
         if members is None:
             raise line.error("atom numbers come before any group. Start the file with a line like [ Name ].")
@@ -32,4 +32,4 @@ def read_ndx(path: Path, atom_count: int) -> dict[str, np.ndarray]:
         members.extend(numbers)
     if not groups:
         raise InputError(f"{path}: there is no group in this file. Make it again, or leave out --index.")
-    return {name: np.flatnonzero(np.bincount(atoms)).astype(np.int32) - 1 for name, atoms in groups.values()}
+    return {name: np.array(sorted(set(atoms)), np.int32) - 1 for name, atoms in groups.values()}

@@ -1,8 +1,9 @@
-"""The .mol and .sdf formats, V2000 and V3000: atoms, bonds with their orders, and formal charges."""
+"""The .mol and .sdf formats, V2000 and V3000: atoms, bonds with their orders, formal charges and isotopes."""
 
 import re
 from pathlib import Path
 
+from mdlite.errors import warn
 from mdlite.io.atoms import NM_PER_ANGSTROM, Atoms, Writable, all_lines
 from mdlite.io.text import Line
 from mdlite.io.writing import write_lines
@@ -24,6 +25,8 @@ def read_sdf(path: Path) -> Atoms:
     body = [line for line in lines[start + 1 : end] if line.text]
     atoms = (_read_v3000 if lines[start].text.upper().endswith("V3000") else _read_v2000)(lines[start], body)
     atoms.all_bonds_listed = bool(atoms.bonds)
+    if any(line.text.upper().split() == ["M", "END"] for line in lines[end + 1 :]):
+        warn(f"{path} holds more than one molecule. Only the first is read.")
     return atoms
 
 
@@ -31,9 +34,12 @@ def write_sdf(path: Path, structure: Writable) -> None:
     """V3000, which has no limit on the atoms or the digits. A cell is not kept."""
     types = {order: number for number, order in ORDERS.items()}
     rows = ["BEGIN CTAB", f"COUNTS {len(structure.elements)} {len(structure.bonds)} 0 0 0", "BEGIN ATOM"]
-    atoms = zip(structure.elements, structure.positions / NM_PER_ANGSTROM, structure.formal_charges)
-    for number, (symbol, (x, y, z), charge) in enumerate(atoms, 1):
-        rows.append(f"{number} {symbol} {x:.10f} {y:.10f} {z:.10f} 0" + (f" CHG={charge}" if charge else ""))
+    places, masses = structure.positions / NM_PER_ANGSTROM, structure.isotope_masses
+    for number, (symbol, (x, y, z), charge, mass) in enumerate(
+        zip(structure.elements, places, structure.formal_charges, masses), 1
+    ):
+        options = (f" CHG={charge}" if charge else "") + (f" MASS={round(mass)}" if mass else "")
+        rows.append(f"{number} {symbol} {x:.10f} {y:.10f} {z:.10f} 0{options}")
     rows.append("END ATOM")
     if bonds := list(enumerate(zip(structure.orders.tolist(), (structure.bonds + 1).tolist()), 1)):
         rows += ["BEGIN BOND", *(f"{number} {types[order]} {i} {j}" for number, (order, (i, j)) in bonds), "END BOND"]
@@ -52,19 +58,31 @@ def _read_v2000(counts: Line, body: list[Line]) -> Atoms:
         if len(words) < 4:
             raise line.error("this atom is incomplete. Write x, y and z in Å, then the element.")
         atoms.add(line, words[3], words[:3])
+        if len(words) > 4 and words[4].lstrip("+-").isdecimal() and (shift := line.integer(words[4])):
+            atoms.mass_shifts[index] = shift
         atoms.charges[index] = CHARGES.get(words[5], 0) if len(words) > 5 else 0
     numbering = {index + 1: index for index in range(count)}
     for line in body[count : count + bond_count]:
         words = _short_fields(line, 3, "two atoms and the type of their bond")
         atoms.join(line, numbering, words[:2], _order(line, words[2]))
-    charged = [line for line in properties if line.text.upper().split()[:2] == ["M", "CHG"]]
-    atoms.charges = {} if charged else atoms.charges
-    for line in charged:
-        numbers = [line.integer(word) for word in line.text.split()[3:]]
-        if len(numbers) % 2 or not set(numbers[::2]) <= numbering.keys():
-            raise line.error("these are not pairs of an atom and its charge. Correct them.")
-        atoms.charges.update((numbering[atom], charge) for atom, charge in zip(numbers[::2], numbers[1::2]))
+    # Such lines replace what all the atoms' own lines say.
+    if charges := _property(properties, "CHG", "charge", count):
+        atoms.charges = charges
+    if isotopes := _property(properties, "ISO", "mass number", count):
+        atoms.mass_numbers, atoms.mass_shifts = atoms.mass_numbers | isotopes, {}
     return atoms
+
+
+def _property(lines: list[Line], code: str, name: str, count: int) -> dict[int, int]:
+    """The values of `M  CHG` or `M  ISO` lines, by atom."""
+    values: dict[int, int] = {}
+    for line in lines:
+        if line.text.upper().split()[:2] == ["M", code]:
+            numbers = [line.integer(word) for word in line.text.split()[3:]]
+            if len(numbers) % 2 or not all(1 <= atom <= count for atom in numbers[::2]):
+                raise line.error(f"these are not pairs of an atom and its {name}. Correct them.")
+            values.update((atom - 1, value) for atom, value in zip(numbers[::2], numbers[1::2]))
+    return values
 
 
 def _short_fields(line: Line, least: int, layout: str) -> list[str]:
@@ -77,11 +95,14 @@ def _short_fields(line: Line, least: int, layout: str) -> list[str]:
 
 def _read_v3000(counts: Line, body: list[Line]) -> Atoms:
     blocks: dict[str, list[Line]] = {}
-    block, begun = "", ""
+    block, pieces = "", []
     for line in body:
-        text = begun + re.sub(r"^\s*M\s+V30\s?", "", line.text, flags=re.IGNORECASE)
-        begun, words = text[:-1] if text.endswith("-") else "", text.upper().split()
-        if begun or not words:
+        piece = re.sub(r"^\s*M\s+V30\s?", "", line.text, flags=re.IGNORECASE)
+        pieces.append(piece.removesuffix("-"))
+        if piece.endswith("-"):  # the line is continued
+            continue
+        text, pieces = "".join(pieces), []
+        if not (words := text.upper().split()):
             continue
         if words[0] in ("BEGIN", "END"):
             block = "".join(words[1:2]) if words[0] == "BEGIN" else ""
@@ -98,6 +119,9 @@ def _read_v3000(counts: Line, body: list[Line]) -> Atoms:
         numbering[line.integer(words[0])] = index
         atoms.add(line, words[1], words[2:5])
         atoms.charges[index] = sum(line.integer(word[4:]) for word in words if word.upper().startswith("CHG="))
+        for word in words:
+            if word.upper().startswith("MASS="):
+                atoms.mass_numbers[index] = round(line.real(word[5:]))
     for line in blocks.get("BOND", ()):
         words = line.fields(4, "a number, the type of the bond and its two atoms")
         atoms.join(line, numbering, words[2:4], _order(line, words[1]))

@@ -53,5 +53,5 @@ def _needs_topology(system: System, options: TopologyOptions) -> str:
 
 def _note(path: Path, checkpoint: Checkpoint) -> str:
     end = checkpoint.settings.first_step + checkpoint.settings.steps
-    unfinished = f", which was due to go on to step {end:,}" * (checkpoint.step < end)
-    return f"The starting state is step {checkpoint.step:,} of {path}{unfinished}."
+    note = f"The starting state is step {checkpoint.step:,} of {path}"
+    return f"{note}, which was due to go on to step {end:,}." if checkpoint.step < end else f"{note}."

@@ -8,7 +8,8 @@ class TableWriter:
     """The columns are the keys of the first row. Integers are exact; floats keep 12 digits."""
 
     def __init__(self, path: str | Path, append: bool = False) -> None:
-        self._file = Path(path).open("a" if append else "w", encoding="utf-8", newline="")  # noqa: SIM115
+        mode = "a" if append else "w"
+        self._file = Path(path).open(mode, encoding="utf-8", errors="backslashreplace", newline="")  # noqa: SIM115
         self._writer: csv.DictWriter[str] | None = None
 
     def write(self, row: dict[str, float | int]) -> None:

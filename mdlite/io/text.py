@@ -7,16 +7,19 @@ from typing import NamedTuple
 
 from mdlite import limits
 from mdlite.errors import InputError
+from mdlite.io.foreign import foreign_error
 
 
 def read_text(path: Path) -> str:
     """With bare newlines, and without the marks that editors put at the start and the end of a file."""
     try:
-        text = path.read_bytes().decode(errors="replace")
+        text = path.read_bytes().decode(errors="surrogateescape")  # other bytes than UTF-8 stay apart
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
     if text.count("\0", 0, 1000) > 4:
-        raise InputError(f"{path}: this is not plain text; it may be UTF-16 or compressed. Save it as UTF-8 text.")
+        raise foreign_error(path) or InputError(
+            f"{path}: this is not plain text; it may be UTF-16, compressed or binary. Save it as UTF-8 text."
+        )
     # A stray carriage return does not end a comment. Files that were joined have byte-order marks within.
     return text.replace("\r", "" if "\n" in text else "\n").replace("\ufeff", "").replace("\x1a", "")
 

@@ -6,11 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from mdlite.errors import warn
 from mdlite.io.atoms import NM_PER_ANGSTROM, Atoms, Writable, all_lines
 from mdlite.io.text import Line
 from mdlite.io.writing import write_lines
 
-KEY_AND_VALUE = re.compile(r"""\b(lattice|pbc|properties)\s*=\s*("[^"]*"|'[^']*'|\[.*?\]+|\S*)""", re.IGNORECASE)
+KEY_AND_VALUE = re.compile(r"""\b(lattice|pbc|properties)\s*=\s*("[^"]*"|'[^']*'|\[[^\]=]*\]+|\S*)""", re.IGNORECASE)
+UNUSED_INPUTS = "charge", "charges", "initial_charges", "vel", "velo", "velocities", "momenta", "move_mask"
 
 
 def read_xyz(path: Path) -> Atoms:
@@ -29,13 +31,22 @@ def read_xyz(path: Path) -> Atoms:
     comment = lines[start + 1]
     keys = {key.lower(): re.findall(r"[^\s,\"'\[\]]+", value) for key, value in KEY_AND_VALUE.findall(comment.text)}
     columns = _columns(comment, "".join(keys.get("properties", ["species:S:1:pos:R:3"])))
-    symbol, x, part = columns.get("species", columns.get("z", 0)), columns["pos"], columns.get("part")
-    atoms = Atoms()
-    for line in rows[:count]:
-        words = line.fields(max(symbol, x + 2, part or 0) + 1, "the element, then x, y and z in Å")
+    symbol, x = columns.get("species", columns.get("z", 0)), columns["pos"]
+    part, charge, mass = columns.get("part"), columns.get("formal_charge"), columns.get("masses", columns.get("mass"))
+    atoms, needed = Atoms(), max(symbol, x + 2, part or 0, charge or 0, mass or 0) + 1
+    for index, line in enumerate(rows[:count]):
+        words = line.fields(needed, "the element, then x, y and z in Å")
         atoms.add(line, words[symbol], words[x : x + 3])
         if part is not None:
             atoms.parts.append(line.integer(words[part]))
+        if charge is not None:
+            atoms.charges[index] = line.integer(words[charge])
+        if mass is not None:
+            atoms.masses.append(line.real(words[mass]))
+    if unused := [name for name in columns if name in UNUSED_INPUTS]:
+        warn(f"{comment.place}: the columns {', '.join(unused)} are not read.")
+    if len(rows) > 2 * count:
+        warn(f"{path} holds more than one frame. Only the first is read.")
     if "lattice" in keys:
         atoms.set_cell(comment, _cell(comment, keys["lattice"], keys.get("pbc", ["T"] * 3)))
     return atoms
@@ -43,12 +54,18 @@ def read_xyz(path: Path) -> Atoms:
 
 def write_xyz(path: Path, structure: Writable) -> None:
     """With 12 decimals, which is beyond the engine's precision. Bonds are not kept."""
-    comment = "Properties=species:S:1:pos:R:3:part:I:1"
+    extras = {"part:I:1": structure.parts}
+    if structure.formal_charges.any():
+        extras["formal_charge:I:1"] = structure.formal_charges
+    if structure.isotope_masses.any():
+        extras["masses:R:1"] = structure.masses
+    comment = ":".join(["Properties=species:S:1:pos:R:3", *extras])
     if structure.cell.any():
         lattice = " ".join(f"{value:.12f}" for value in structure.cell.ravel() / NM_PER_ANGSTROM)
         comment += f' Lattice="{lattice}" pbc="{" ".join("T" if row.any() else "F" for row in structure.cell)}"'
-    rows = zip(structure.elements.tolist(), (structure.positions / NM_PER_ANGSTROM).tolist(), structure.parts.tolist())
-    atoms = (f"{symbol:2} {x:18.12f} {y:18.12f} {z:18.12f} {part}" for symbol, (x, y, z), part in rows)
+    columns = structure.elements, *(structure.positions.T / NM_PER_ANGSTROM), *extras.values()
+    layout = "%-2s %18.12f %18.12f %18.12f" + " %s" * len(extras)
+    atoms = (layout % row for row in zip(*(column.tolist() for column in columns)))
     write_lines(path, chain([str(len(structure.elements)), comment], atoms))
 
 

@@ -6,7 +6,8 @@ from mdlite.nano.crystals import diamond, silicon
 from mdlite.nano.files import read, write
 from mdlite.nano.forcefields import parameterize
 from mdlite.nano.sheets import graphene, nanotube
-from mdlite.nano.solvent import solvate, water
+from mdlite.nano.solvation import solvate
+from mdlite.nano.solvent import water
 from mdlite.nano.structure import Structure
 
 __all__ = [

@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mdlite.arguments import checked
 from mdlite.errors import InputError
 from mdlite.nano.cell import close_pairs, shortest
 from mdlite.nano.graph import Graph
@@ -29,6 +30,7 @@ SHAPES: dict[str, Shape] = {
 }
 
 
+@checked
 def diamond(size: ArrayLike, shape: str | Shape = "box", *, periodic: str = "", passivate: bool = True) -> Structure:
     """A crystal within (x, y, z) nm about the origin, with its cube axes along x, y and z.
 
@@ -38,6 +40,7 @@ def diamond(size: ArrayLike, shape: str | Shape = "box", *, periodic: str = "", 
     return _crystal("C", size, shape, periodic, passivate)
 
 
+@checked
 def silicon(size: ArrayLike, shape: str | Shape = "box", *, periodic: str = "", passivate: bool = True) -> Structure:
     """As `diamond`."""
     return _crystal("Si", size, shape, periodic, passivate)

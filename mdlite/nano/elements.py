@@ -17,6 +17,16 @@ _TABLE = """
     Au:196.967:0.136 Hg:200.592:0.132 Tl:204.380:0.145 Pb:207.200:0.146 Bi:208.980:0.148 Po:208.982:0.140
     At:209.987:0.150 Rn:222.018:0.150
 """
+# symbol:u, of the stable isotopes and the usual tracers, as RDKit tabulates them
+_ISOTOPES = """
+    H:1.00783 H:2.01410 H:3.01605 He:3.01603 He:4.00260 Li:6.01512 Li:7.01600 B:10.01294 B:11.00931 C:11.01143
+    C:12.00000 C:13.00335 C:14.00324 N:13.00574 N:14.00307 N:15.00011 O:15.00307 O:15.99491 O:16.99913 O:17.99916
+    F:18.00094 F:18.99840 Si:27.97693 Si:28.97649 Si:29.97377 P:30.97376 P:31.97391 P:32.97173 S:31.97207 S:32.97146
+    S:33.96787 S:34.96903 S:35.96708 Cl:34.96885 Cl:35.96831 Cl:36.96590 Ge:69.92425 Ge:71.92208 Ge:72.92346
+    Ge:73.92118 Ge:75.92140 Br:78.91834 Br:80.91629 I:122.90559 I:124.90463 I:126.90447 I:128.90499 I:130.90612
+"""
+_ISOTOPE_ROWS = [row.split(":") for row in _ISOTOPES.split()]
+_ISOTOPE_MASSES = {(symbol, round(float(mass))): float(mass) for symbol, mass in _ISOTOPE_ROWS}
 _ROWS = [row.split(":") for row in _TABLE.split()]
 MASSES = {symbol: float(mass) for symbol, mass, _ in _ROWS}
 RADII = {symbol: float(radius) for symbol, _, radius in _ROWS}
@@ -28,3 +38,8 @@ _SPELLINGS = {key: symbol for number, symbol in enumerate(MASSES, 1) for key in 
 def element_of(word: object) -> str | None:
     """The symbol for a symbol in any case, or for an atomic number."""
     return _SPELLINGS.get(str(word).strip().upper())
+
+
+def isotope_mass(symbol: str, mass_number: int) -> float:
+    """In u. For an isotope that is not listed it is the mass number, which is within 0.1 u."""
+    return _ISOTOPE_MASSES.get((symbol, mass_number), float(mass_number))

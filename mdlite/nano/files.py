@@ -4,29 +4,34 @@ from pathlib import Path
 
 import numpy as np
 
-from mdlite.errors import InputError
+from mdlite.arguments import checked
+from mdlite.errors import InputError, warn
 from mdlite.io.atoms import Atoms
+from mdlite.io.foreign import foreign_error
 from mdlite.io.gro import write_gro
 from mdlite.io.pdb import read_pdb, write_pdb
 from mdlite.io.saved import SUFFIX, read_saved
 from mdlite.io.sdf import read_sdf, write_sdf
 from mdlite.io.xyz import read_xyz, write_xyz
-from mdlite.nano.elements import MASSES, element_of
+from mdlite.nano.elements import MASSES, element_of, isotope_mass
 from mdlite.nano.forcefields import bare_system
 from mdlite.nano.orders import with_orders
+from mdlite.nano.rigid_water import WATER_NAMES
 from mdlite.nano.structure import Structure
 from mdlite.system import System
 
 READERS = {".xyz": read_xyz, ".extxyz": read_xyz, ".pdb": read_pdb, ".sdf": read_sdf, ".mol": read_sdf}
 
 
+@checked
 def read(path: str | Path) -> Structure:
     """The first structure in an .xyz, .pdb, .sdf or .mol file, or the atoms and bonds of a saved system."""
     path = Path(path)
     if path.suffix.lower() == SUFFIX:
         return _from_system(read_saved(path)[0])
     if path.suffix.lower() not in READERS:
-        raise InputError(f"{path}: no structure can be read from this kind of file. Use {', '.join(READERS)}.")
+        remedy = f"Use {', '.join(READERS)}."
+        raise foreign_error(path) or InputError(f"{path}: no structure can be read from this kind of file. {remedy}")
     atoms = READERS[path.suffix.lower()](path)
     # Labels such as C12 are common.
     symbols = [element_of(word) or element_of(word.rstrip("0123456789")) for word in atoms.symbols]
@@ -35,16 +40,22 @@ def read(path: str | Path) -> Structure:
         raise atoms.lines[atom].error(
             f"'{atoms.symbols[atom][:80]}' is not an element. Write a symbol such as C or Si."
         )
+    masses = _isotope_masses(atoms, list(map(str, symbols)))
     try:
-        return _from_atoms(atoms, np.array(symbols))
+        return _from_atoms(atoms, np.array(symbols), masses)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
+@checked
 def write(path: str | Path, structure: Structure) -> None:
-    """.xyz keeps the cell and the parts, .sdf and .mol the bonds and charges; .pdb and .gro round the positions."""
+    """.xyz keeps the cell and the parts, .sdf and .mol the bonds; .pdb and .gro round the positions."""
     path = Path(path)
     suffix = path.suffix.lower()
+    if not len(structure):
+        raise InputError(f"{path}: the structure has no atoms to write.")
+    if suffix in (".pdb", ".gro") and structure.isotope_masses.any():
+        warn(f"{path}: this format has no isotopes. An .xyz or .sdf file keeps them.")
     if suffix in (".xyz", ".extxyz"):
         write_xyz(path, structure)
     elif suffix == ".pdb":
@@ -59,28 +70,46 @@ def write(path: str | Path, structure: Structure) -> None:
         raise InputError(f"{path}: no structure can be written to this kind of file. Use .gro, {', '.join(READERS)}.")
 
 
-def _from_atoms(atoms: Atoms, symbols: np.ndarray) -> Structure:
-    bonds = dict(atoms.bonds)
+def _isotope_masses(atoms: Atoms, symbols: list[str]) -> np.ndarray:
+    weights = np.array([MASSES[symbol] for symbol in symbols])
+    masses = np.array(atoms.masses or weights)
+    shifted = {atom: round(weights[atom]) + shift for atom, shift in atoms.mass_shifts.items()}
+    for atom, number in (shifted | atoms.mass_numbers).items():
+        masses[atom] = isotope_mass(symbols[atom], number)
+    for atom in np.flatnonzero(masses <= 0)[:1]:
+        raise atoms.lines[atom].error(f"this atom is given a mass of {masses[atom]:g} u. Give it a positive one.")
+    return np.where(masses == weights, 0, masses)
+
+
+def _from_atoms(atoms: Atoms, symbols: np.ndarray, masses: np.ndarray) -> Structure:
+    bonds, charges = dict(atoms.bonds), [atoms.charges.get(atom, 0) for atom in range(len(symbols))]
     unlisted = np.bincount(np.ravel(list(bonds)).astype(int), minlength=len(symbols)) == 0
     if unlisted.any() and not atoms.all_bonds_listed:
-        found = Structure(symbols, atoms.positions, cell=atoms.cell).bonds
+        found = Structure(symbols, atoms.positions, cell=atoms.cell, formal_charges=charges).bonds
         # A protein's file lists a few bonds and leaves out the rest; a lone ion is no sign of that.
         partial = unlisted[found].all(axis=1).any()
         wanted = found if partial else found[unlisted[found].any(axis=1)]
         bonds = {(first, second): 0 for first, second in wanted.tolist()} | bonds
-    charges = [atoms.charges.get(atom, 0) for atom in range(len(symbols))]
-    return Structure(symbols, atoms.positions, list(bonds), list(bonds.values()), atoms.cell, atoms.parts or 0, charges)
+    labels = atoms.parts or 0, charges, masses
+    return Structure(symbols, atoms.positions, list(bonds), list(bonds.values()), atoms.cell, *labels)
 
 
 def _from_system(system: System) -> Structure:
-    """Elements follow from the masses, and parts from the groups that `parameterize` made."""
-    masses, mass_of = np.unique(system.masses, return_inverse=True)
-    misfits = np.abs(masses[:, None] - list(MASSES.values()))
-    for mass in masses[misfits.min(axis=1) > 0.01]:
-        raise InputError(f"no element has the mass {mass:g} u, so this system cannot become a structure.")
+    """Parts follow from the groups that `parameterize` made. Elements follow from its names, or else the masses."""
+    named = [element_of(name[:1] if name in WATER_NAMES else name) for name in system.atom_names.tolist()]
+    if any(name.startswith("part") for name in system.groups) and None not in named:
+        elements: np.ndarray = np.array(named)
+        isotope_masses = np.where(system.masses == [MASSES[symbol] for symbol in elements], 0, system.masses)
+        charges = np.where(system.charges % 1 == 0, system.charges, 0)
+    else:
+        masses, mass_of = np.unique(system.masses, return_inverse=True)
+        misfits = np.abs(masses[:, None] - list(MASSES.values()))
+        for mass in masses[misfits.min(axis=1) > 0.01]:
+            raise InputError(f"no element has the mass {mass:g} u, so this system cannot become a structure.")
+        elements, isotope_masses, charges = misfits.argmin(axis=1)[mass_of] + 1, np.zeros(1), np.zeros(1)
     parts = np.zeros(len(system), int)
     for name, atoms in system.groups.items():
         if name.startswith("part") and name[4:].isdecimal():
             parts[atoms] = int(name[4:])
     bonds = np.unique(np.sort(system.links, axis=1), axis=0)
-    return Structure(misfits.argmin(axis=1)[mass_of] + 1, system.positions, bonds, cell=system.box, parts=parts)
+    return Structure(elements, system.positions, bonds, 0, system.box, parts, charges, isotope_masses)

@@ -7,10 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from mdlite.errors import InputError
+from mdlite.arguments import checked
+from mdlite.errors import InputError, warn
+from mdlite.io.default_groups import indices_by_value
 from mdlite.io.defaults import fitting_cutoff, without_mesh
 from mdlite.io.text import suggest
-from mdlite.nano.rigid_water import WATER_NAMES, water_molecules, with_rigid_water
+from mdlite.io.whole import Unwrapper
+from mdlite.nano.rigid_water import MODEL, WATER_NAMES, dissolved_ions, water_molecules, with_solvent
 from mdlite.nano.structure import Structure
 from mdlite.nano.tersoff import apply_tersoff, apply_tersoff_with_lennard_jones
 from mdlite.nano.uff import apply_uff
@@ -27,50 +30,93 @@ FORCEFIELDS: dict[str, Callable[[Structure, System], tuple[System, list[str]]]] 
 
 USUAL_CUTOFF = Settings.coulomb_cutoff  # nm
 GAP = 2.0  # nm of empty space beyond the cut-off, in a direction without a period
+SOLID_COMPRESSIBILITY = 1e-6  # 1/bar, as of silicon; a barostat bears with the quarter of that which diamond has
 DEFAULTS_NOTE = "Defaults:"
 
 
+@checked
 def parameterize(structure: Structure, forcefield: str, *, cutoff: float | None = None) -> tuple[System, Settings]:
     """What `Simulation`, `minimize` and `evaluate` take.
 
     A structure without a cell is in vacuum, with no cut-off unless one is given (nm).
-    In a cell with three periods, water is rigid SPC/E.
+    In a cell with three periods, water is rigid SPC/E, and formal charges beside it are point charges.
     """
     if forcefield.lower() not in FORCEFIELDS:
         remedy = suggest(forcefield, FORCEFIELDS, f"Choose from {', '.join(FORCEFIELDS)}.")
         raise InputError(f"there is no force field '{forcefield}' for a structure. {remedy}")
     if len(structure) == 0:
         raise InputError("the structure has no atoms.")
-    system, notes = FORCEFIELDS[forcefield.lower()](structure, bare_system(structure, cutoff or USUAL_CUTOFF))
+    waters = water_molecules(structure)
+    ions = dissolved_ions(structure, waters)
+    system = bare_system(structure, cutoff or USUAL_CUTOFF)
+    system, notes = FORCEFIELDS[forcefield.lower()](_with_chloride(structure, ions), system)
     if not np.array_equal(system.positions, structure.positions):
         notes.append("The structure is turned to put its first period along x and its second in the xy plane.")
     if cutoff is None and system.box.any() and len(system.tersoff) and not system.c6.any():
         cutoff = longest_bond(system)  # nothing reaches further
     if cutoff is None:
         cutoff = fitting_cutoff(system.box)
-    waters = water_molecules(structure)
-    flexible = np.delete(structure.elements, waters.ravel())
+    flexible = np.delete(structure.elements, np.append(waters, ions))
     step = 0.0005 if "H" in flexible else 0.001 if len(flexible) else 0.002
     usual = Settings(time_step=step, coulomb_cutoff=cutoff, vdw_cutoff=cutoff)
+    usual = replace(usual, compressibility=_compressibility(system, len(waters) > 0))
     if len(waters):
-        system, settings = with_rigid_water(system, waters), usual
+        system, settings = with_solvent(system, structure.formal_charges, waters, ions), usual
         notes.append(f"{len(waters)} waters are rigid SPC/E (Berendsen et al. 1987), with PME.")
     else:
         settings = without_mesh(usual)
+    notes += _charge_notes(structure.formal_charges, len(waters) > 0, ions)
     place = "periodic" if system.box.any() else "vacuum"
     reach = "no cut-off" if cutoff == math.inf else f"a cut-off of {cutoff:g} nm"
     notes.append(f"{DEFAULTS_NOTE} {place}, {reach}, steps of {1000 * step:g} fs, V-rescale at 300 K.")
     return system, replace(settings, notes=tuple(notes))
 
 
+def _with_chloride(structure: Structure, ions: np.ndarray) -> Structure:
+    """In place of each ion, since UFF has no sodium. The solvent's own parameters replace what they are given."""
+    if not len(ions):
+        return structure
+    elements, charges = structure.elements.copy(), structure.formal_charges.copy()
+    elements[ions], charges[ions] = "Cl", -1
+    return replace(structure, elements=elements, formal_charges=charges)
+
+
+def _charge_notes(formal_charges: np.ndarray, in_water: bool, ions: np.ndarray) -> list[str]:
+    notes = [f"{len(ions)} ions have the parameters of {MODEL.ions.source}."] if len(ions) else []
+    if count := np.count_nonzero(np.delete(formal_charges, ions)):
+        effect = "are point charges in water, with no partial charges around" if in_water else "exert no Coulomb force"
+        notes.append(warn(f"The formal charges of {count} atoms {effect}. A topology gives true electrostatics."))
+    if in_water and formal_charges.sum():
+        net = f"The net charge is {formal_charges.sum():+d} e, which a uniform background cancels."
+        notes.append(warn(f"{net} solvate can neutralise it with ions."))
+    return notes
+
+
+def _compressibility(system: System, in_water: bool) -> tuple[float, float]:
+    """In x and y, then z. Bonds that go right round the box make a solid. In water, only those axes are stiff."""
+    if not system.box.any():
+        return Settings.compressibility
+    first, second = Unwrapper(system)(system.positions, system.box)[system.links.T]
+    x, y, z = np.rint((second - first) @ np.linalg.inv(system.box)).any(axis=0)
+    across, along = (x or y, z) if in_water else (x or y or z,) * 2
+    liquid = Settings.compressibility[0]
+    return SOLID_COMPRESSIBILITY if across else liquid, SOLID_COMPRESSIBILITY if along else liquid
+
+
 def bare_system(structure: Structure, cutoff: float = USUAL_CUTOFF) -> System:
-    """The atoms, with no interactions. Each part is a residue and a group, and each water is a residue."""
+    """The atoms, with no interactions. Each part is a residue and a group, and each water and ion is a residue."""
     count, waters = len(structure), water_molecules(structure)
     orientation, box = _boxed(structure, cutoff) if structure.cell.any() else (np.eye(3), structure.cell)
     atom_names, residue_names, residues = structure.elements.astype("U5"), np.full(count, "MOL"), structure.parts + 1
     atom_names[waters], residue_names[waters] = WATER_NAMES, "SOL"
-    residues[waters] = np.delete(residues, waters.ravel()).max(initial=0) + 1 + np.arange(len(waters))[:, None]
-    parts = {f"part{part}": structure.select(part=part) for part in np.unique(structure.parts)}
+    ions = dissolved_ions(structure, waters)
+    atom_names[ions] = residue_names[ions] = np.char.upper(structure.elements[ions])
+    first = np.delete(residues, np.append(waters, ions)).max(initial=0) + 1
+    residues[waters], residues[ions] = (
+        first + np.arange(len(waters))[:, None],
+        first + len(waters) + np.arange(len(ions)),
+    )
+    parts = {f"part{part}": atoms for part, atoms in sorted(indices_by_value(structure.parts).items())}
     return System(
         positions=structure.positions @ orientation,
         orientation=orientation,

@@ -1,11 +1,11 @@
-"""Solvent water, which is rigid SPC/E whatever the force field of the solute."""
+"""The solvent, which is rigid SPC/E water with its Na+ and Cl- whatever the force field of the solute."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from mdlite.io.water import MODELS
-from mdlite.nano.structure import Structure
+from mdlite.nano.structure import Structure, are_ions
 from mdlite.system import Interactions, System
 
 MODEL = MODELS["spce"]
@@ -23,16 +23,30 @@ def water_molecules(structure: Structure) -> np.ndarray:
     return pairs.reshape(-1, 4)[:, [0, 1, 3]]
 
 
-def with_rigid_water(system: System, waters: np.ndarray) -> System:
-    """Water gets the model's charges, shape and Lennard-Jones, which mixes geometrically with the solute's."""
-    charges, atom_types, known = system.charges.copy(), system.atom_types.copy(), len(system.c6)
+def dissolved_ions(structure: Structure, waters: np.ndarray) -> np.ndarray:
+    """The indices of the Na+ and Cl- that have no bonds, if there is water."""
+    lone = np.bincount(structure.bonds.ravel(), minlength=len(structure)) == 0
+    return np.flatnonzero(are_ions(structure.elements, structure.formal_charges) & lone & (len(waters) > 0))
+
+
+def with_solvent(system: System, formal_charges: np.ndarray, waters: np.ndarray, ions: np.ndarray) -> System:
+    """The model's charges, shape and Lennard-Jones, which mixes geometrically with the solute's.
+
+    Formal charges become point charges.
+    """
+    charges, atom_types, known = system.charges + formal_charges, system.atom_types.copy(), len(system.c6)
     charges[waters] = MODEL.hydrogen_charge * np.array([-2, 1, 1])
     atom_types[waters] = known, known + 1, known + 1
+    atom_types[ions] = np.where(charges[ions] > 0, known + 2, known + 3)
+    added = [(MODEL.sigma, MODEL.epsilon), (0, 0), *([MODEL.ions.sodium, MODEL.ions.chloride] if len(ions) else [])]
+    sigmas, epsilons = np.transpose(added)
 
     def extended(table: np.ndarray, power: int) -> np.ndarray:
-        roots = np.sqrt([*table.diagonal(), 4 * MODEL.epsilon * MODEL.sigma**power, 0])
+        roots = np.sqrt([*table.diagonal(), *(4 * epsilons * sigmas**power)])
         mixed = np.outer(roots, roots)
         mixed[:known, :known] = table
+        # The ions were fitted with the Lorentz-Berthelot rule.
+        mixed[known:, known:] = 4 * np.sqrt(np.outer(epsilons, epsilons)) * (np.add.outer(sigmas, sigmas) / 2) ** power
         return mixed
 
     terms = {}

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mdlite.arguments import checked
 from mdlite.errors import InputError
 from mdlite.nano.cell import shortest
 from mdlite.nano.lattice import check_site_count, neighbour_counts, periodic_axes, tiled, without_dangling
@@ -15,6 +16,7 @@ CARBON_CARBON, CARBON_HYDROGEN = 0.142, 0.108  # nm
 SHORTEST_PERIOD = 0.4  # nm; below it, an atom would be bonded to two images of another
 
 
+@checked
 def graphene(size: ArrayLike, *, periodic: str = "", passivate: bool = True) -> Structure:
     """A sheet of (x, y) nm about the origin, with zigzag edges along x. `periodic` may be "x", "y" or "xy"."""
     size, repeats = lengths("size", size, 2), periodic_axes(periodic, "xy")
@@ -25,9 +27,10 @@ def graphene(size: ArrayLike, *, periodic: str = "", passivate: bool = True) -> 
     return _finished(np.pad(points, ((0, 0), (0, 1))), [*(counts * period * repeats), 0], passivate)
 
 
+@checked
 def nanotube(n: int, m: int, length: float, *, periodic: bool = False, passivate: bool = True) -> Structure:
     """An (n, m) tube along z, about the origin. A periodic one gets the nearest whole number of its periods."""
-    if n != int(n) or m != int(m) or min(n, m) < 0 or n + m < 4:
+    if min(n, m) < 0 or n + m < 4:
         raise InputError(f"there is no ({n}, {m}) nanotube. Use whole numbers, 0 or more, that add up to 4 or more.")
     n, m, (length,) = int(n), int(m), lengths("length", length, 1)
     norm, divisor = n * n + n * m + m * m, math.gcd(2 * n + m, 2 * m + n)
@@ -44,7 +47,7 @@ def nanotube(n: int, m: int, length: float, *, periodic: bool = False, passivate
     points = points[np.argsort(heights, kind="stable")]
     if not periodic:
         points = points[points[:, 2] <= length]
-    tube = _finished(points, [0, 0, count * period * periodic], passivate)
+    tube = _finished(points, [0, 0, count * period if periodic else 0], passivate)
     return tube.moved([0, 0, -tube.center[2]])
 
 

@@ -1,12 +1,12 @@
 """Boxes of water, cut from an equilibrated one."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
+from mdlite.arguments import checked
 from mdlite.errors import InputError
 from mdlite.io.gro import read_gro
 from mdlite.nano.cell import close_pairs, shortest
@@ -18,9 +18,9 @@ SMALLEST_BOX = 1.0  # nm
 OXYGEN_GAP = 0.275  # nm: the length of a hydrogen bond
 SEAM = 0.7  # nm from the faces, within which molecules make room for each other
 TURNING_SEAM, TURNING_REACH, TURNS = 0.3, 0.5, 150  # nm from the faces; nm between oxygens; attempts
-CLEARANCES = {"H": 0.25, "other": 0.32}  # nm from an atom of the solute to the nearest oxygen
 
 
+@checked
 def water(size: ArrayLike) -> Structure:
     """A periodic box of (x, y, z) nm, or a cube, of SPC/E water at 300 K and 997 kg/m^3."""
     size = lengths("size", size)
@@ -37,27 +37,14 @@ def water(size: ArrayLike) -> Structure:
     order = np.argsort(reaches, kind="stable")
     chosen = np.sort(order[:wanted])
     oxygens = _mended(oxygens[chosen] / reaches[order[wanted]], size)
-    positions = (oxygens[:, None] + _reoriented(oxygens, shapes[chosen % len(molecules)], size)).reshape(-1, 3)
-    bonds = (3 * np.arange(wanted)[:, None, None] + [[0, 1], [0, 2]]).reshape(-1, 2)
-    return Structure(np.tile(["O", "H", "H"], wanted), positions, bonds, orders=1, cell=size)
+    seam = np.flatnonzero((np.minimum(oxygens, size - oxygens) < TURNING_SEAM).any(axis=1))
+    return water_at(oxygens, reoriented(oxygens, shapes[chosen % len(molecules)], size, seam), size)
 
 
-def solvate(solute: Structure, size: ArrayLike | None = None, *, margin: float = 1.0) -> Structure:
-    """The solute where it is, then water as a further part. The box leaves `margin` nm on each side, or has `size`.
-
-    The solute's own periods stay, whatever the size.
-    """
-    periods, extent = solute.cell.diagonal(), np.ptp(solute.positions, axis=0)
-    if not np.allclose(solute.cell, np.diag(np.abs(periods))):
-        raise InputError("only a solute whose periods lie along x, y and z can be solvated. Turn it so that they do.")
-    size = np.where(periods, periods, extent + 2 * lengths("margin", margin) if size is None else lengths("size", size))
-    if ((size < extent + CLEARANCES["other"]) & (periods == 0)).any():
-        raise InputError(f"the solute spans {' x '.join(f'{side:.2f}' for side in extent)} nm. Use a larger box.")
-    box = water(size).moved(solute.positions.min(axis=0) + (extent - size) / 2)
-    molecules, atoms, distances = close_pairs(box.positions[::3], solute.positions, box.cell, max(CLEARANCES.values()))
-    displaced = molecules[distances < np.where(solute.elements[atoms] == "H", CLEARANCES["H"], CLEARANCES["other"])]
-    placed = replace(solute, cell=box.cell)
-    return placed + box[~np.isin(np.arange(len(box)) // 3, displaced)]
+def water_at(oxygens: np.ndarray, shapes: np.ndarray, size: np.ndarray) -> Structure:
+    bonds = (3 * np.arange(len(oxygens))[:, None, None] + [[0, 1], [0, 2]]).reshape(-1, 2)
+    positions = (oxygens[:, None] + shapes).reshape(-1, 3)
+    return Structure(np.tile(["O", "H", "H"], len(oxygens)), positions, bonds, orders=1, cell=size)
 
 
 def _mended(oxygens: np.ndarray, size: np.ndarray) -> np.ndarray:
@@ -70,9 +57,8 @@ def _mended(oxygens: np.ndarray, size: np.ndarray) -> np.ndarray:
     return mended
 
 
-def _reoriented(oxygens: np.ndarray, shapes: np.ndarray, size: np.ndarray) -> np.ndarray:
-    """Mend the hydrogen bonds across the faces: turn molecules at random, keeping what lowers their Coulomb energy."""
-    seam = np.flatnonzero((np.minimum(oxygens, size - oxygens) < TURNING_SEAM).any(axis=1))
+def reoriented(oxygens: np.ndarray, shapes: np.ndarray, size: np.ndarray, seam: np.ndarray) -> np.ndarray:
+    """Mend the hydrogen bonds of the `seam` molecules: turn them at random, keeping what lowers the Coulomb energy."""
     turning, others, distances = close_pairs(oxygens[seam], oxygens, np.diag(size), TURNING_REACH)
     turning, others = turning[distances > 1e-6], others[distances > 1e-6]
     separations = shortest(oxygens[others] - oxygens[seam[turning]], np.diag(size))

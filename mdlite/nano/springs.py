@@ -14,8 +14,12 @@ def relaxed(
     rests: np.ndarray,
     stiffness: np.ndarray,
     pulls: np.ndarray,
+    moving: np.ndarray | bool = True,
 ) -> np.ndarray:
-    """Minimise the sum of stiffness (r - rest)^2 over (M, 2) `pairs`. Where `pulls` is False, a spring only pushes."""
+    """Minimise the sum of stiffness (r - rest)^2 over (M, 2) `pairs`. Where `pulls` is False, a spring only pushes.
+
+    `moving` is a mask of the atoms that may move.
+    """
     places = np.arange(len(pairs)).repeat(2), pairs.ravel()
     difference = coo_array((np.tile([-1.0, 1.0], len(pairs)), places), (len(pairs), len(positions))).tocsr()
     start = shortest(difference @ positions, cell)
@@ -24,8 +28,8 @@ def relaxed(
         separations = start + difference @ moves.reshape(-1, 3)
         distances = np.linalg.norm(separations, axis=1)
         strains = np.where(pulls | (distances < rests), distances - rests, 0)
-        slopes = difference.T @ (separations * (2 * stiffness * strains / distances)[:, None])
-        return stiffness @ strains**2, slopes.ravel()
+        gradient = difference.T @ (separations * (2 * stiffness * strains / distances)[:, None])
+        return stiffness @ strains**2, (gradient * np.reshape(moving, (-1, 1))).ravel()
 
     result = minimize(energy, np.zeros(positions.size), jac=True, method="L-BFGS-B", options={"maxiter": 100})
     return positions + result.x.reshape(-1, 3)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
+from mdlite.arguments import ArgumentError, checked
 from mdlite.errors import InputError
 from mdlite.nano.cell import close_pairs
 from mdlite.nano.elements import MASSES, RADII, element_of
@@ -18,6 +19,7 @@ MOST_BONDS = {"H": 1, "F": 1, "C": 4, "N": 4, "Si": 4, "Ge": 4}
 AXES = {"x": (1, 0, 0), "y": (0, 1, 0), "z": (0, 0, 1)}
 
 
+@checked
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Structure(Shown):
     """A design. It never changes: each method returns a new one. Without `bonds`, they follow from the distances."""
@@ -28,7 +30,8 @@ class Structure(Shown):
     orders: np.ndarray  # (M,) 1, 2, 3, or 1.5 if aromatic; 0: to be found from the valences when it is needed
     cell: np.ndarray  # (3, 3) nm; a row is a period, or zeros in a direction that does not repeat
     parts: np.ndarray  # (N,) which operand of `+` each atom came from, counted from 0
-    formal_charges: np.ndarray  # (N,) e; they affect only the typing
+    formal_charges: np.ndarray  # (N,) e
+    isotope_masses: np.ndarray  # (N,) u; 0 stands for the element's atomic weight
 
     def __init__(
         self,
@@ -39,6 +42,7 @@ class Structure(Shown):
         cell: ArrayLike = (0, 0, 0),
         parts: ArrayLike = 0,
         formal_charges: ArrayLike = 0,
+        isotope_masses: ArrayLike = 0,
     ) -> None:
         symbols = _symbols(elements)
         count = len(symbols)
@@ -46,12 +50,19 @@ class Structure(Shown):
         cell = _array("cell", np.diag(np.asarray(cell)) if np.ndim(cell) == 1 else cell, float, (3, 3), repeat=False)
         if np.linalg.matrix_rank(cell, tol=0.01) != cell.any(axis=1).sum():
             raise InputError("the cell is flat. Give independent vectors, and zeros for a direction without a period.")
-        bonds = _bonds_by_distance(symbols, positions, cell) if bonds is None else _checked_bonds(bonds, count)
+        labels = _array("parts", parts, int, (count,)), _array("formal_charges", formal_charges, int, (count,))
+        if bonds is None:
+            atoms = np.flatnonzero(~are_ions(symbols, labels[1]))
+            bonds = atoms[_bonds_by_distance(symbols[atoms], positions[atoms], cell)]
+        else:
+            bonds = _checked_bonds(bonds, count)
         orders = _array("orders", orders, float, (len(bonds),))
         if not np.isin(orders, (0, 1, 1.5, 2, 3)).all():
             raise InputError("a bond order must be 1, 1.5, 2 or 3, or 0 if it is unknown.")
-        labels = _array("parts", parts, int, (count,)), _array("formal_charges", formal_charges, int, (count,))
-        for item, array in zip(fields(self), (symbols, positions, bonds, orders, cell, *labels)):
+        masses = _array("isotope_masses", isotope_masses if np.any(isotope_masses) else 0, float, (count,))
+        if (masses < 0).any():
+            raise InputError("an isotope's mass must be positive, or 0 for the element's atomic weight.")
+        for item, array in zip(fields(self), (symbols, positions, bonds, orders, cell, *labels, masses)):
             array.flags.writeable = False
             object.__setattr__(self, item.name, array)
 
@@ -61,7 +72,8 @@ class Structure(Shown):
     @property
     def masses(self) -> np.ndarray:
         """(N,) u"""
-        return np.array([MASSES[symbol] for symbol in self.elements.tolist()])
+        weights = [MASSES[symbol] for symbol in self.elements.tolist()]
+        return np.where(self.isotope_masses > 0, self.isotope_masses, weights)
 
     @property
     def center(self) -> np.ndarray:
@@ -82,6 +94,8 @@ class Structure(Shown):
 
     def __add__(self, other: "Structure") -> "Structure":
         """The atoms of both, in order, with no new bonds. The parts of `other` are numbered after these."""
+        if not isinstance(other, Structure):
+            raise ArgumentError(f"only a Structure can be added to a Structure, not a {type(other).__name__}.")
         if self.cell.any() and other.cell.any() and not np.allclose(self.cell, other.cell, atol=1e-6):
             raise InputError("the two structures have different cells. Build them with the same periods.")
         return Structure(
@@ -92,6 +106,7 @@ class Structure(Shown):
             self.cell if self.cell.any() else other.cell,
             np.concatenate([self.parts, other.parts + self.parts.max(initial=-1) + 1]),
             np.concatenate([self.formal_charges, other.formal_charges]),
+            np.concatenate([self.isotope_masses, other.isotope_masses]),
         )
 
     def select(
@@ -118,7 +133,7 @@ class Structure(Shown):
         renumbered[atoms] = np.arange(len(atoms))
         bonds = renumbered[self.bonds]
         kept = (bonds >= 0).all(axis=1)
-        labels = self.parts[atoms], self.formal_charges[atoms]
+        labels = self.parts[atoms], self.formal_charges[atoms], self.isotope_masses[atoms]
         return Structure(
             self.elements[atoms], self.positions[atoms], bonds[kept], self.orders[kept], self.cell, *labels
         )
@@ -137,6 +152,11 @@ class Structure(Shown):
 
     def _picture(self) -> str:
         return sketch(self.elements, self.positions, self.bonds)
+
+
+def are_ions(elements: np.ndarray, formal_charges: np.ndarray) -> np.ndarray:
+    """Na+ and Cl-, which form no bonds."""
+    return ((elements == "Na") & (formal_charges == 1)) | ((elements == "Cl") & (formal_charges == -1))
 
 
 def lengths(name: str, values: ArrayLike, count: int = 3) -> np.ndarray:
@@ -158,10 +178,12 @@ def _symbols(elements: ArrayLike) -> np.ndarray:
 def _array(name: str, values: ArrayLike, kind: type, shape: tuple[int, ...], repeat: bool = True) -> np.ndarray:
     """A checked copy. With `repeat`, one number may stand for all."""
     try:
+        if isinstance(values, Shown):  # numpy would take a Structure for a sequence
+            raise TypeError
         array: np.ndarray = np.array(np.broadcast_to(values, shape) if repeat else values, kind)
         if array.shape == shape and np.isfinite(array).all():
             return array
-    except ValueError:
+    except (ValueError, TypeError, OverflowError):
         pass
     raise InputError(f"{name} must be {' x '.join(map(str, shape))} finite numbers.")
 

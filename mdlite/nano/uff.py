@@ -9,6 +9,7 @@ from itertools import combinations
 import numpy as np
 from numpy.polynomial.chebyshev import cheb2poly
 
+from mdlite.errors import warn
 from mdlite.nano.cell import shortest
 from mdlite.nano.graph import Graph
 from mdlite.nano.orders import kekule_graph
@@ -46,12 +47,10 @@ def apply_uff(structure: Structure, system: System) -> tuple[System, list[str]]:
         exclusions=np.unique(np.array([*graph.bonds, *across], np.int32).reshape(-1, 2), axis=0),
         terms={name: listed for name, listed in terms.items() if len(listed)},
     )
-    notes = ["UFF (Rappe et al. 1992), without charges."]
+    notes = ["UFF (Rappe et al. 1992), without partial charges."]
     if bare := [atom for atom, symbol in enumerate(graph.elements) if symbol == "C" and graph.open_valences(atom)]:
-        notes.append(
-            f"{len(bare)} carbon atoms, from atom {bare[0] + 1} on, have too few bonds. "
-            "They are typed as if hydrogens filled the gaps, but none are added."
-        )
+        doubt = f"{len(bare)} carbon atoms, from atom {bare[0] + 1} on, have too few bonds."
+        notes.append(warn(f"{doubt} They are typed as if hydrogens filled the gaps, but none are added."))
     return system, notes
 
 

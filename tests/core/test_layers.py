@@ -6,7 +6,7 @@ from pathlib import Path
 import mdlite
 
 LAYERS = [
-    "errors limits units cache plugins view jigs settings system display",
+    "errors arguments limits units cache plugins view jigs settings system display",
     "formula plan physics backends fft engine io nano loading run validation devices",
     "simulation minimization ensemble ase extending benchmark plot cli",
 ]
@@ -52,4 +52,10 @@ def test_the_file_formats_know_neither_the_engine_nor_the_builders():
 
 
 def test_the_data_classes_import_nothing_from_above():
-    assert parts_named_in("system.py", "settings.py", "jigs.py", "view.py") <= {"errors", "units", "view", "jigs"}
+    assert parts_named_in("system.py", "settings.py", "jigs.py", "view.py") <= {
+        "errors",
+        "arguments",
+        "units",
+        "view",
+        "jigs",
+    }

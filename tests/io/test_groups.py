@@ -1,7 +1,13 @@
+import shutil
+import subprocess
+import tracemalloc
+
+import numpy as np
 import pytest
 
 from mdlite.errors import InputError
 from mdlite.io.default_groups import default_groups
+from mdlite.io.ndx import read_ndx
 
 TWO_BATHS = "tcoupl = v-rescale\ntau-t = 1 1\nref-t = 300 300\ntc-grps = "
 
@@ -44,3 +50,32 @@ def test_faulty_index(amides, text, message):
     amides.append("index.ndx", text)
     with pytest.raises(InputError, match=message):
         amides.load(index=amides.folder / "index.ndx")
+
+
+@pytest.mark.skipif(not shutil.which("gmx"), reason="needs GROMACS")
+@pytest.mark.parametrize("residues", ["ALA SOL NA ION LIG lig DA", "ION HOH CL Water nala"])
+def test_each_name_finds_the_group_that_gromacs_finds(tmp_path, residues):
+    names = "N", "1HB", "CA", "CB", "2H", "MN1", "OXT"
+    atoms = [(number, residue, name) for number, residue in enumerate(residues.split()) for name in names]
+    rows = [f"{number:5}{residue:5}{name:>5}    1   0.000   0.000   0.000" for number, residue, name in atoms]
+    (tmp_path / "conf.gro").write_text("\n".join(["", str(len(rows)), *rows, "1 1 1\n"]))
+    subprocess.run(["gmx", "make_ndx", "-f", "conf.gro"], input=b"q\n", cwd=tmp_path, capture_output=True, check=True)
+    groups = default_groups(*np.array(atoms).T[1:], np.ones(len(atoms)))
+    ours = {name.lower(): members.tolist() for name, members in reversed(groups.items())}
+    theirs = {name.lower(): members.tolist() for name, members in read_ndx(tmp_path / "index.ndx", len(atoms)).items()}
+    assert {name: ours.get(name) for name in theirs} == theirs
+
+
+def test_a_name_is_the_first_word_of_its_header(amides):
+    amides.append("index.ndx", "[ Solute and ions ]\n2 1")
+    amides.append("grompp.mdp", "compressed-x-grps = solute")
+    assert amides.load(index=amides.folder / "index.ndx")[0].groups["solute"].tolist() == [0, 1]
+
+
+def test_a_group_costs_only_its_own_atoms(tmp_path):
+    (tmp_path / "index.ndx").write_text("[ last ]\n50000000\n")
+    tracemalloc.start()
+    groups = read_ndx(tmp_path / "index.ndx", 50_000_000)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert groups["last"].tolist() == [49_999_999] and peak < 10**6

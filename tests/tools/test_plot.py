@@ -93,16 +93,21 @@ def test_vacuum_has_no_pressure_and_a_minimisation_no_mean():
     assert {"Step", "Max. force (kJ/mol/nm)"} <= texts("em.svg")
 
 
+@pytest.mark.filterwarnings("ignore::mdlite.InputWarning")
 def test_a_table_cut_anywhere_gives_its_whole_rows():
+    """One that is cut within its last cell looks whole, and earns a warning."""
     content = write_run("md.csv").read_bytes()
     whole = read_columns(Path("md.csv"))
     for size in range(200):
         Path("cut.csv").write_bytes(content[:size])
-        if (rows := content[:size].count(b"\n") - 1) < 1:
+        last = content[:size].rpartition(b"\n")[2]
+        looks_whole = last.count(b",") == len(whole) - 1 and not last.endswith((b"-", b"+", b"e"))
+        if (rows := content[:size].count(b"\n") - 1 + looks_whole) < 1:
             with pytest.raises(InputError, match="no rows yet"):
                 read_columns(Path("cut.csv"))
         else:
-            np.testing.assert_equal(read_columns(Path("cut.csv")), {name: whole[name][:rows] for name in whole})
+            found, names = read_columns(Path("cut.csv")), list(whole)[: -1 if looks_whole else None]
+            np.testing.assert_equal([found[name] for name in names], [whole[name][:rows] for name in names])
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,36 @@
+"""An argument of the wrong type is refused by name."""
+
+import numpy as np
+import pytest
+
+import mdlite
+from mdlite import nano
+
+TUBE = nano.nanotube(5, 5, 0.5)
+PAIR = nano.parameterize(TUBE, "uff")
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: nano.write("a.xyz", PAIR[0]), "write: structure must be a Structure, not a System"),
+        (lambda: nano.write(TUBE, "a.xyz"), "path must be text or a path, not a Structure"),
+        (lambda: nano.parameterize("a.xyz", "uff"), "structure must be a Structure, not 'a.xyz'"),
+        (lambda: nano.parameterize(TUBE, None), "forcefield must be text"),
+        (lambda: nano.parameterize(TUBE, "uff", cutoff="1"), "cutoff must be a number or None"),
+        (lambda: nano.nanotube(5.5, 5, 1), "n must be a whole number"),
+        (lambda: nano.water(TUBE), "size must be 3 finite numbers"),
+        (lambda: nano.diamond(1, 3), "shape must be text or a function"),
+        (lambda: nano.solvate(PAIR), "solute must be a Structure"),
+        (lambda: TUBE.turned("z", "90"), "degrees must be a number"),
+        (lambda: TUBE.select("C"), "where must be a function"),
+        (lambda: TUBE + 1, "only a Structure"),
+    ],
+)
+def test_wrong_types(call, message):
+    with pytest.raises(mdlite.InputError, match=message):
+        call()
+
+
+def test_numbers_of_any_type_will_do():
+    assert len(nano.nanotube(np.int8(5), 5.0, np.array(0.5)).turned("z", np.array(90))) == len(TUBE)

@@ -1,0 +1,62 @@
+"""Input that is dropped earns a warning, and a file of another kind is named."""
+
+import pytest
+
+import mdlite
+from mdlite import nano
+from mdlite.io.columns import read_columns
+from mdlite.io.ndx import read_ndx
+
+
+@pytest.mark.parametrize("suffix", ["xyz", "sdf", "gro"])
+def test_further_frames_are_mentioned(tmp_path, suffix):
+    water, path = nano.water(2.2), tmp_path / f"a.{suffix}"
+    nano.write(path, nano.Structure(water.elements[:3], water.positions[:3]) if suffix == "sdf" else water)
+    path.write_text(path.read_text() * 2)
+    with pytest.warns(mdlite.InputWarning, match="Only the first"):
+        (mdlite.load if suffix == "gro" else nano.read)(path)
+
+
+def test_unused_columns_are_mentioned(tmp_path):
+    (tmp_path / "a.xyz").write_text("1\nProperties=species:S:1:pos:R:3:momenta:R:3\nC 0 0 0 1 1 1\n")
+    with pytest.warns(mdlite.InputWarning, match="line 2: the columns momenta"):
+        nano.read(tmp_path / "a.xyz")
+
+
+@pytest.mark.parametrize(("row", "values", "message"), [("1,1,100", [1, 100], "no line end"), ("1,1", [1], "left out")])
+def test_a_last_row_without_a_line_end(tmp_path, row, values, message):
+    (tmp_path / "md.csv").write_text(f"step,time,Potential\n0,0,1\n{row}")
+    with pytest.warns(mdlite.InputWarning, match=message):
+        assert read_columns(tmp_path / "md.csv")["Potential"].tolist() == values
+
+
+def test_names_in_another_encoding_stay_apart(tmp_path):
+    (tmp_path / "a.ndx").write_text("[ Lösung ]\n1\n[ Läsung ]\n2\n", "latin-1")
+    assert [atoms.tolist() for atoms in read_ndx(tmp_path / "a.ndx", 2).values()] == [[0], [1]]
+
+
+@pytest.mark.slow
+def test_such_names_can_be_run_with_and_shown(amides, tmp_path):
+    (amides.folder / "a.ndx").write_text(f"[ é ]\n{' '.join(map(str, range(1, 43)))}\n[ è ]\n1\n", "latin-1")
+    with (amides.folder / "grompp.mdp").open("a", encoding="latin-1") as file:
+        file.write("\nnsteps = 0\ntcoupl = v-rescale\ntc-grps = é\ntau-t = 1\nref-t = 300\n")
+    system, settings = amides.load(index=amides.folder / "a.ndx")
+    mdlite.Simulation(system, settings, backend="cpu", threads=1).run_to_files(tmp_path / "md")
+    assert mdlite.load(tmp_path / "md.checkpoint")[1].baths == settings.baths
+    assert b"udce9" in system._repr_html_().encode()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.tpr", b"\0\0\0\x0f\0\0\0\x0eVERSION 2026", "run input file.*gmx grompp"),
+        ("a.TRR", b"\0\0\x07\xc9\0\0\0\r\0\0\0\x0c", "trajectory.*gmx trjconv"),
+        ("a.prmtop", b"%VERSION\n%FLAG TITLE\n", r"AMBER topology.*--top.*\[openmm\]"),
+        ("a.inpcrd", b"title\n 2\n 1.0 1.0 1.0 2.0 2.0 2.0\n", r"AMBER.*--top"),
+    ],
+)
+def test_other_formats_are_named_with_the_way_in(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    for read in mdlite.load, nano.read:
+        with pytest.raises(mdlite.InputError, match=message):
+            read(tmp_path / name)
