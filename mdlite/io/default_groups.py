@@ -59,8 +59,9 @@ def _groups(by_residue: dict[str, np.ndarray], kinds: dict[str, str], atom_names
             groups |= {name: by_residue[name] for name in kinds if kinds[name] in ("Ion", "Other") and name != kind}
         if kind in ("Protein", "Water"):
             groups[f"non-{kind}"] = np.flatnonzero(~masks[kind])
-    if (ions := [atoms for name, atoms in groups.items() if name.lower() == "ion"]) and "Water" in groups:
-        groups["Water_and_ions"] = np.union1d(groups["Water"], ions[-1])
+    last = {name.lower(): atoms for name, atoms in groups.items()}
+    if "water" in last and "ion" in last:
+        groups["Water_and_ions"] = np.union1d(last["water"], last["ion"])
     return groups
 
 
