@@ -6,13 +6,13 @@ from pathlib import Path
 from mdlite.engine.diagnostics.input_checks import overlaps
 from mdlite.errors import InputError
 from mdlite.io.checkpoint import SUFFIX as CHECKPOINT_SUFFIX
+from mdlite.io.coordinates import read_configuration
 from mdlite.io.defaults import default_settings
-from mdlite.io.gro import Configuration, read_gro
+from mdlite.io.gro import Configuration
 from mdlite.io.groups import attach_groups
 from mdlite.io.matching import check_exclusions, check_periodicity, check_places, compare_names
 from mdlite.io.mdp import read_mdp
 from mdlite.io.stages import checkpoint_configuration, load_checkpoint
-from mdlite.io.text import Line
 from mdlite.io.topology import POSITION_RESTRAINTS, TopologyOptions, assemble, read_topology
 from mdlite.io.water import water_topology
 from mdlite.settings import Settings
@@ -35,19 +35,22 @@ def load(
     Without `top`, `conf` may hold water, Na and Cl, and `forcefield` names the water model.
     `conf` may also be a structure (.xyz, .pdb, .sdf, .mol) with a `forcefield` such as "uff", or a saved system.
     A checkpoint as `conf` gives its state at full precision, and its topology and settings unless others are given.
-    `restraints` is a .gro file of reference positions; by default they are those of `conf`.
+    `restraints` is a .gro, .pdb or .g96 file of reference positions; by default they are those of `conf`.
     """
     if top and forcefield:
         raise InputError("--forcefield is for coordinates without a topology. Leave out either it or --top.")
-    if Path(conf).suffix.lower() in OTHER_SUFFIXES:
+    suffix = Path(conf).suffix.lower()
+    if suffix in OTHER_SUFFIXES and not (top and suffix == ".pdb"):
         from mdlite.nano.loading import load_without_topology  # it imports scipy, which GROMACS files do not need
 
         if top or restraints:
-            raise InputError(f"{conf}: --top and --restraints go with a .gro file. Convert it with gmx editconf.")
+            raise InputError(
+                f"{conf}: --top and --restraints go with a .gro, .pdb or .g96 file, and --restraints needs --top."
+            )
         return load_without_topology(Path(conf), mdp, index, forcefield)
     notes = []
-    if Path(conf).suffix.lower() != CHECKPOINT_SUFFIX:
-        configuration = read_gro(Path(conf))
+    if suffix != CHECKPOINT_SUFFIX:
+        configuration = read_configuration(Path(conf))
     elif top:
         configuration, note = checkpoint_configuration(Path(conf))
         notes.append(note)
@@ -70,7 +73,7 @@ def load(
     else:
         topology, note = water_topology(configuration, forcefield)
         notes.append(note)
-    reference = read_gro(Path(restraints)) if restraints else configuration
+    reference = read_configuration(Path(restraints)) if restraints else configuration
     system = assemble(topology, configuration, reference, options)
     if top:
         notes += topology.notes + compare_names(system, configuration)
@@ -85,15 +88,14 @@ def load(
 
 
 def _settings(configuration: Configuration, mdp: str | Path | None) -> tuple[Settings, TopologyOptions]:
-    box_line = Line(configuration.path, len(configuration) + 3, "")
     if not mdp:
         try:
             return default_settings(configuration.box), TopologyOptions(constraints="h-bonds")
         except InputError as error:
-            raise box_line.error(str(error)) from None
+            raise configuration.box_error(str(error)) from None
     settings, options = read_mdp(Path(mdp))
     if options.periodic and not configuration.box.any():
-        raise box_line.error(
+        raise configuration.box_error(
             "the box has no volume. Give three positive lengths, for example with gmx editconf, "
             f"or set pbc = no in {mdp} for vacuum."
         )

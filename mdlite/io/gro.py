@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -34,12 +34,19 @@ class Configuration:
     positions: np.ndarray
     velocities: np.ndarray | None
     box: np.ndarray  # zeros for vacuum
+    line_numbers: Sequence[int] = ()  # of each atom, then of the box; by default those of a .gro file
 
     def __len__(self) -> int:
         return len(self.positions)
 
     def error(self, atom: int, message: str) -> InputError:
-        return InputError(f"{self.path}, line {atom + 3} (atom {atom + 1}): {message}")
+        return InputError(f"{self._line(atom).place} (atom {atom + 1}): {message}")
+
+    def box_error(self, message: str) -> InputError:
+        return self._line(len(self)).error(message)
+
+    def _line(self, index: int) -> Line:
+        return Line(self.path, self.line_numbers[index] if self.line_numbers else index + 3, "")
 
 
 def read_gro(path: Path) -> Configuration:
@@ -146,8 +153,15 @@ def _box(line: Line) -> np.ndarray:
     words = NUMBER.findall(line.text.partition(";")[0])
     if len(words) not in (3, 9) or not all(map(is_number, words)):
         raise line.error("expected a box of 3 or 9 numbers. Correct this line, or the number of atoms on line 2.")
+    return checked_box(line, words)
+
+
+def checked_box(line: Line, words: list[str]) -> np.ndarray:
+    """From the numbers on a line, in the order that .gro and .g96 files share."""
+    if len(words) not in (3, 9):
+        raise line.error("expected a box of 3 or 9 numbers. Correct this line.")
     box = np.zeros((3, 3))
-    box[BOX_ORDER] = [float(word) for word in words] + [0.0] * (9 - len(words))
+    box[BOX_ORDER] = [line.real(word) for word in words] + [0.0] * (9 - len(words))
     if box.any() and box.diagonal().min() < 1e-5:
         raise line.error("the box has no volume. Give three positive lengths, for example with gmx editconf.")
     if np.abs(box).max() > limits.BOX_LENGTH:

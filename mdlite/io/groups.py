@@ -19,7 +19,7 @@ def attach_groups(system: System, settings: Settings, index: Path | None) -> tup
     wanted = {
         "baths": [bath.group for bath in settings.baths],
         "frozen": [group for group, _ in settings.frozen],
-        "frame_group": [settings.frame_group],
+        "frame_group": settings.frame_group.split(),
     }
     indexed = read_ndx(index, len(system)) if index else {}
     known = {"System": np.arange(len(system), dtype=np.int32)}
@@ -38,6 +38,8 @@ def attach_groups(system: System, settings: Settings, index: Path | None) -> tup
                 faults.append(settings.error(field, f"there is no group '{name}'. {remedy} --index adds others."))
                 break
     if not faults:
+        if len(wanted["frame_group"]) > 1:  # all go into one trajectory
+            groups[settings.frame_group] = np.unique(np.concatenate([groups[name] for name in wanted["frame_group"]]))
         coverage = np.bincount(np.concatenate([groups[name] for name in wanted["baths"]]), minlength=len(system))
         if (coverage != 1).any():
             atom = np.argmax(coverage != 1)

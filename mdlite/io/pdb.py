@@ -7,6 +7,7 @@ import numpy as np
 
 from mdlite.errors import InputError
 from mdlite.io.atoms import NM_PER_ANGSTROM, Atoms, Writable, all_lines
+from mdlite.io.gro import Configuration
 from mdlite.io.text import Line
 from mdlite.io.writing import write_lines
 
@@ -22,8 +23,7 @@ def read_pdb(path: Path) -> Atoms:
     for line in all_lines(path):
         record = line.text[:6].upper()
         if record.startswith(("ATOM", "HETATM")) and not ended:
-            if "\t" in line.text[:54] or not _is_aligned(line.text):
-                raise line.error("x, y and z are not in columns 31 to 54. Align them there as %8.3f, with spaces.")
+            _check_columns(line)
             serial, location = line.text[6:11].strip(), line.text[16].strip()
             kept = not location or alternatives.setdefault(line.text[21:27], location) == location
             if serial.isdecimal():
@@ -50,6 +50,38 @@ def read_pdb(path: Path) -> Atoms:
     return atoms
 
 
+def read_pdb_configuration(path: Path) -> Configuration:
+    """The first model as grompp takes it, for a topology: every ATOM and HETATM record counts, and no CONECT."""
+    atoms: list[Line] = []
+    title, cell_line = "", None
+    for line in all_lines(path):
+        record = line.text[:6].upper()
+        if record.startswith(("ATOM", "HETATM")):
+            _check_columns(line)
+            atoms.append(line)
+        elif record == "CRYST1":
+            cell_line = line
+        elif record.startswith("TITLE"):
+            title = title or line.text[6:].strip()
+        elif record == "ENDMDL" and atoms:
+            break
+    if not atoms:
+        raise InputError(f"{path}: there is no ATOM or HETATM record. Check that this is a .pdb file.")
+    numbers = [line.text[22:26].strip() for line in atoms]  # past 9999, writers wrap them or use letters
+    return Configuration(
+        path,
+        title,
+        np.array([int(number) if number.removeprefix("-").isdecimal() else 0 for number in numbers]),
+        np.array([line.text[17:21].strip() for line in atoms], "U5"),
+        np.array([line.text[12:16].strip() for line in atoms], "U5"),
+        np.array([[line.real(line.text[at : at + 8].strip()) for at in (30, 38, 46)] for line in atoms])
+        * NM_PER_ANGSTROM,
+        None,
+        _cell(cell_line) if cell_line else np.zeros((3, 3)),
+        [line.number for line in (*atoms, cell_line or atoms[0])],
+    )
+
+
 def write_pdb(path: Path, structure: Writable) -> None:
     """Rounded to 0.001 Å. Each part is a residue."""
     positions, cell = structure.positions / NM_PER_ANGSTROM, structure.cell / NM_PER_ANGSTROM
@@ -69,6 +101,11 @@ def write_pdb(path: Path, structure: Writable) -> None:
         lines.append(f"{label}    {x:8.3f}{y:8.3f}{z:8.3f}  1.00  0.00          {symbol:>2}{sign}")
     lines += [f"CONECT{first:5d}{second:5d}" for first, second in (structure.bonds + 1).tolist()]
     write_lines(path, [*lines, "END"])
+
+
+def _check_columns(line: Line) -> None:
+    if "\t" in line.text[:54] or not _is_aligned(line.text):
+        raise line.error("x, y and z are not in columns 31 to 54. Align them there as %8.3f, with spaces.")
 
 
 def _is_aligned(text: str) -> bool:
