@@ -78,7 +78,11 @@ DEVICE void collect(Place here, GLOBAL const int* atom_slots, GLOBAL const int* 
     for (int k = 0; k < OWN_ATOMS; k++) {
         force_results more = gather(spline, conversion, positions[k], part, size_x, size_y, size_z, potential);
         totals[k].x += more.value[0], totals[k].y += more.value[1], totals[k].z += more.value[2];
+    }
+#endif
 #if SHUFFLES
+    UNROLL
+    for (int k = 0; k < OWN_ATOMS; k++) {
         UNROLL
         for (int step = 1; step < PARTS; step *= 2) {
             float x = totals[k].x, y = totals[k].y, z = totals[k].z;
@@ -86,7 +90,6 @@ DEVICE void collect(Place here, GLOBAL const int* atom_slots, GLOBAL const int* 
             totals[k].y += shuffle_from(y, lane_of(here) ^ step);
             totals[k].z += shuffle_from(z, lane_of(here) ^ step);
         }
-#endif
     }
 #endif
     UNROLL

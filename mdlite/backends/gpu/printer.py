@@ -64,17 +64,23 @@ def statements(
     program: Program, arguments: Sequence[str], inputs: Sequence[str], fast: bool = False
 ) -> tuple[list[str], list[str]]:
     """The program's statements, and the names of its outputs. `fast` allows approximate roots and quotients."""
-    lines: list[str] = []
+    lines: dict[int, str] = {}
     names: list[str] = []
+    early: set[int] = set()  # loads and integers that depend on no arithmetic with floats
     for number, instruction in enumerate(program.instructions):
         operation, kind, operands, detail = instruction
         if operation in ("input", "parameter", "buffer"):
             names.append(inputs[detail] if operation == "input" else arguments[detail.number])
+            early.add(number)
             continue
+        if (kind == "int" or operation.startswith("load")) and early.issuperset(operands):
+            early.add(number)
         names.append(f"v{number}")
         expression = _expression(instruction, [names[operand] for operand in operands], fast)
-        lines.append(f"{expression};" if kind == "effect" else f"{TYPES[kind]} v{number} = {expression};")
-    return lines, [names[output] for output in program.outputs]
+        lines[number] = f"{expression};" if kind == "effect" else f"{TYPES[kind]} v{number} = {expression};"
+    # Loads come first, so that they wait together: a compiler moves none across the branch in a division or a root.
+    in_order = sorted(lines, key=lambda number: number not in early)
+    return [lines[number] for number in in_order], [names[output] for output in program.outputs]
 
 
 def _expression(instruction: Instruction, operands: list[str], fast: bool) -> str:
