@@ -25,7 +25,7 @@ class Dialect(NamedTuple):
     """What a device's kernels are compiled for."""
 
     api: str  # the prelude's name
-    lanes: int  # 32 or 64
+    lanes: int  # 16, 32 or 64
     warps: int  # in a group; 1 without shuffles
     shuffles: bool
     wide_atomics: bool  # 64 bits
