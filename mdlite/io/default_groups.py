@@ -48,21 +48,23 @@ def _groups(by_residue: dict[str, np.ndarray], kinds: dict[str, str], atom_names
     masks = {kind: np.zeros(len(atom_names), bool) for kind in (*TYPES, "Other")}
     for name, atoms in by_residue.items():
         masks[kinds[name]][atoms] = True
-    groups = {"System": np.arange(len(atom_names))}
+    groups = [("System", np.arange(len(atom_names)))]
+    residues = [(name, by_residue[name]) for name in kinds if kinds[name] in ("Ion", "Other")]
     for kind in dict.fromkeys(kinds.values()):
-        groups[kind] = np.flatnonzero(masks[kind])
+        groups.append((kind, atoms := np.flatnonzero(masks[kind])))
         if kind == "Protein":
-            groups |= {name: groups[kind][mask] for name, mask in _protein_parts(atom_names[groups[kind]]).items()}
+            groups += [(name, atoms[mask]) for name, mask in _protein_parts(atom_names[atoms]).items()]
         elif kind == "Water":
-            groups["SOL"] = groups[kind]
+            groups.append(("SOL", atoms))
         else:
-            groups |= {name: by_residue[name] for name in kinds if kinds[name] in ("Ion", "Other") and name != kind}
+            groups, residues = groups + residues, []
         if kind in ("Protein", "Water"):
-            groups[f"non-{kind}"] = np.flatnonzero(~masks[kind])
-    last = {name.lower(): atoms for name, atoms in groups.items()}
+            groups.append((f"non-{kind}", np.flatnonzero(~masks[kind])))
+    last = {name.lower(): atoms for name, atoms in groups}
     if "water" in last and "ion" in last:
-        groups["Water_and_ions"] = np.union1d(last["water"], last["ion"])
-    return groups
+        groups.append(("Water_and_ions", np.union1d(last["water"], last["ion"])))
+    first = dict(reversed(groups))
+    return {name: first[name] for name, _ in groups}
 
 
 def indices_by_value(values: np.ndarray) -> dict[Any, np.ndarray]:

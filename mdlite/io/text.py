@@ -17,7 +17,8 @@ def read_text(path: Path) -> str:
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
     if text.count("\0", 0, 1000) > 4:
-        raise foreign_error(path) or InputError(
+        foreign = None if path.suffix.lower() in (".top", ".itp", ".mdp", ".ndx") else foreign_error(path)
+        raise foreign or InputError(
             f"{path}: this is not plain text; it may be UTF-16, compressed or binary. Save it as UTF-8 text."
         )
     # A stray carriage return does not end a comment. Files that were joined have byte-order marks within.

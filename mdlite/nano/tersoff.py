@@ -7,6 +7,7 @@ from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 
 from mdlite.errors import InputError
+from mdlite.nano.elements import OUTER_ELECTRONS
 from mdlite.nano.structure import Structure
 from mdlite.physics.tersoff import ELEMENTS, check_cell
 from mdlite.system import System
@@ -19,7 +20,10 @@ MOST_PARTS = 1000  # the table of types grows with their square
 def apply_tersoff(structure: Structure, system: System) -> tuple[System, list[str]]:
     for atom in np.flatnonzero(~np.isin(structure.elements, ELEMENTS))[:1]:
         element = structure.elements[atom]
-        remedy = "Build it with passivate=False, or use uff." if element == "H" else "Use uff."
+        if set(structure.elements.tolist()) <= OUTER_ELECTRONS.keys():
+            remedy = "Build it with passivate=False, or use uff." if element == "H" else "Use uff."
+        else:
+            remedy = "No built-in force field has all these elements: give a topology with --top."
         raise InputError(f"atom {atom + 1} is {element}, and Tersoff knows only {' and '.join(ELEMENTS)}. {remedy}")
     notes = ["Tersoff's potential (Phys. Rev. B 39, 5566, 1989). Its short cut-off inflates breaking forces."]
     system = replace(system, tersoff=structure.elements.copy())

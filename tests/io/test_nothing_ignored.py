@@ -60,3 +60,10 @@ def test_other_formats_are_named_with_the_way_in(tmp_path, name, content, messag
     for read in mdlite.load, nano.read:
         with pytest.raises(mdlite.InputError, match=message):
             read(tmp_path / name)
+
+
+def test_tersoff_advises_uff_only_for_what_uff_has():
+    for elements, advised in (["C", "N"], True), (["C", "Au"], False), (["H", "Au"], False):
+        with pytest.raises(mdlite.InputError) as error:
+            nano.parameterize(nano.Structure(elements, [[0, 0, 0], [1, 0, 0]]), "tersoff")
+        assert ("uff" in str(error.value)) == advised

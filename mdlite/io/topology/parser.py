@@ -62,6 +62,7 @@ class _Parser:
         self._reader = MoleculeReader(forcefield, macros)
         self._ignored = IGNORED if options.distance_restraints else (*IGNORED, "distance_restraints")
         self._molecules: dict[str, Molecule] = {}
+        self._spellings: dict[str, list[str]] = {}  # their names, by lower case
         self._current: Molecule | None = None
         self._atom_count = 0
         self._tables: dict[str, Handler] = {
@@ -112,12 +113,13 @@ class _Parser:
         if whole_number(line, depth) < 0:
             raise line.error(f"nrexcl is {depth}. It must be 0 or more.")
         self._current = self._molecules[name] = Molecule(name, line, whole_number(line, depth))
+        self._spellings.setdefault(name.lower(), []).append(name)
 
     def _block(self, line: Line) -> None:
         name, number, *_ = line.fields(2, "name count")
         if len(line.text.split()) > 3 and line.text.split()[3].isdecimal():
             raise line.error("two kinds of molecule are on one line. Give each its own.")
-        matches = [name] if name in self._molecules else [key for key in self._molecules if key.lower() == name.lower()]
+        matches = [name] if name in self._molecules else self._spellings.get(name.lower(), [])
         if len(matches) != 1:
             remedy = suggest(name, self._molecules, "Include the .itp file that defines it.")
             raise line.error(f"there is no [ moleculetype ] named {name}. {remedy}")
