@@ -8,7 +8,7 @@ import numpy as np
 from ase import Atoms, units
 from ase.calculators import calculator
 from ase.constraints import FixBondLengths
-from ase.data import atomic_masses, atomic_numbers
+from ase.data import atomic_numbers
 from ase.stress import full_3x3_to_voigt_6_stress
 
 from mdlite.backends.interface import Request
@@ -17,6 +17,7 @@ from mdlite.engine.diagnostics.input_checks import prepared
 from mdlite.engine.evaluator import Evaluator
 from mdlite.errors import InputError
 from mdlite.nano import Structure, parameterize
+from mdlite.nano.element_guess import elements_of
 from mdlite.nano.forcefields import bare_system
 from mdlite.physics.tersoff import check_cell
 from mdlite.settings import Settings
@@ -26,7 +27,6 @@ __all__ = ["Calculator", "from_atoms", "to_atoms"]
 
 # mdlite's units, in ASE's
 NANOMETRE, PICOSECOND, KILOJOULE_PER_MOLE = units.nm, 1000 * units.fs, units.kJ / units.mol
-SAME_MASS = 0.011  # u: force fields round the atomic weights, and CH2 is 0.02 from nitrogen
 
 log = logging.getLogger("mdlite")
 
@@ -42,7 +42,7 @@ def to_atoms(source: Structure | System) -> Atoms:
         cell = source.cell * NANOMETRE
         return Atoms(source.elements, source.positions * NANOMETRE, tags=source.parts, cell=cell, pbc=cell.any(axis=1))
     atoms = Atoms(
-        numbers=list(map(_atomic_number, source.atom_names, source.masses)),
+        symbols=[symbol if symbol in atomic_numbers else "X" for symbol in elements_of(source).tolist()],
         positions=source.positions * NANOMETRE,
         cell=source.box * NANOMETRE,
         pbc=source.box.any(),
@@ -143,11 +143,3 @@ def _upright(atoms: Atoms, cutoff: float) -> tuple[np.ndarray, np.ndarray]:
         return np.eye(3), cell
     boxed = bare_system(Structure(np.ones(len(atoms), int), atoms.positions / NANOMETRE, [], cell=cell), cutoff)
     return boxed.orientation, boxed.box
-
-
-def _atomic_number(name: str, mass: float) -> int:
-    """By the mass. For a united atom, or with mass moved to the hydrogens, by the name's first letter."""
-    nearest = int(np.argmin(abs(atomic_masses[1:87] - mass))) + 1
-    if abs(atomic_masses[nearest] - mass) < SAME_MASS:
-        return nearest
-    return atomic_numbers.get(name.lstrip("0123456789")[:1].upper(), 0) if mass else 0

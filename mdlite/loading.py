@@ -19,6 +19,7 @@ from mdlite.settings import Settings
 from mdlite.system import System
 
 OTHER_SUFFIXES = (".xyz", ".extxyz", ".pdb", ".sdf", ".mol", ".mdlite")
+OPENMM_TOPOLOGIES = (".prmtop", ".parm7", ".xml")
 
 
 def load(
@@ -34,11 +35,18 @@ def load(
 
     Without `top`, `conf` may hold water, Na and Cl, and `forcefield` names the water model.
     `conf` may also be a structure (.xyz, .pdb, .sdf, .mol) with a `forcefield` such as "uff", or a saved system.
+    `top` may be AMBER's (.prmtop, .parm7) or a serialised OpenMM system (.xml), if OpenMM is installed.
     A checkpoint as `conf` gives its state at full precision, and its topology and settings unless others are given.
     `restraints` is a .gro, .pdb or .g96 file of reference positions; by default they are those of `conf`.
     """
     if top and forcefield:
         raise InputError("--forcefield is for coordinates without a topology. Leave out either it or --top.")
+    if top and Path(top).suffix.lower() in OPENMM_TOPOLOGIES:
+        from mdlite.openmm.files import load_through_openmm  # OpenMM is an extra
+
+        if restraints:
+            raise InputError(f"{top} has no position restraints for --restraints to place. Leave it out.")
+        return load_through_openmm(Path(conf), Path(top), mdp, index)
     suffix = Path(conf).suffix.lower()
     if suffix in OTHER_SUFFIXES and not (top and suffix == ".pdb"):
         from mdlite.nano.loading import load_without_topology  # it imports scipy, which GROMACS files do not need

@@ -104,6 +104,10 @@ class Settings(Shown):
     # "file, line N (key)" for each field that a file set.
     origins: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
 
+    # False: as in OpenMM, the reaction field acts neither between excluded pairs nor of a charge on itself.
+    reaction_field_exclusions: bool = True
+    frame_center: str = ""  # a group, or "Solute", that the .xtc frames keep together in the middle of the box
+
     def error(self, name: str, message: str) -> InputError:
         """An error that points at where the field `name` was set."""
         return InputError(f"{self.origins.get(name, name)}: {message}")

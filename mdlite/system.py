@@ -73,6 +73,10 @@ class System(Shown):
     jigs: tuple[Jig, ...] = ()
     # (3, 3): positions are those that were given times this rotation, which a tilted cell may need
     orientation: np.ndarray = field(default_factory=lambda: np.eye(3))
+    # (N,) str, for analysis alone, where the input gives them; "" for an atom that has none
+    elements: np.ndarray | None = None
+    chain_ids: np.ndarray | None = None
+    insertion_codes: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.masses)

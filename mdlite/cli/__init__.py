@@ -11,7 +11,7 @@ import warnings
 
 import typer
 
-from mdlite.cli import bench, build, check, devices, energy, ensemble, examples, minimize, plot, run
+from mdlite.cli import bench, build, check, devices, energy, ensemble, examples, minimize, plot, prepare, run
 from mdlite.cli.terminal import protect_streams
 from mdlite.errors import InputError, SimulationError
 
@@ -24,6 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.command()(prepare.prepare)
 app.command()(run.run)
 app.command()(energy.energy)
 app.command()(minimize.minimize)

@@ -48,12 +48,13 @@ def minimize(
     from mdlite.io.checkpoint import SUFFIX as CHECKPOINT_SUFFIX
     from mdlite.io.saved import SUFFIX, save
     from mdlite.io.writing import backed_up
-    from mdlite.loading import OTHER_SUFFIXES
+    from mdlite.loading import OPENMM_TOPOLOGIES, OTHER_SUFFIXES
     from mdlite.minimization import SUFFIXES
     from mdlite.run.safety import prefixed
 
     system, settings = options.load(conf, top=top, mdp=mdp, index=index, restraints=restraints, forcefield=forcefield)
     needs_saving = conf.suffix.lower() in (*OTHER_SUFFIXES, CHECKPOINT_SUFFIX) and not top
+    needs_saving |= top is not None and top.suffix.lower() in OPENMM_TOPOLOGIES
     saved = Path(f"{output}{SUFFIX}") if needs_saving else None
     paths = [*prefixed(output, SUFFIXES).values(), *filter(None, [saved])]
     for path in paths:

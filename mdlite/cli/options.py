@@ -21,7 +21,9 @@ Conf = Annotated[
         metavar="CONF", help="Coordinates (.gro), a structure (.xyz, .pdb, .sdf, .mol), a saved system or a checkpoint."
     ),
 ]
-Top = Annotated[Path | None, _file("Topology (.top). Water and Na/Cl ions need none.")]
+Top = Annotated[
+    Path | None, _file("Topology: .top, AMBER's .prmtop or .parm7, or OpenMM's .xml. Water and Na/Cl ions need none.")
+]
 Mdp = Annotated[Path | None, _file("Run parameters (.mdp).")]
 Index = Annotated[Path | None, _file("Atom groups (.ndx).")]
 Restraints = Annotated[Path | None, _file("Reference positions for restraints (.gro); by default CONF's.")]

@@ -35,6 +35,9 @@ def run(
     max_hours: options.MaxHours = None,
     profile: Annotated[bool, Option("--profile", help="Time each kernel. It slows a GPU.")] = False,
     as_json: options.Json = False,
+    center: Annotated[
+        str | None, Option(metavar="GROUP", help="Keep Solute, Protein or another group centred in the .xtc; or none.")
+    ] = None,
 ) -> None:
     """Run dynamics, and write PREFIX.gro, .xtc, .csv, .edr, .log and .checkpoint."""
     began = time.monotonic()
@@ -51,6 +54,9 @@ def run(
     system, settings = options.load(conf, top=top, mdp=mdp, index=index, restraints=restraints, forcefield=forcefield)
     settings = settings if steps is None else replace(settings, steps=steps)
     settings = settings if seed is None else replace(settings, seed=seed, draw_seed=None)
+    if center is not None:
+        name, origins = "" if center.lower() == "none" else center, settings.origins | {"frame_center": "--center"}
+        settings = replace(settings, frame_center=name, origins=origins)
     paths = output_paths(output, settings)
     system = replace(system, **start) if is_own else system
     for path in paths.values():

@@ -22,7 +22,7 @@ class Unwrapper:
         while (ancestors[ancestors] != ancestors).any():
             self._ancestors.append(ancestors)
             ancestors = ancestors[ancestors]
-        self._roots = ancestors
+        self.first_atoms = ancestors  # of each atom's molecule
 
     def __call__(self, positions: np.ndarray, box: np.ndarray) -> np.ndarray:
         if not box.any():
@@ -36,7 +36,7 @@ class Unwrapper:
         first, second = self._ring_closures.T
         gaps = np.rint(fractions[first] - images[first] - fractions[second] + images[second]).any(axis=1)
         if gaps.any():
-            images[np.isin(self._roots, self._roots[first[gaps]])] = 0
+            images[np.isin(self.first_atoms, self.first_atoms[first[gaps]])] = 0
         return positions - images @ box
 
     def in_box(self, positions: np.ndarray, box: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from mdlite.engine.diagnostics.input_checks import overlaps
 from mdlite.errors import InputError
+from mdlite.io.finished import constraint_refusals
 from mdlite.io.groups import attach_groups
 from mdlite.io.matching import check_periodicity
 from mdlite.io.mdp import read_mdp
@@ -38,9 +39,7 @@ def load_without_topology(
             raise InputError(f"{conf}: {message}")
     if not (given and options):
         return system, settings
-    refusals = given.dynamics_refusals
-    if options.constraints != "none":
-        refusals += (f"{mdp}: no constraints can be added to {conf}. Set constraints = none.",)
+    refusals = given.dynamics_refusals + constraint_refusals(conf, system, mdp, options)
     notes = [note for note in settings.notes if not note.startswith(DEFAULTS_NOTE)]
     settings = replace(given, notes=(*notes, *given.notes), dynamics_refusals=refusals)
     grouped, settings = attach_groups(system, settings, Path(index) if index else None)

@@ -32,13 +32,15 @@ class Pair(NamedTuple):
 
 
 class ReactionField:
-    """V = 1/r + k r^2 - c. An excluded pair loses only the 1/r."""
+    """V = 1/r + k r^2 - c. An excluded pair loses only the 1/r, or without `exclusions` all of it."""
 
-    def __init__(self, cutoff: float, epsilon_r: float, epsilon_rf: float, shifted: bool) -> None:
+    def __init__(
+        self, cutoff: float, epsilon_r: float, epsilon_rf: float, shifted: bool, exclusions: bool = True
+    ) -> None:
         ratio = epsilon_r / epsilon_rf if epsilon_rf and math.isfinite(epsilon_r) else 0.0
         self.k = (1 - ratio) / ((2 + ratio) * cutoff**3)
         self.c = 1 / cutoff + self.k * cutoff**2 if shifted else 0.0
-        self.self_energy = -self.c / 2
+        self.self_energy, self._exclusions = -self.c / 2 if exclusions else 0.0, exclusions
 
     def __call__(self, squared: Number, included: Number) -> Pair:
         inverse = select(included, 1 / sqrt(squared), 0.0)
@@ -46,7 +48,10 @@ class ReactionField:
         inverse_cube = inverse_square * inverse
         energy = inverse + parameter(self.k) * squared + parameter(-self.c)
         separation = Separation(squared * inverse, inverse_square, inverse_cube * inverse_cube)
-        return Pair(inverse_cube + parameter(-2 * self.k), energy, separation)
+        force = inverse_cube + parameter(-2 * self.k)
+        if not self._exclusions:
+            force, energy = select(included, force, 0.0), select(included, energy, 0.0)
+        return Pair(force, energy, separation)
 
 
 class Ewald:
@@ -87,4 +92,5 @@ class Ewald:
 def short_range(settings: Settings) -> Ewald | ReactionField:
     if settings.coulomb == "pme":
         return Ewald(settings.coulomb_cutoff, settings.ewald_tolerance, settings.coulomb_shift)
-    return ReactionField(settings.coulomb_cutoff, settings.epsilon_r, settings.epsilon_rf, settings.coulomb_shift)
+    dielectrics, exclusions = (settings.epsilon_r, settings.epsilon_rf), settings.reaction_field_exclusions
+    return ReactionField(settings.coulomb_cutoff, *dielectrics, settings.coulomb_shift, exclusions)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdlite.errors import InputError
-from mdlite.formula import Number, Vector
+from mdlite.formula import Number, Vector, sqrt
 from mdlite.physics.box import Box
 from mdlite.system import System
 
@@ -43,6 +43,14 @@ def out_of_plane(arms: Sequence[Vector], parameters: Sequence[Number]) -> Vector
     return linear(arms, parameters) + arms[0].cross(arms[1]) * parameters[2]
 
 
+def local_frame(arms: Sequence[Vector], parameters: Sequence[Number]) -> Vector:
+    """OpenMM's LocalCoordinatesSite: the arms' weights in the origin, the x axis and the y axis, then x, y and z."""
+    origin, along, across = (linear(arms, parameters[part * len(arms) :]) for part in range(3))
+    x, normal = along.unit(), along.cross(across)
+    z = normal / sqrt(normal.dot(normal) + 1e-20)  # a site on the x axis needs no y axis, and may have none
+    return origin + linear([x, z.cross(x), z], parameters[-3:])
+
+
 class Sites(NamedTuple):
     """Sites of one kind, none of which is built on another of them."""
 
@@ -64,6 +72,8 @@ def _sites(name: str, atoms: np.ndarray, parameters: np.ndarray) -> Sites:
     if name == "fixed_angle3":
         angle, distance = parameters.T
         return Sites(name, fixed_angle, atoms, np.stack([distance * np.cos(angle), distance * np.sin(angle)], axis=1))
+    if name.startswith("local_frame"):
+        return Sites(name, local_frame, atoms, parameters)
     if name == "out_of_plane3":
         return Sites(name, out_of_plane, atoms, parameters)
     raise InputError(f"there is no virtual site of the kind {name!r}.")

@@ -21,7 +21,10 @@ FREE_SETTINGS = {
     *("continuation", "draw_velocities", "draw_temperature", "draw_seed"),  # of the first step alone
     *("force_tolerance", "first_minimizer_step", "dynamics_refusals", "notes", "origins"),
 }
-FREE_IN_SYSTEM = {"title", "atom_names", "residue_names", "residue_numbers", "velocities"}
+FREE_IN_SYSTEM = {
+    *("title", "atom_names", "residue_names", "residue_numbers", "velocities"),
+    *("elements", "chain_ids", "insertion_codes"),
+}
 _WORDS = {
     "positions": "starting positions",
     "box": "starting box",

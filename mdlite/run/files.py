@@ -19,6 +19,7 @@ from pathlib import Path
 
 from mdlite.engine.reporting import Subscription
 from mdlite.errors import InputError, SimulationError
+from mdlite.io.centering import center_group
 from mdlite.io.checkpoint import Checkpoint, DamagedCheckpoint, read_checkpoint, write_checkpoint
 from mdlite.io.gro import write_gro
 from mdlite.io.whole import Unwrapper
@@ -64,6 +65,8 @@ class RunFiles(ExitStack):
         super().__init__()
         self._prefix, self._system, self._settings = prefix, system, settings
         self.paths = output_paths(prefix, settings)
+        if settings.frame_center:
+            center_group(system, settings)  # an unknown name is refused before any file moves
         self._growing = {suffix: self.paths[suffix] for suffix in growing_suffixes(settings)}
         self._newest: Checkpoint | None = None  # as read from its file
         self.checkpoint_step: int | None = None  # of the last one on the disk

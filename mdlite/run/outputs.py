@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mdlite.engine.reporting import Frame, Subscription
+from mdlite.io.centering import Centering
 from mdlite.io.edr import EdrWriter
 from mdlite.io.table import TableWriter
 from mdlite.io.trr import TrrWriter
@@ -35,6 +36,7 @@ class Outputs(ExitStack):
     def __init__(self, paths: dict[str, Path], system: System, settings: Settings, unwrapper: Unwrapper) -> None:
         super().__init__()
         self._paths, self._settings, self._whole = paths, settings, unwrapper.in_box
+        self._arranged = Centering(system, settings, unwrapper) if settings.frame_center else self._whole  # for .xtc
         self._group = system.groups.get(settings.frame_group, slice(None))
         self.table = Subscription(self._write_energies, settings.energy_interval or 2**63, atoms=False)
         self.subscriptions = [self.table]
@@ -70,7 +72,8 @@ class Outputs(ExitStack):
         return self._whole(frame.positions, frame.box)
 
     def _write_xtc(self, frame: Frame) -> None:
-        self._write("xtc", frame.step, frame.time, self._positions(frame)[self._group], frame.box)
+        assert frame.positions is not None
+        self._write("xtc", frame.step, frame.time, self._arranged(frame.positions, frame.box)[self._group], frame.box)
 
     def _write_trr(self, frame: Frame) -> None:
         due = [bool(interval) and frame.step % interval == 0 for interval in _trr_intervals(self._settings)]
