@@ -4,7 +4,7 @@
 //
 // FORWARD and BACKWARD say which transforms are done. With both, the spectrum is multiplied by `influence` in between.
 // With REAL, the axis is x: the forward pass takes and clears the fixed-point charges, the backward one fills `grid`.
-#include "complex.h"
+#include "fourier.h"
 
 #define POINTS (FIRST * SECOND)
 #define PITCH (LINES | 1)  // odd, against bank conflicts
@@ -81,10 +81,8 @@ DEVICE void fourier(Place here, LOCAL Shared* shared, short_transform_given shor
 #if BACKWARD
         long_transform_results back = long_transform_of(long_given, parts);
         UNROLL
-        for (int k = 0; k < SECOND; k++) {
-            float2 value = make_float2(back.value[2 * k], back.value[2 * k + 1]);
-            between[(rank * SECOND + k) * PITCH] = product(value, twiddles[k * FIRST + rank]);
-        }
+        for (int k = 0; k < SECOND; k++)
+            between[(rank * SECOND + k) * PITCH] = make_float2(back.value[2 * k], back.value[2 * k + 1]);
 #endif
     }
 
@@ -93,7 +91,7 @@ DEVICE void fourier(Place here, LOCAL Shared* shared, short_transform_given shor
     if (does_short) {
         UNROLL
         for (int k = 0; k < FIRST; k++) {
-            float2 value = between[(k * SECOND + rank) * PITCH];
+            float2 value = product(between[(k * SECOND + rank) * PITCH], twiddles[rank * FIRST + k]);
             parts[2 * k] = value.x, parts[2 * k + 1] = value.y;
         }
         short_transform_results back = short_transform_of(short_given, parts);

@@ -3,7 +3,7 @@
 //
 // As in fourier.c, a line of FIRST * SECOND points takes a short and a long butterfly, with twiddle factors between.
 // Along x, two real rows are transformed as the real and imaginary parts of one complex row.
-#include "complex.h"
+#include "fourier.h"
 
 #define SIZE_X (FIRST_X * SECOND_X)
 #define SIZE_Y (FIRST_Y * SECOND_Y)

@@ -1,4 +1,8 @@
-// Complex numbers, for the FFT.
+// What the FFT's loops share.
+
+// They do not work by warps, so Intel's compiler may take fewer lanes where a long butterfly would spill registers.
+#undef LANE_WIDTH
+#define LANE_WIDTH
 
 DEVICE float2 product(float2 a, float2 b) { return make_float2(fma(a.x, b.x, -a.y * b.y), fma(a.x, b.y, a.y * b.x)); }
 
