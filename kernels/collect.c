@@ -7,6 +7,7 @@
 #include "mesh.h"
 
 #define OWN_ATOMS (TAKEN ? TAKEN : 1)
+#define ADDING_PARTS (SHUFFLES ? 1 : PARTS)  // without shuffles, each adds its own part to the atom
 
 #if ORDER
 // One part of the mesh's force on an atom.
@@ -94,7 +95,7 @@ DEVICE void collect(Place here, GLOBAL const int* atom_slots, GLOBAL const int* 
 #endif
     UNROLL
     for (int k = 0; k < OWN_ATOMS; k++) {
-        if (own_atoms[k] == EMPTY || (SHUFFLES && part != 0)) continue;
+        if (own_atoms[k] == EMPTY || part >= ADDING_PARTS) continue;
         if (part == 0) clear_accumulated(sorted_forces, slots, own_slots[k]);
         accumulate(forces, atoms, own_atoms[k], totals[k].x, totals[k].y, totals[k].z);
     }

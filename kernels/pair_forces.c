@@ -53,7 +53,7 @@ DEVICE void pair_forces(Place here, LOCAL Shared* shared, full_given all_terms, 
                         GLOBAL Fixed* sorted_forces, GLOBAL Fixed* sums) {
     int cluster = min(warp_of(here) / splits, clusters - 1), lane = lane_of(here), first = warp_of(here) % splits * LANES;
     int count = warp_of(here) < clusters * splits ? pruned_counts[cluster] : 0;
-    if (may_leave(first >= count && !WITH_VIRIAL)) return;  // the sums need the whole group
+    if (may_leave(!WITH_VIRIAL && first >= count)) return;  // the sums need the whole group
     int masked = masked_counts[cluster], slots = clusters * CLUSTER;
     GLOBAL const float2* numbers = (GLOBAL const float2*)sorted_lennard_jones;
     LOCAL float4* own = shared->atoms[warp_in_group(here)];

@@ -81,13 +81,18 @@ def test_collect_joins_only_a_launch_that_takes_each_force_and_moves_no_other_at
     assert not joins(take, step.atoms - 1) and not joins(move_other) and not joins(peek_at_other)
 
 
+def protein():
+    """One launch moves its waters, its ions and its constrained groups, which take different numbers of forces."""
+    return case("peptide_charmm")
+
+
 @pytest.mark.parametrize(
     ("machine", "make"),
     [
         ("nvidia", water),
         pytest.param("nvidia", chains, marks=slow),
         pytest.param("radeon", water, marks=slow),
-        pytest.param("opencl", water, marks=slow),
+        pytest.param("opencl", protein, marks=slow),
     ],
 )
 def test_fusion_changes_no_bit(machine, make, monkeypatch):

@@ -1,5 +1,6 @@
 """A few steps through every hand-written kernel, small enough for oclgrind to interpret."""
 
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,7 +15,7 @@ from mdlite.engine.stepping.trial import Trial
 lines = (Path(__file__).parents[2] / "inputs" / "water.gro").read_text().splitlines()[2:-1]
 molecules = zip(lines[::3], lines[1::3], lines[2::3])
 kept = [line for atoms in molecules if max(map(float, atoms[0][20:44].split())) < 1.05 for line in atoms]
-with TemporaryDirectory() as folder:
+with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):  # of the shorter cut-offs
     Path(folder, "tiny.gro").write_text(
         "\n".join(["Water", str(len(kept)), *kept, "1.5 1.5 1.5 0 0 0.2 0 0.1 0.1", ""])
     )
