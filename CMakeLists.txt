@@ -2,7 +2,7 @@
 #
 #     cmake -S . -B build/kernels && cmake --build build/kernels
 #
-# On a Mac, Apple's compiler builds the Metal spellings. Elsewhere, clang 14 or later builds the CUDA and Metal
+# On a Mac, Apple's compiler builds the Metal spellings. Elsewhere, clang 14 or later builds the CUDA, HIP and Metal
 # spellings for the lane emulator in tests/stand_ins/emulator, and checks Metal's address spaces.
 cmake_minimum_required(VERSION 3.18)
 set(CMAKE_CXX_COMPILER clang++ CACHE STRING "Only clang has address spaces")
@@ -44,12 +44,14 @@ add_custom_target(metal ALL DEPENDS ${metal_outputs})
 if(NOT APPLE)
     add_compile_options(-std=c++14 -ffp-contract=off -fno-strict-aliasing -fno-math-errno)
     add_library(lanes SHARED ${emulator}/lanes.cpp)
-    foreach(dialect cuda metal_32 metal_64 metal_basic)
+    foreach(dialect cuda hip_32 hip_64 metal_32 metal_64 metal_basic)
         file(GLOB sources ${written}/${dialect}/*.cpp)
         add_library(${dialect} OBJECT ${sources})
         target_include_directories(${dialect} PRIVATE ${emulator})
         target_compile_options(${dialect} PRIVATE -Werror=double-promotion -Wno-unknown-attributes)
     endforeach()
     target_compile_options(cuda PRIVATE -include cuda_builtins.h)
+    target_compile_options(hip_32 PRIVATE -include hip_builtins.h)
+    target_compile_options(hip_64 PRIVATE -include hip_builtins.h)
     target_compile_definitions(metal_basic PRIVATE WITHOUT_SIMD_FUNCTIONS)
 endif()

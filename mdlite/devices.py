@@ -19,7 +19,7 @@ from mdlite.errors import InputError, SimulationError
 from mdlite.settings import Settings
 from mdlite.system import System
 
-GPU_PACKAGES = {"cuda": "cupy", "metal": "Metal", "opencl": "pyopencl"}
+GPU_PACKAGES = {"cuda": "cupy", "hip": "cupy", "metal": "Metal", "opencl": "pyopencl"}
 SURELY_PARALLEL = 1000  # atoms for each thread, from which more threads always pay
 TRIAL_SECONDS = 0.3
 

@@ -25,6 +25,7 @@ typedef unsigned long long LaneBits;
 #define float_bits(x) __float_as_int(x)
 #define bits_float(x) __int_as_float(x)
 #define multiply_high(a, b) __umulhi(a, b)
+// CUDA promises 2 ulp for __fdividef and rsqrtf.
 #define fast_divide(a, b) __fdividef(a, b)
 #define fast_sqrt(x) ((x) * rsqrtf(fmaxf(x, 1e-30f)))
 

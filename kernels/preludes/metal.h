@@ -28,6 +28,7 @@ typedef ulong LaneBits;
 #define float_bits(x) as_type<int>(x)
 #define bits_float(x) as_type<float>(x)
 #define multiply_high(a, b) mulhi(a, b)
+// Metal promises 2.5 ulp for the quotient, and 2 ulp for the inverse root that fast::sqrt multiplies by.
 #define fast_divide(a, b) fast::divide(a, b)
 #define fast_sqrt(x) fast::sqrt(x)
 

@@ -9,6 +9,7 @@ from mdlite.plugins import find, names
 BUILT_IN = {
     "cpu": "mdlite.backends.cpu:CpuDevice",
     "cuda": "mdlite.backends.cuda:CudaDevice",
+    "hip": "mdlite.backends.hip:HipDevice",
     "opencl": "mdlite.backends.opencl:OpenclDevice",
     "metal": "mdlite.backends.metal.device:MetalDevice",
     "metalcompute": "mdlite.backends.metal.compute:MetalcomputeDevice",

@@ -137,10 +137,14 @@ class Executor(ABC):
 
     @abstractmethod
     def submit(self, recording: Any) -> None:
-        """Start a recording on all replicas. `wait` must follow before anything else."""
+        """Start a recording on all replicas, after those before it. Each submission needs a `wait` of its own.
+
+        Until then the host may only record, submit, and read watched buffers; anything else waits for them all.
+        """
 
     @abstractmethod
-    def wait(self) -> None: ...
+    def wait(self) -> None:
+        """For the oldest submission, if there is one. Until the next wait, watched buffers read as it left them."""
 
     def run(self, launches: Sequence[Launch]) -> None:
         self.submit(self.record(launches))
@@ -184,6 +188,10 @@ class Device(ABC):
     def listing(cls) -> list[Listing]:
         """The backend's devices. Raises an InputError that says why there is none, and what to do."""
         return []
+
+    def variants(self) -> "list[Device]":
+        """For checking it: itself, and copies that do at once what only a longer run would have it do."""
+        return [self]
 
     def is_small(self, problem: PairProblem) -> bool:
         return problem.nearest_image is not None and len(problem.lennard_jones) <= self.small_system

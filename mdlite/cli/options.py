@@ -31,7 +31,7 @@ Forcefield = Annotated[
     str | None, Option(metavar="NAME", help="Without a topology: a water model (spce), uff or tersoff.")
 ]
 
-Backend = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, opencl, metal or metalcompute.")]
+Backend = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, hip, opencl, metal or metalcompute.")]
 Device = Annotated[int, Option(metavar="N", min=0, help="Which of the backend's devices to use.")]
 Threads = Annotated[int | None, Option(metavar="N", min=1, help="At most this many; by default the physical cores.")]
 Fft = Annotated[str, Option(metavar="NAME", help="auto, builtin, vkfft, cufft, numpy or scipy.")]

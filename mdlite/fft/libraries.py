@@ -65,7 +65,7 @@ class VkfftConvolution(LibraryConvolution):
             raise InputError(f"--fft vkfft is not available ({error}). Install it with: {remedy}") from None
 
     def plan(self, executor: Any, real: Any) -> tuple[Transform, Transform]:
-        where = {"queue": executor.queue} if self.device.backend == "opencl" else {"stream": executor.stream}
+        where = {"queue" if self.device.backend == "opencl" else "stream": executor.library_queue}
         application = self._application(real.shape, real.dtype, ndim=3, inplace=False, norm=0, r2c=True, **where)
         return application.fft, application.ifft
 

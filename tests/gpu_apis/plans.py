@@ -21,6 +21,8 @@ from .systems import chains, water
 
 DIALECTS = {
     "cuda": Dialect("cuda", 32, 4, shuffles=True, wide_atomics=True),
+    "hip_32": Dialect("hip", 32, 4, shuffles=True, wide_atomics=True),
+    "hip_64": Dialect("hip", 64, 4, shuffles=True, wide_atomics=True),
     "metal_32": Dialect("metal", 32, 4, shuffles=True, wide_atomics=False),
     "metal_64": Dialect("metal", 64, 4, shuffles=True, wide_atomics=False),
     "metal_basic": Dialect("metal", 32, 1, shuffles=False, wide_atomics=False),
@@ -75,7 +77,7 @@ def batch_kernel(dialect):
 
 def sources(kernels, api, replicas=1):
     """The name of each different kernel, by its source."""
-    if api == "cuda":
+    if api != "metal":
         return {with_plain_entry(kernel, replicas)[0]: kernel.name for kernel in kernels}
     layout = Layout(buffers_of(kernels), replicas, largest_arena=2**32)
     return {layout.call(kernel).source_for(0): kernel.name for kernel in kernels}

@@ -5,7 +5,7 @@ import pytest
 from core.systems import evaluate, launch
 from stand_ins import MACHINES, installed, replaced_modules
 
-from mdlite import InputError, SimulationError
+from mdlite import InputError, SimulationError, devices
 from mdlite.backends import open_device
 from mdlite.backends.gpu.kernels import Kernel
 from mdlite.backends.interface import Request
@@ -55,11 +55,28 @@ def test_two_replicas(machine):
         assert_two_replicas_work(opened(driver.backend))
 
 
-def test_the_chosen_cuda_device_is_used_and_the_callers_stays_current():
-    with installed("nvidia") as driver:
-        device = opened("cuda", 1)
+@pytest.mark.parametrize("machine", ["nvidia", "rdna"])
+def test_the_chosen_device_is_used_and_the_callers_stays_current(machine):
+    with installed(machine) as driver:
+        driver.choose(0)
+        device = opened(driver.backend, 1)
         assert_two_replicas_work(device)
         assert device.name == "Emulated GPU 1" and (driver.device, len(driver.streams)) == (0, 1)
+
+
+def test_no_cuda_context_is_opened_on_another_gpu():
+    with installed("nvidia") as driver:
+        assert_two_replicas_work(opened("cuda", 1))
+    assert driver.contexts == {1}
+
+
+@pytest.mark.parametrize(("machine", "other", "built_for"), [("nvidia", "hip", "CUDA"), ("cdna", "cuda", "ROCm")])
+def test_each_cupy_serves_its_own_backend_alone(machine, other, built_for, monkeypatch):
+    monkeypatch.setattr(devices, "find_spec", lambda package: package == "cupy")
+    with installed(machine) as driver:
+        assert devices.gpus() == [(driver.backend, 0), (driver.backend, 1)]
+        with pytest.raises(InputError, match=f"this CuPy is for {built_for}.*pip install"):
+            opened(other)
 
 
 @pytest.mark.parametrize("machine", ["m1", "radeon"])
@@ -81,6 +98,8 @@ def test_buffers_spill_into_further_arenas(machine):
     ("machine", "dialect", "replays"),
     [
         ("nvidia", "cuda", False),
+        ("rdna", "hip_32", False),
+        ("cdna", "hip_64", False),
         ("m1", "metal_32", True),
         ("m3", "metal_32", True),
         ("radeon", "metal_64", True),
@@ -101,7 +120,7 @@ def test_metals_extras_can_be_switched_off(monkeypatch):
         assert opened("metal").dialect == DIALECTS["metal_basic"] and not driver.counts["replays"]
 
 
-@pytest.mark.parametrize("replay", ["ignores barriers", "faults", "is refused"])
+@pytest.mark.parametrize("replay", ["ignores barriers", "faults", "is refused", "raises"])
 def test_a_failed_self_test_leaves_plain_encoding(replay):
     with installed("m1", replay=replay) as driver:
         device = opened("metal")
@@ -110,9 +129,19 @@ def test_a_failed_self_test_leaves_plain_encoding(replay):
         assert "encoded anew" in device.description and not driver.counts["replays"]
 
 
+def test_replays_stay_in_order_if_they_are_only_wrong_side_by_side():
+    for replay, how in ("works", "side by side"), ("has late barriers", "in order"):
+        with installed("m1", replay=replay):
+            assert opened("metal").description.endswith(f"batches replayed {how}")
+
+
 @pytest.mark.parametrize(
     ("backend", "module", "remedy"),
-    [("cuda", "cupy", 'pip install "cupy-cuda13x'), ("metal", "Metal", "pip install pyobjc-framework-Metal")],
+    [
+        ("cuda", "cupy", 'pip install "cupy-cuda13x'),
+        ("hip", "cupy", 'pip install "cupy-rocm'),
+        ("metal", "Metal", 'pip install "pyobjc-framework-Metal'),
+    ],
 )
 def test_missing_package(backend, module, remedy):
     with replaced_modules({module: None}), pytest.raises(InputError, match=f"{backend} backend is not inst.*{remedy}"):
@@ -125,6 +154,7 @@ def test_missing_package(backend, module, remedy):
         ("nvidia", {"missing": "driver"}, "no device.*InsufficientDriver.*NVIDIA's driver.*pip install"),
         ("nvidia", {"devices": 0}, "no device.*NoDevice.*nvidia-smi"),
         ("nvidia", {"missing": "nvrtc"}, r"libnvrtc.*pip install .cupy-cuda13x\[ctk\]"),
+        ("cdna", {"devices": 0}, "no device.*rocminfo.*pip install"),
         ("m1", {"devices": 0}, "no device.*--backend cpu"),
     ],
 )

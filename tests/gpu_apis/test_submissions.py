@@ -45,6 +45,7 @@ def test_500_steps_take_ten_flushes_and_ten_waits_on_opencl(monkeypatch):
 
     count(pyopencl.CommandQueue, "flush", "submissions")
     count(pyopencl.CommandQueue, "finish", "waits")
+    count(pyopencl, "wait_for_events", "waits")
     count(pyopencl, "enqueue_copy", "waits")
     assert counts_of(500, "opencl", counts) == {"submissions": 10, "waits": 10}
 

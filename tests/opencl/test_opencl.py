@@ -85,8 +85,8 @@ def launched(monkeypatch):
     """For each submission, how many kernels it launched."""
     counts, bundle = [], OpenclExecutor.bundle
 
-    def counting(self, commands):
-        enqueue = bundle(self, commands)
+    def counting(self, commands, *launches):
+        enqueue = bundle(self, commands, *launches)
         return lambda: counts.append(len(commands)) or enqueue()
 
     monkeypatch.setattr(OpenclExecutor, "bundle", counting)

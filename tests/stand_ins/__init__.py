@@ -1,4 +1,4 @@
-"""Stand-in drivers, on which the real CUDA and Metal backends run without their hardware.
+"""Stand-in drivers, on which the real CUDA, HIP and Metal backends run without their hardware.
 
 with installed("m1") as driver:
     mdlite.evaluate(system, settings, backend=driver.backend)
@@ -15,6 +15,8 @@ from .metalcompute import MetalcomputeDriver
 
 MACHINES = {
     "nvidia": CudaDriver,
+    "rdna": partial(CudaDriver, backend="hip"),
+    "cdna": partial(CudaDriver, backend="hip", lanes=64),
     "m1": MetalDriver,
     "m3": partial(MetalDriver, "Apple M3 Pro", ("Apple5", "Apple6", "Apple7", "Apple8", "Apple9", "Mac2")),
     "radeon": partial(MetalDriver, "AMD Radeon Pro 580", ("Mac2",), lanes=64, unified=False, macos=13),
@@ -28,7 +30,7 @@ def replaced_modules(modules):
     """The backends are imported afresh inside, and forgotten afterwards. A module that is None cannot be imported."""
 
     def take_out():
-        backends = "mdlite.backends.cuda", "mdlite.backends.metal"
+        backends = tuple(f"mdlite.backends.{name}" for name in ("cuda", "hip", "through_cupy", "metal"))
         return {name: sys.modules.pop(name) for name in [*sys.modules] if name in modules or name.startswith(backends)}
 
     before = take_out()

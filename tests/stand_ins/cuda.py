@@ -1,12 +1,13 @@
-"""A stand-in for the part of CuPy that the CUDA backend uses. Its kernels run on the lane emulator.
+"""A stand-in for the part of CuPy that the CUDA and HIP backends use. Its kernels run on the lane emulator.
 
 A stream does its work only when it is waited for, so a missing wait gives stale data. A capture refuses all that
-allocates, loads, plans or waits, and freezes the arguments of what it records.
+allocates, loads, plans or waits, and freezes the arguments of what it records. A graph's nodes run in another order
+at each launch, so a missing edge gives wrong results.
 """
 
 import ctypes
+import random
 from collections import Counter
-from contextlib import contextmanager
 from types import SimpleNamespace
 
 import numpy as np
@@ -31,14 +32,15 @@ def require(condition, error):
 
 
 class CudaDriver:
-    """`counts` has the submissions, waits and dispatches. Set `fault` to have the device fail."""
+    """`counts` has the submissions, waits and dispatches. Set `fault` to have the device fail, and `eager` to have
+    it do all its work at once. `contexts` has the devices that the process has opened.
+    """
 
-    backend = "cuda"
-
-    def __init__(self, devices=2, memory=2**33, missing=None):
+    def __init__(self, devices=2, memory=2**33, missing=None, backend="cuda", lanes=32, eager=False):
         self.devices, self.memory, self.missing = devices, memory, missing  # "driver", "nvrtc" or "cufft"
-        self.counts, self.fault, self.device, self.capturing, self.pinned = Counter(), None, 0, False, []
-        self.streams, self._made = [Stream(self, non_blocking=False)], {}
+        self.backend, self.lanes, self.eager = backend, lanes, eager
+        self.counts, self.fault, self.device, self.capture, self.pinned = Counter(), None, 0, None, []
+        self.streams, self._made, self.contexts = [Stream(self, non_blocking=False)], {}, set()
 
     def modules(self):
         def stream(non_blocking=False):
@@ -49,12 +51,16 @@ class CudaDriver:
         runtime = SimpleNamespace(
             getDeviceCount=self._count,
             getDeviceProperties=self._properties,
-            driverGetVersion=lambda: 13020,
+            getDevice=lambda: self.device,
+            setDevice=self.choose,
+            is_hip=self.backend == "hip",
+            driverGetVersion=lambda: 70_051_831 if self.backend == "hip" else 13020,
             memcpyAsync=self._copy,
             memcpyHostToDevice=HOST_TO_DEVICE,
             memcpyDeviceToHost=DEVICE_TO_HOST,
         )
-        cuda = Cuda(runtime=runtime, Device=self._choose, Stream=stream, missing=self.missing)
+        cuda = Cuda(runtime=runtime, Stream=stream, Event=Event, missing=self.missing)
+        cuda.driver = SimpleNamespace(ctxGetCurrent=self._current_context)
         cuda.compiler = SimpleNamespace(CompileException=CompileException)
         cupy = SimpleNamespace(
             __version__="stand-in",
@@ -72,9 +78,10 @@ class CudaDriver:
         }
 
     def outside_capture(self):
-        require(not self.capturing, "cudaErrorStreamCaptureUnsupported: operation not permitted when capturing")
+        require(self.capture is None, "cudaErrorStreamCaptureUnsupported: operation not permitted when capturing")
 
     def on(self, device):
+        self.contexts.add(self.device)
         require(device == self.device, f"cudaErrorInvalidResourceHandle: device {self.device} is current, not {device}")
 
     def _count(self):
@@ -84,15 +91,17 @@ class CudaDriver:
 
     def _properties(self, number):
         name = f"Emulated GPU {number}".encode()
-        return dict(name=name, totalGlobalMem=self.memory, multiProcessorCount=2, major=7, minor=5)
+        own = dict(gcnArchName=b"gfx000") if self.backend == "hip" else dict(major=7, minor=5)
+        return dict(name=name, totalGlobalMem=self.memory, multiProcessorCount=2, warpSize=self.lanes, **own)
 
-    @contextmanager
-    def _choose(self, number):
-        before, self.device = self.device, number
-        try:
-            yield
-        finally:
-            self.device = before
+    def choose(self, number):
+        """Since CUDA 12, this opens a context."""
+        self.device = number
+        self.contexts.add(number)
+
+    def _current_context(self):
+        require(self.backend == "cuda", "hipErrorUnknown: unknown error")
+        return int(self.device in self.contexts)
 
     def _zeros(self, shape, dtype):
         self.outside_capture()
@@ -167,10 +176,46 @@ class DeviceArray:
         return DeviceArray(self.array.reshape(shape), self.device)
 
 
+class Event:
+    def __init__(self, disable_timing):
+        self.stream, self.after, self.nodes = None, 0, None  # its place in the stream, or in a capture
+
+    def synchronize(self):
+        require(self.nodes is None, "cudaErrorCapturedEvent")
+        self.stream.synchronize(self.after)
+
+
+class Graph:
+    def __init__(self, driver):
+        self._driver, self.nodes = driver, []  # each one's work, and the numbers of those that it follows
+        self.tails = {}  # for each stream in the capture, the nodes that its next would follow
+
+    def launch(self, stream):
+        stream.enqueue(self._run)
+
+    def _run(self):
+        """Of the nodes that are ready, it mostly takes the one that was captured last."""
+        chance = random.Random(self._driver.counts["dispatches"])
+        waiting, done = dict(enumerate(self.nodes)), set()
+        while waiting:
+            ready = [number for number, (_, follows) in waiting.items() if follows <= done]
+            self._driver.counts["side by side"] += len(ready) > 1
+            number = ready[-1] if chance.random() < 0.8 else chance.choice(ready)
+            waiting.pop(number)[0]()
+            done.add(number)
+
+    def ancestry(self, nodes):
+        found = set(nodes)
+        for number in reversed(range(len(self.nodes))):
+            if number in found:
+                found |= self.nodes[number][1]
+        return found
+
+
 class Stream:
     def __init__(self, driver, non_blocking):
         self._driver, self._non_blocking, self.device, self.ptr = driver, non_blocking, driver.device, id(self)
-        self._pending, self._captured = [], None
+        self._pending, self._done = [], 0
 
     def __enter__(self):
         if self._non_blocking:
@@ -181,38 +226,61 @@ class Stream:
         self._driver.streams.pop()
 
     def enqueue(self, work):
-        self._driver.on(self.device)
+        driver, graph = self._driver, self._driver.capture
+        driver.on(self.device)
         require(self._non_blocking, "work on the default stream is not ordered with the backend's")
-        if self._captured is None:
-            self._driver.outside_capture()
-            self._driver.counts["submissions"] += 1
-        (self._pending if self._captured is None else self._captured).append(work)
+        if graph is None:
+            self._pending.append(work)
+            self._run(self._done + len(self._pending) if driver.eager else 0)
+        else:
+            require(self in graph.tails, "work on a stream outside the capture would be left out of the graph")
+            graph.nodes.append((work, graph.tails[self]))
+            graph.tails[self] = {len(graph.nodes) - 1}
 
-    def synchronize(self):
+    def record(self, event):
+        self._driver.on(self.device)
+        event.stream, event.after = self, self._done + len(self._pending)
+        event.nodes = self._driver.capture.tails[self] if self._driver.capture else None
+        self._driver.counts["submissions"] += event.nodes is None
+        return event
+
+    def wait_event(self, event):
+        assert event.nodes is not None, "streams are only joined inside a capture"
+        tails = self._driver.capture.tails
+        tails[self] = tails.get(self, set()) | event.nodes
+
+    def synchronize(self, until=None):
         driver = self._driver
         driver.outside_capture()
         driver.counts["waits"] += 1
+        self._run(self._done + len(self._pending) if until is None else until)
+        require(not driver.fault, driver.fault)  # it sticks, as in CUDA
+
+    def _run(self, until):
         try:
-            while self._pending and not driver.fault:
+            while self._done < until and not self._driver.fault:
+                self._done += 1
                 self._pending.pop(0)()
         except emulator.Fault as fault:
-            driver.fault = f"cudaErrorLaunchFailure: {fault}"
-        require(not driver.fault, driver.fault)  # it sticks, as in CUDA
+            self._driver.fault = f"cudaErrorLaunchFailure: {fault}"
 
     def begin_capture(self):
         self._driver.outside_capture()
         require(self._non_blocking, "cannot capture on the default (legacy) stream")
-        self._driver.capturing, self._captured = True, []
+        self._driver.capture = Graph(self._driver)
+        self._driver.capture.tails[self] = set()
 
     def end_capture(self):
-        nodes, self._captured, self._driver.capturing = self._captured, None, False
+        graph, self._driver.capture = self._driver.capture, None
+        require(len(graph.ancestry(graph.tails[self])) == len(graph.nodes), "cudaErrorStreamCaptureUnjoined")
         self._driver.counts["captures"] += 1
-        return SimpleNamespace(launch=lambda stream: stream.enqueue(lambda: [node() for node in nodes]))
+        return graph
 
 
 class RawKernel:
     def __init__(self, driver, code, name, options):
-        assert isinstance(options, tuple) and "--fmad=false" in options  # the emulator never fuses
+        # The emulator never fuses.
+        assert options == {"cuda": ("--fmad=false",), "hip": ("-ffp-contract=off",)}[driver.backend]
         self._driver, self._code, self._name, self._compiled = driver, code, name, {}
 
     def compile(self):
@@ -220,7 +288,7 @@ class RawKernel:
         if self._driver.missing == "nvrtc":
             raise RuntimeError('Failure finding "libnvrtc.so"')
         try:
-            self._compiled[self._driver.device] = emulator.cuda_kernel(self._code, self._name)
+            self._compiled[self._driver.device] = emulator.cuda_kernel(self._code, self._name, self._driver.backend)
         except emulator.CompileError as error:
             raise CompileException(error) from None
 
@@ -241,6 +309,6 @@ class RawKernel:
 
         def run():
             driver.counts["dispatches"] += 1
-            kernel.run([value.ctypes.data for value in values], groups, replicas, threads, 32)
+            kernel.run([value.ctypes.data for value in values], groups, replicas, threads, driver.lanes)
 
         driver.streams[-1].enqueue(run)

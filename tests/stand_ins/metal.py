@@ -18,11 +18,17 @@ CONSTANTS = SimpleNamespace(**API["constants"])
 SHARED, MANAGED, PRIVATE = (
     API["constants"][f"MTLResourceStorageMode{each}"] for each in ("Shared", "Managed", "Private")
 )
+_KILLED = "Impacting Interactivity (0000000e:kIOGPUCommandBufferCallbackErrorImpactingInteractivity)"
+_IGNORED = "Ignored (for causing prior/excessive GPU errors)"
 
 
 @dataclass
 class MetalDriver:
-    """An M1 by default. `counts` has the submissions, waits, dispatches and calls. Set `fault` to have it fail."""
+    """An M1 by default. `counts` has the submissions, waits, dispatches and calls. Set `fault` to have it fail.
+
+    The watchdog kills the next `kills` command buffers that have a dispatch, and any with more than `most_dispatches`,
+    halfway through. The rest of that queue is then ignored. If `eager`, a command buffer runs when it is committed.
+    """
 
     backend = "metal"
 
@@ -30,7 +36,7 @@ class MetalDriver:
     families: tuple[str, ...] = ("Apple5", "Apple6", "Apple7", "Mac2")
     lanes: int = 32
     unified: bool = True
-    replay: str = "works"  # or "ignores barriers", "faults", "is refused"
+    replay: str = "works"  # or "ignores barriers", "has late barriers", "faults", "is refused", "raises"
     macos: int = 15
     devices: int = 1
     memory: int = 2**33
@@ -38,6 +44,9 @@ class MetalDriver:
     most_threads: int = 1024
     group_memory: int = 32768
     fault: str | None = None
+    kills: int = 0
+    most_dispatches: int | None = None
+    eager: bool = False
     pools: int = 0
     counts: Counter = field(default_factory=Counter)
 
@@ -91,7 +100,7 @@ class Device(Object):
         return any(family == API["constants"][f"MTLGPUFamily{name}"] for name in self._driver.families)
 
     def newCommandQueue(self):
-        return CommandQueue(self._driver, committed=[])
+        return CommandQueue(self._driver, committed=[], killed=False)
 
     def newBufferWithLength_options_(self, length, options):
         assert options in (SHARED, PRIVATE) or (options == MANAGED and not self._driver.unified)
@@ -127,6 +136,8 @@ class Device(Object):
         assert not descriptor._inherits_buffers and not descriptor._inherits_pipeline
         if self._driver.replay == "is refused":
             return None
+        if self._driver.replay == "raises":
+            raise ValueError("NSInvalidArgumentException - unrecognized selector sent to instance")
         commands = [IndirectComputeCommand(self._driver, bound={}, places=descriptor._places) for _ in range(count)]
         return IndirectCommandBuffer(self._driver, commands=commands)
 
@@ -214,7 +225,7 @@ class CommandQueue(Object):
     def commandBuffer(self):
         assert len(self._committed) < 64, "a queue with 64 unfinished command buffers blocks"
         status = CONSTANTS.MTLCommandBufferStatusNotEnqueued
-        return CommandBuffer(self._driver, queue=self, work=[], encoder=None, status=status, error=None)
+        return CommandBuffer(self._driver, queue=self, work=[], dispatches=0, encoder=None, status=status, error=None)
 
 
 class CommandBuffer(Object):
@@ -244,6 +255,8 @@ class CommandBuffer(Object):
         self._driver.counts["submissions"] += 1
         self._status = CONSTANTS.MTLCommandBufferStatusCommitted
         self._queue._committed.append(self)
+        if self._driver.eager:
+            self._queue._committed.pop()._run()
 
     def waitUntilCompleted(self):
         assert self._status != CONSTANTS.MTLCommandBufferStatusNotEnqueued, "this would wait for ever"
@@ -252,9 +265,18 @@ class CommandBuffer(Object):
             self._queue._committed.pop(0)._run()
 
     def _run(self):
+        driver = self._driver
         try:
-            if self._driver.fault:
-                raise emulator.Fault(self._driver.fault)
+            if driver.fault:
+                raise emulator.Fault(driver.fault)
+            if self._queue._killed:
+                raise emulator.Fault(_IGNORED)
+            if self._dispatches > (0 if driver.kills else driver.most_dispatches or self._dispatches):
+                driver.kills, self._queue._killed = max(driver.kills - 1, 0), True
+                driver.counts["kills"] += 1
+                for work in self._work[: (self._dispatches + 1) // 2]:
+                    work()
+                raise emulator.Fault(_KILLED)
             for work in self._work:
                 work()
             self._status = CONSTANTS.MTLCommandBufferStatusCompleted
@@ -288,6 +310,7 @@ class ComputeCommandEncoder(Object):
     def dispatchThreadgroups_threadsPerThreadgroup_(self, groups, threads):
         self._used.add(self._pipeline)
         if all(groups):
+            self._owner._dispatches += 1
             self._owner._add(self, self._pipeline._dispatch(self._bound, groups, threads))
 
     def useResource_usage_(self, resource, usage):
@@ -299,14 +322,18 @@ class ComputeCommandEncoder(Object):
         assert "virtual" not in driver.name, "a virtual Mac cannot replay"
         assert count <= 16384 and first + count <= len(recorded._commands)
         driver.counts["replays"] += 1
+        self._owner._dispatches += count
         phases = [[]]
         for command in recorded._commands[first : first + count]:
             assert command._pipeline._replayable
             assert all(buffer in self._used for buffer, _ in command._bound.values()), "a buffer is not resident"
             assert command._pipeline in self._used or "Apple9" in driver.families, "this crashes an M1 or M2"
-            if command._barrier and driver.replay != "ignores barriers":
+            if command._barrier and driver.replay not in ("ignores barriers", "has late barriers"):
                 phases.append([])
             phases[-1].append(command._pipeline._dispatch(command._bound, *command._sizes))
+            if command._barrier and driver.replay == "has late barriers":
+                phases.append([])
+        driver.counts["side by side"] += sum(len(phase) > 1 for phase in phases)
         # Commands with no barrier between them may run in any order.
         self._owner._add(self, *(work for phase in phases for work in reversed(phase)))
         if driver.replay == "faults":
@@ -341,7 +368,7 @@ class IndirectCommandBuffer(Object):
 
 
 class IndirectComputeCommand(Object):
-    _barrier = False
+    _barrier, _sizes = False, None
 
     def setComputePipelineState_(self, pipeline):
         self._pipeline = pipeline
@@ -353,4 +380,5 @@ class IndirectComputeCommand(Object):
         self._sizes = groups, threads
 
     def setBarrier(self):
+        assert self._sizes is None, "a barrier is set before the command is encoded"
         self._barrier = True

@@ -5,6 +5,7 @@ import logging
 import statistics
 import time
 from abc import abstractmethod
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -14,9 +15,12 @@ import numpy as np
 
 from mdlite.backends.gpu import memory
 from mdlite.backends.gpu.kernels import Dialect, Kernel, c_type, kernel_of
-from mdlite.backends.interface import Executor
+from mdlite.backends.interface import Executor, SubmissionKilled
 from mdlite.backends.timing import LAUNCH_TIMES, LaunchTimes
 from mdlite.plan import Buffer, DeviceCall, HostCall, Launch, once
+
+# A watched buffer has a copy on the host for each unfinished submission, and one for the last that was waited for.
+MIRRORS = 3
 
 
 @dataclass(frozen=True)
@@ -33,51 +37,62 @@ class _Part:
 class GpuExecutor(Executor):
     """A subclass allocates `memory.total_size_of` zeroed bytes for each buffer, and then calls this constructor."""
 
+    queue_depth = MIRRORS - 1
+
     def __init__(self, buffers: Sequence[Buffer], replicas: int, dialect: Dialect) -> None:
         self.replicas, self.dialect = replicas, dialect
         self.watched = [buffer for buffer in buffers if buffer.watched]
-        self._commands: dict[Launch, list[Any]] = {}
+        self._commands: dict[Launch, Any] = {}
         self._alone: dict[Launch, Callable[[], None]] = {}  # for timing
         self._timed = 0.0, 0.0  # when a timed submission ended, and its kernels' seconds
-        self._mirrored: set[Buffer] = set()  # watched buffers whose copy on the host is current
+        self._turns = itertools.cycle(range(MIRRORS))
+        self._unfinished = deque[tuple[int, Callable[[], None]]]()  # each submission's turn, and how to wait for it
+        self._mirrored: dict[Buffer, int] = {}  # the turn whose mirror has a watched buffer, unless it has been written
         for buffer in buffers:
             for replica in range(0 if buffer.initial is None else 1 if buffer.shared else replicas):
                 self.write(buffer, buffer.initial, replica)  # type: ignore[arg-type]
 
     @abstractmethod
     def upload(self, buffer: Buffer, offset: int, raw: np.ndarray) -> None:
-        """Bytes to the idle device."""
+        """Bytes to the device, once it has done all that is queued."""
 
     @abstractmethod
     def download(self, buffer: Buffer, offset: int, raw: np.ndarray) -> None:
-        """Bytes from the idle device."""
-
-    @abstractmethod
-    def mirror(self, buffer: Buffer) -> np.ndarray:
-        """All bytes of a watched buffer, as the last submission left them."""
+        """Bytes from the device, likewise."""
 
     @abstractmethod
     def command(self, kernel: Kernel) -> Any:
         """Compile a kernel, and bind its arguments."""
 
     @abstractmethod
-    def bundle(self, commands: list[Any]) -> Callable[[], None]:
-        """A function that submits the commands in order and then refreshes the mirrors, without waiting."""
+    def bundle(self, commands: list[Any], launches: Sequence[Launch] = ()) -> Callable[[], None]:
+        """A function that queues the commands, without waiting. `launches` tell which of them may run side by side."""
 
     @abstractmethod
-    def synchronize(self) -> None: ...
+    def conclude(self, turn: int) -> Callable[[], None]:
+        """Queue copies of the watched buffers to that turn's mirrors. Returns a function that waits for those, and
+        raises an error if anything before them failed.
+        """
+
+    @abstractmethod
+    def mirror(self, buffer: Buffer, turn: int) -> np.ndarray:
+        """All bytes of a watched buffer."""
+
+    @abstractmethod
+    def synchronize(self) -> None:
+        """Wait for all that is queued."""
 
     def write(self, buffer: Buffer, data: np.ndarray, replica: int = 0) -> None:
-        self._mirrored.discard(buffer)
-        self.upload(buffer, replica * memory.stride_of(buffer, self.replicas), memory.encode(buffer, data))
+        self._wait_for_all()
+        self._mirrored.pop(buffer, None)
+        self._write_directly(buffer, data, replica)
 
     def read(self, buffer: Buffer, replica: int = 0) -> np.ndarray:
-        offset, raw = replica * memory.stride_of(buffer, self.replicas), np.empty(memory.size_of(buffer), np.uint8)
-        if buffer in self._mirrored:
-            raw[:] = self.mirror(buffer)[offset : offset + raw.size]
-        else:
-            self.download(buffer, offset, raw)
-        return memory.decode(buffer, raw)
+        if buffer not in self._mirrored:
+            self._wait_for_all()
+            return self._read_directly(buffer, replica)
+        raw = self.mirror(buffer, self._mirrored[buffer])[replica * memory.stride_of(buffer, self.replicas) :]
+        return memory.decode(buffer, raw[: memory.size_of(buffer)].copy())
 
     def record(self, launches: Sequence[Launch]) -> list[Callable[[], None]]:
         parts: list[Callable[[], None]] = []
@@ -86,21 +101,46 @@ class GpuExecutor(Executor):
             if on_host:
                 parts += [_Part(self._host_call(call), [call]) for call in run if isinstance(call, HostCall)]
             else:
-                commands = [command for launch in run for command in self._commands_of(launch)]
-                parts.append(_Part(self.bundle(commands), run))
+                parts.append(_Part(self.bundle([self._command_of(launch) for launch in run], run), run))
         return parts
 
     def submit(self, recording: list[Callable[[], None]]) -> None:
+        assert len(self._unfinished) < self.queue_depth, "a submission has not been waited for"
         if times := LAUNCH_TIMES.get():
-            return self._submit_timed(recording, times)
-        for part in recording:
-            self._mirrored = set(self.watched)
-            part()
+            self._submit_timed(recording, times)
+        else:
+            for part in recording:
+                part()
+        turn = next(self._turns)
+        self._unfinished.append((turn, self.conclude(turn)))
 
     def wait(self) -> None:
-        self.synchronize()
+        if not self._unfinished:
+            return
+        turn, finish = self._unfinished.popleft()
+        self._mirrored = {}  # in case the wait is interrupted
+        try:
+            finish()
+        except SubmissionKilled:
+            self._unfinished.clear()  # they start from spoilt memory
+            raise
+        self._mirrored = dict.fromkeys(self.watched, turn)
         if times := LAUNCH_TIMES.get():  # the host's work since `submit` would have run beside the kernels
             times.excess_seconds += min(time.perf_counter() - self._timed[0], self._timed[1])
+            self._timed = 0.0, 0.0
+
+    def _wait_for_all(self) -> None:
+        while self._unfinished:
+            self.wait()
+
+    def _write_directly(self, buffer: Buffer, data: np.ndarray, replica: int) -> None:
+        if (raw := memory.encode(buffer, data)).size:
+            self.upload(buffer, replica * memory.stride_of(buffer, self.replicas), raw)
+
+    def _read_directly(self, buffer: Buffer, replica: int) -> np.ndarray:
+        if (raw := np.empty(memory.size_of(buffer), np.uint8)).size:
+            self.download(buffer, replica * memory.stride_of(buffer, self.replicas), raw)
+        return memory.decode(buffer, raw)
 
     def _submit_timed(self, recording: list[Callable[[], None]], times: LaunchTimes) -> None:
         """Each launch is submitted and waited for alone, and the same for an empty kernel is subtracted."""
@@ -110,7 +150,7 @@ class GpuExecutor(Executor):
             for launch in part.launches if isinstance(part, _Part) else [None]:
                 on_host = isinstance(launch, HostCall)
                 seconds = self._seconds_of(part if launch is None or on_host else self._bundle_of(launch))
-                seconds -= round_trip * (not on_host)
+                seconds -= 0.0 if on_host else round_trip
                 times.add(launch.name if launch else "whole batch", seconds, on_host=on_host)
                 counted += seconds
         self._timed = time.perf_counter(), max(counted, 0.0)
@@ -123,33 +163,35 @@ class GpuExecutor(Executor):
 
     def _bundle_of(self, launch: Launch) -> Callable[[], None]:
         if launch not in self._alone:
-            self._alone[launch] = self.bundle(self._commands_of(launch))
+            self._alone[launch] = self.bundle([self._command_of(launch)], [launch])
         return self._alone[launch]
 
     def _seconds_of(self, submit: Callable[[], None]) -> float:
-        self._mirrored, began = set(self.watched), time.perf_counter()
+        began = time.perf_counter()
         submit()
         self.synchronize()
         return time.perf_counter() - began
 
-    def _commands_of(self, launch: Any) -> list[Any]:
-        """A DeviceCall's command is a function without arguments, one for each replica."""
+    def _command_of(self, launch: Any) -> Any:
+        """A DeviceCall's command is a function without arguments."""
         if launch not in self._commands:
             if isinstance(launch, DeviceCall):
-                self._commands[launch] = [launch.prepare(self, replica) for replica in range(self.replicas)]
+                calls = [launch.prepare(self, replica) for replica in range(self.replicas)]
+                self._commands[launch] = lambda: [call() for call in calls]
             else:
                 _announce()
-                self._commands[launch] = [self.command(kernel_of(launch, self.dialect))]
+                self._commands[launch] = self.command(kernel_of(launch, self.dialect))
         return self._commands[launch]
 
     def _host_call(self, call: HostCall) -> Callable[[], None]:
+        """It leaves the mirrors alone, which an earlier submission may still have to show."""
+
         def run() -> None:
-            self.synchronize()
             for replica in range(self.replicas):
-                arrays = [self.read(buffer, replica) for buffer in call.arguments]
+                arrays = [self._read_directly(buffer, replica) for buffer in call.arguments]
                 call.function(*arrays)
                 for buffer, array in zip(call.arguments, arrays):
-                    self.write(buffer, array, replica)
+                    self._write_directly(buffer, array, replica)
 
         return run
 
@@ -160,7 +202,7 @@ def _announce() -> None:
 
 
 def with_plain_entry(kernel: Kernel, replicas: int) -> tuple[str, list[Buffer | np.generic]]:
-    """For CUDA and OpenCL: the source with an entry point `<name>_kernel`, and the arguments to launch it with."""
+    """For CUDA, HIP and OpenCL: the source with an entry point `<name>_kernel`, and the arguments to launch it with."""
     declared, passed = [], []
     values: list[Buffer | np.generic] = []
     for number, argument in enumerate(kernel.arguments):

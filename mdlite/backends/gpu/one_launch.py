@@ -87,6 +87,7 @@ class OneLaunchExecutor(Executor):
 
     def __init__(self, inner: GpuExecutor, schedule: Array, fusion: Fusion, wide: bool) -> None:
         self._inner, self._schedule, self._fusion, self._wide = inner, schedule, fusion, wide
+        self.queue_depth = inner.queue_depth
         self._numbers: dict[Plain, int] = {}
         self._fused: tuple[Kernel, list[int]] | None = None
         self._words: list[int] = []

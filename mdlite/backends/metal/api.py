@@ -1,9 +1,10 @@
 """One Metal device and its command queue, with Objective-C's failures turned into exceptions."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from mdlite.backends.interface import SubmissionKilled
 from mdlite.errors import InputError, SimulationError
 
 try:
@@ -12,8 +13,12 @@ try:
 except ImportError as error:
     raise InputError(
         f"the metal backend is not installed ({error}). It needs a Mac; "
-        "there, install it with: pip install pyobjc-framework-Metal"
+        'there, install it with: pip install "pyobjc-framework-Metal>=13.1"'
     ) from None
+
+
+# In the description of a command buffer's error. The first has no code of its own.
+_WATCHDOG = "impactinginteractivity", "timeout"
 
 
 @contextmanager
@@ -22,7 +27,9 @@ def calling_metal() -> Iterator[None]:
     try:
         with objc.autorelease_pool():
             yield
-    except objc.error as error:
+    except InputError:
+        raise
+    except (objc.error, ValueError, IndexError, KeyError, MemoryError) as error:  # PyObjC's forms of an NSException
         raise failure(str(error)) from None
 
 
@@ -57,26 +64,66 @@ def compile_pipeline(device: Any, source: str, name: str, replayable: bool) -> A
 
 
 class Queue:
-    """Command buffers run in the order in which they are committed."""
+    """Work collects in one command buffer until that is committed. They run in order."""
 
     def __init__(self, device: Any) -> None:
         self.device, self._handle = device, made(device.newCommandQueue(), "a command queue")
-        self._running: list[Any] = []
+        self._open: Any = None
+        self._running: Any = None  # the last that was committed, until it has been waited for
+        self._unchecked: list[Any] = []
 
-    @contextmanager
-    def submission(self) -> Iterator[Any]:
-        command_buffer = made(self._handle.commandBuffer(), "a command buffer")
-        yield command_buffer
-        command_buffer.commit()
-        self._running.append(command_buffer)
+    def command_buffer(self) -> Any:
+        if self._open is None:
+            self._open = made(self._handle.commandBuffer(), "a command buffer")
+        return self._open
 
-    def wait(self) -> None:
-        while self._running:
-            command_buffer = self._running.pop(0)
-            command_buffer.waitUntilCompleted()
-            if command_buffer.status() != Metal.MTLCommandBufferStatusCompleted:
-                error = command_buffer.error()
-                raise failure("a command buffer did not finish" if error is None else error.localizedDescription())
+    def commit(self) -> Callable[[], None]:
+        """Returns a function that waits, and raises an error if anything since the last such commit failed."""
+        self._commit()
+        committed, self._unchecked = self._unchecked, []
+
+        def finish() -> None:
+            with calling_metal():
+                for command_buffer in committed:
+                    _finish(command_buffer)
+                    if command_buffer is self._running:
+                        self._running = None
+
+        return finish
+
+    def synchronize(self) -> None:
+        """A failure is left for the submission that it belongs to."""
+        self._commit()
+        if self._running is not None:
+            self._running.waitUntilCompleted()
+            self._running = None
+
+    def finish_open(self) -> None:
+        """Commit and wait for work that belongs to no submission."""
+        self._commit()
+        self._running = None
+        _finish(self._unchecked.pop())
+
+    def _commit(self) -> None:
+        command_buffer, self._open = self._open, None
+        if command_buffer is not None:
+            command_buffer.commit()
+            self._running = command_buffer
+            self._unchecked.append(command_buffer)
+
+
+def _finish(command_buffer: Any) -> None:
+    command_buffer.waitUntilCompleted()
+    if command_buffer.status() == Metal.MTLCommandBufferStatusCompleted:
+        return
+    error = command_buffer.error()
+    cause = "a command buffer did not finish" if error is None else str(error.localizedDescription())
+    if any(word in cause.lower().replace(" ", "") for word in _WATCHDOG):
+        raise SubmissionKilled(
+            f"macOS stopped the GPU's work because it kept the display waiting ({cause}). If this goes on, close "
+            "other programs that use the GPU, let the display sleep, or use --backend cpu."
+        )
+    raise failure(cause)
 
 
 @contextmanager

@@ -11,13 +11,16 @@ class SharedBlock:
     """Memory that the host and the GPU both address."""
 
     def __init__(self, queue: Queue, size: int, mode: int = Metal.MTLResourceStorageModeShared) -> None:
+        self._queue = queue
         self.handle = made(queue.device.newBufferWithLength_options_(size, mode), f"a buffer of {size:,} bytes")
         self.bytes = np.frombuffer(self.handle.contents().as_buffer(size), np.uint8)  # valid while `handle` lives
 
     def write(self, offset: int, raw: np.ndarray) -> None:
+        self._queue.synchronize()
         self.bytes[offset : offset + raw.size] = raw
 
     def read(self, offset: int, raw: np.ndarray) -> None:
+        self._queue.synchronize()
         raw[:] = self.bytes[offset : offset + raw.size]
 
 
@@ -30,7 +33,7 @@ class PrivateBlock:
 
     def write(self, offset: int, raw: np.ndarray) -> None:
         staging = SharedBlock(self._queue, raw.size)
-        staging.write(0, raw)
+        staging.bytes[:] = raw
         self._copy(staging.handle, 0, self.handle, offset, raw.size)
 
     def read(self, offset: int, raw: np.ndarray) -> None:
@@ -39,9 +42,10 @@ class PrivateBlock:
         staging.read(0, raw)
 
     def _copy(self, *arguments: object) -> None:
-        with self._queue.submission() as command_buffer, encoding(command_buffer.blitCommandEncoder()) as encoder:
+        self._queue.synchronize()
+        with encoding(self._queue.command_buffer().blitCommandEncoder()) as encoder:
             encoder.copyFromBuffer_sourceOffset_toBuffer_destinationOffset_size_(*arguments)
-        self._queue.wait()
+        self._queue.finish_open()
 
 
 def constant_buffer(queue: Queue, raw: np.ndarray) -> Any:
@@ -49,7 +53,7 @@ def constant_buffer(queue: Queue, raw: np.ndarray) -> Any:
     unified = queue.device.hasUnifiedMemory()
     mode = Metal.MTLResourceStorageModeShared if unified else Metal.MTLResourceStorageModeManaged
     block = SharedBlock(queue, raw.size, mode)
-    block.write(0, raw)
+    block.bytes[:] = raw
     if not unified:
         block.handle.didModifyRange_((0, raw.size))
     return block.handle

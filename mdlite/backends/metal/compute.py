@@ -14,7 +14,7 @@ from mdlite.backends.gpu.one_launch import WARPS
 from mdlite.backends.interface import Listing, Loops, PairProblem, Request
 from mdlite.backends.metal.arguments import Call, Layout
 from mdlite.errors import InputError, SimulationError
-from mdlite.plan import Buffer
+from mdlite.plan import Buffer, Launch
 
 try:
     import metalcompute
@@ -31,13 +31,13 @@ _SAFE_MATHS = "#pragma METAL fp math_mode(safe)\n#pragma clang fp reassociate(of
 class MetalcomputeDevice(GpuDevice):
     backend = "metalcompute"
     small_system, only_small_systems = 1024, True
+    batch_seconds = 0.1  # macOS kills work that keeps the display waiting for a few times that
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         self._device = metalcompute.Device(request.device)
-        self.dialect = Dialect(
-            "metal", 32, WARPS, shuffles=False, wide_atomics=False
-        )  # it cannot tell the GPU's family
+        # The package cannot tell the GPU's family.
+        self.dialect = Dialect("metal", 32, WARPS, shuffles=False, wide_atomics=False)
         self.largest_buffer, self.description = self.memory // 4, f"{self.name}, {self.dialect}"
 
     @classmethod
@@ -56,6 +56,8 @@ class MetalcomputeDevice(GpuDevice):
 
 
 class _Executor(GpuExecutor):
+    queue_depth = 1  # the package's table of command buffers has no lock
+
     def __init__(self, device: Any, buffers: Sequence[Buffer], replicas: int, dialect: Dialect, largest: int) -> None:
         self._device, self._layout = device, Layout(buffers, replicas, largest)
         self._bound = [device.buffer(size) for size in self._layout.arena_sizes]
@@ -66,14 +68,16 @@ class _Executor(GpuExecutor):
         self._running: Any = None  # dropping this handle is the only way to wait
         super().__init__(buffers, replicas, dialect)
 
-    def mirror(self, buffer: Buffer) -> np.ndarray:
+    def mirror(self, buffer: Buffer, turn: int = 0) -> np.ndarray:
         arena, start = self._layout.places[buffer]
         return self._arenas[arena][start:]
 
     def upload(self, buffer: Buffer, offset: int, raw: np.ndarray) -> None:
+        self.synchronize()
         self.mirror(buffer)[offset : offset + raw.size] = raw
 
     def download(self, buffer: Buffer, offset: int, raw: np.ndarray) -> None:
+        self.synchronize()
         raw[:] = self.mirror(buffer)[offset : offset + raw.size]
 
     def command(self, kernel: Kernel) -> Call:
@@ -88,7 +92,7 @@ class _Executor(GpuExecutor):
                 raise SimulationError(f"Metal could not compile the kernel {call.name}: {error}") from None
         return self._functions[slot]
 
-    def bundle(self, commands: list[Any]) -> Callable[[], None]:
+    def bundle(self, commands: list[Any], launches: Sequence[Launch] = ()) -> Callable[[], None]:
         words, slots = self._layout.table(commands)
         table = self._device.buffer(words.nbytes)
         np.frombuffer(table, np.uint8)[:] = words.view(np.uint8)
@@ -96,11 +100,14 @@ class _Executor(GpuExecutor):
 
         def submit() -> None:
             for function, threads in dispatches:
-                self.synchronize()  # the package's table of command buffers has no lock
+                self.synchronize()
                 self._running = function(threads * self.replicas, table, *self._bound)
                 self._table = table  # it must outlive a recording that is dropped while it runs
 
         return submit
+
+    def conclude(self, turn: int) -> Callable[[], None]:
+        return self.synchronize
 
     def synchronize(self) -> None:
         self._running = None

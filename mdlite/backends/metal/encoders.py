@@ -23,7 +23,10 @@ def encode(encoder: Any, dispatches: Sequence[Dispatch]) -> None:
 
 
 class Replay:
-    def __init__(self, device: Any, dispatches: Sequence[Dispatch], bound: Sequence[Any]) -> None:
+    def __init__(
+        self, device: Any, dispatches: Sequence[Dispatch], levels: Sequence[int], bound: Sequence[Any]
+    ) -> None:
+        """Dispatches of one level run side by side. Metal's barriers wait for all before them, and so for a level."""
         descriptor = Metal.MTLIndirectCommandBufferDescriptor.alloc().init()
         descriptor.setCommandTypes_(Metal.MTLIndirectCommandTypeConcurrentDispatch)
         descriptor.setInheritBuffers_(False)
@@ -33,13 +36,16 @@ class Replay:
             descriptor, len(dispatches), Metal.MTLResourceStorageModeShared
         )
         self._recorded, self._count, self._bound = made(recorded, "an indirect command buffer"), len(dispatches), bound
-        for number, (pipeline, groups, threads) in enumerate(dispatches):
-            command = recorded.indirectComputeCommandAtIndex_(number)
+        order = sorted(range(len(dispatches)), key=levels.__getitem__)
+        for place, number in enumerate(order):
+            pipeline, groups, threads = dispatches[number]
+            command = recorded.indirectComputeCommandAtIndex_(place)
+            if place == 0 or levels[number] > levels[order[place - 1]]:
+                command.setBarrier()
             command.setComputePipelineState_(pipeline)
             for index, handle in enumerate(bound):
                 command.setKernelBuffer_offset_atIndex_(handle, 0, index)
             command.concurrentDispatchThreadgroups_threadsPerThreadgroup_(groups, threads)
-            command.setBarrier()
 
         # Before the M3, a replay crashes the GPU unless the encoder has itself dispatched each pipeline.
         # tinygrad found this, and that an empty dispatch is enough (tinygrad/runtime/graph/metal.py).

@@ -1,4 +1,4 @@
-"""Compile a kernel's CUDA or Metal source with clang, and run it on the lock-step scheduler in lanes.cpp."""
+"""Compile a kernel's CUDA, HIP or Metal source with clang, and run it on the lock-step scheduler in lanes.cpp."""
 
 import ctypes
 import hashlib
@@ -96,11 +96,11 @@ def _with_caller(source, name, passed):
     return f'{source}\nextern "C" void emulated_entry(void** arguments) {{ {name}({", ".join(passed)}); }}\n'
 
 
-def cuda_kernel(source, name):
-    """Its `parameters` are their types, and `run` takes the address of each one's value."""
+def cuda_kernel(source, name, api="cuda"):
+    """Or HIP's. Its `parameters` are their types, and `run` takes the address of each one's value."""
     types = [parameter.rsplit(maxsplit=1)[0] for parameter in _parameters(source, name)]
     passed = [f"*({kind}*)arguments[{number}]" for number, kind in enumerate(types)]
-    return Compiled(name, types, _with_caller(source, name, passed), ["-include", "cuda_builtins.h"])
+    return Compiled(name, types, _with_caller(source, name, passed), ["-include", f"{api}_builtins.h"])
 
 
 def as_cpp(source):
