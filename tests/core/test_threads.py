@@ -1,15 +1,17 @@
-"""Bonded terms, coupled constraints and virtual sites on several threads, whose barriers are inferred from the plan.
+"""Bonded terms, coupled constraints and virtual sites on several threads, whose barriers are inferred."""
 
-A missing barrier shows on a machine with few cores too: a thread then runs ahead of shares that have not begun.
-"""
-
+import ctypes
+import random
 import threading
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
 import mdlite
+from mdlite.backends.cpu import layout
+from mdlite.backends.cpu.team import NATIVE_KERNEL, Team
 from tests.dynamics import toys
 
 from .systems import ROOT, case, evaluate, relative_error, simulate
@@ -34,20 +36,41 @@ def load(name):
     return system, replace(settings, time_step=0.0005), np.load(variant / "forces.npy")
 
 
+def in_random_order(threads):
+    """Run the shares between two barriers one by one, so that a missing barrier shows without luck or many cores."""
+    shuffler = random.Random(1)
+
+    def run(_, job, jobs_done):
+        table, starts = (
+            ctypes.cast(job[word], ctypes.POINTER(ctypes.c_int64)) for word in (layout.TABLE, layout.STARTS)
+        )
+        for phase in range(job[layout.PHASES]):
+            for share in shuffler.sample(range(threads), threads):
+                for row in range(starts[phase], starts[phase + 1]):
+                    NATIVE_KERNEL(table[2 * row])(table[2 * row + 1], share, threads)
+        jobs_done.value += 1
+
+    return patch.object(Team, "run", run)
+
+
 def follow_one_thread(system, settings, threads):
     """Returns the positions, after checking them, the velocities and the energies."""
     earlier = set(threading.enumerate())
     alone, team = (simulate(system, settings, "cpu", threads=count) for count in (1, threads))
+    assert len(set(threading.enumerate()) - earlier) == threads - 1
     alone.run(20)
     team.run(20)
-    assert len(set(threading.enumerate()) - earlier) == threads - 1
+    with in_random_order(threads):
+        shuffled = simulate(system, settings, "cpu", threads=threads)
+        shuffled.run(20)
+    np.testing.assert_array_equal(shuffled.velocities, team.velocities)
     np.testing.assert_allclose(team.positions, alone.positions, 0, 1e-5)
     assert relative_error(team.velocities, alone.velocities) < 1e-4
     assert team.frame().energies == pytest.approx(alone.frame().energies, rel=1e-4, abs=0.1)
     return team.positions
 
 
-@pytest.mark.parametrize("name", ["every_term", "propanol_opls", "tip4p_pme"])
+@pytest.mark.parametrize("name", ["every_term", "tip4p_pme", pytest.param("propanol_opls", marks=pytest.mark.slow)])
 def test_bonded_terms_and_virtual_sites(name, threads):
     system, settings, forces = load(name)
     assert relative_error(evaluate(system, settings, "cpu", threads=threads).forces, forces) < 1e-5
