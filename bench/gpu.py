@@ -24,7 +24,7 @@ from mdlite.backends.interface import Request
 from mdlite.benchmark import Report, sweep
 from mdlite.cli.options import check_output
 from mdlite.engine.diagnostics.input_checks import prepared
-from mdlite.engine.evaluator import Evaluator
+from mdlite.engine.evaluator import SinglePoint
 from mdlite.engine.stepping.trial import Trial
 from mdlite.validation import suite
 from mdlite.validation.references import compare, load_case
@@ -52,7 +52,7 @@ class Survey:
     def cases(self) -> Findings:
         for folder in sorted(workloads.CASES.iterdir())[: 1 if self.options.quick else None]:
             system, settings = load_case(folder)
-            result = Evaluator(prepared(system, settings), settings, self.device, "auto")(system.positions)
+            result = SinglePoint(prepared(system, settings), settings, self.device, "auto")(system.positions)
             findings = compare(result, folder)
             holds = all(each.holds for each in findings)
             self.sound &= holds

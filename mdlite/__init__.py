@@ -12,13 +12,15 @@ if TYPE_CHECKING:
     from mdlite.errors import InputError as InputError
     from mdlite.errors import InputWarning as InputWarning
     from mdlite.errors import SimulationError as SimulationError
+    from mdlite.errors import StopSimulation as StopSimulation
+    from mdlite.evaluation import Evaluator as Evaluator
+    from mdlite.evaluation import evaluate as evaluate
     from mdlite.loading import load as load
     from mdlite.minimization import minimize as minimize
     from mdlite.physics.terms.user import with_term as with_term
     from mdlite.settings import Bath as Bath
     from mdlite.settings import Settings as Settings
     from mdlite.simulation import Simulation as Simulation
-    from mdlite.simulation import evaluate as evaluate
     from mdlite.system import System as System
 
 # Each name is imported on first use, so that `mdlite --help` does not wait for numpy.
@@ -26,14 +28,16 @@ _HOMES = {
     "Bath": "settings",
     "Ensemble": "ensemble.interface",
     "Evaluation": "engine.evaluator",
+    "Evaluator": "evaluation",
     "Frame": "engine.reporting",
     "InputError": "errors",
     "InputWarning": "errors",
     "Settings": "settings",
     "Simulation": "simulation",
     "SimulationError": "errors",
+    "StopSimulation": "errors",
     "System": "system",
-    "evaluate": "simulation",
+    "evaluate": "evaluation",
     "load": "loading",
     "minimize": "minimization",
     "with_term": "physics.terms.user",

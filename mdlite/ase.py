@@ -14,7 +14,7 @@ from ase.stress import full_3x3_to_voigt_6_stress
 from mdlite.backends.interface import Request
 from mdlite.devices import open_checked
 from mdlite.engine.diagnostics.input_checks import prepared
-from mdlite.engine.evaluator import Evaluator
+from mdlite.engine.evaluator import SinglePoint
 from mdlite.errors import InputError
 from mdlite.nano import Structure, parameterize
 from mdlite.nano.element_guess import elements_of
@@ -102,8 +102,10 @@ class Calculator(calculator.Calculator):
         system = prepared(replace(system, positions=atoms.positions / NANOMETRE @ turn, box=box), settings)
         if len(system.tersoff):
             check_cell(system)
-        if not (self._evaluator and self._evaluator.suits(system.box)):
-            self._evaluator: Evaluator | None = Evaluator(system, settings, self._device, self._fft, true_virial=True)
+        if not self._evaluator:
+            self._evaluator: SinglePoint | None = SinglePoint(
+                system, settings, self._device, self._fft, true_virial=True
+            )
         result = self._evaluator(system.positions, system.box)
         if not (np.isfinite(result.potential) and np.isfinite(result.forces).all()):
             raise calculator.CalculationFailed("the forces are too large to compute. Move the closest atoms apart.")

@@ -76,7 +76,7 @@ def open_fastest(system: System, settings: Settings, request: Request, fft: str)
     for choice in choices or [("cpu", request.device, ceiling)]:
         try:
             device = _open(choice, request, fft)
-            opened.setdefault(_name(device), (choice, device))
+            opened.setdefault(device.label, (choice, device))
         except (InputError, SimulationError) as error:
             skipped.append(error)
             log.warning("Skipping %s device %d: %s", *choice[:2], error)
@@ -97,10 +97,6 @@ def open_fastest(system: System, settings: Settings, request: Request, fft: str)
 
 def _open(choice: Choice, request: Request, fft: str) -> Device:
     return open_checked(choice[0], replace(request, device=choice[1], threads=choice[2]), fft)
-
-
-def _name(device: Device) -> str:
-    return f"{device.backend} ({device.description})"
 
 
 def time_on(system: System, settings: Settings, device: Device, fft: str, replicas: int = 1) -> float:

@@ -23,3 +23,7 @@ def warn(message: str) -> str:
         frame, level = frame.f_back, level + 1
     warnings.warn(message, InputWarning, level)
     return message
+
+
+class StopSimulation(Exception):
+    """A reporter raises this to end the run at the step of its frame. The run then returns as usual."""

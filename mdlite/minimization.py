@@ -1,7 +1,7 @@
 """Energy minimisation: the Python interface and its output files."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,12 +9,11 @@ import numpy as np
 
 from mdlite.backends.interface import Request
 from mdlite.devices import open_checked
-from mdlite.display import of_minimum, shown
-from mdlite.engine.constraints.projection import Plane, Surface
+from mdlite.engine.constraints.projection import ConstraintSurface, TangentPlane
 from mdlite.engine.diagnostics.input_checks import describe_atom, prepared
-from mdlite.engine.evaluator import Evaluator
+from mdlite.engine.evaluator import SinglePoint
 from mdlite.engine.integrators.minimizers import Point, descend
-from mdlite.errors import InputError
+from mdlite.errors import InputError, SimulationError, StopSimulation
 from mdlite.io.table import TableWriter
 from mdlite.io.whole import Unwrapper
 from mdlite.physics.virtual_sites import with_sites_placed
@@ -24,15 +23,15 @@ from mdlite.run.outputs import close_quietly
 from mdlite.run.safety import back_up, locked, prefixed, writing
 from mdlite.settings import Settings
 from mdlite.system import System
+from mdlite.view import Rows, Shown, with_units
 
 SUFFIXES = "gro", "csv", "log"
 
 Reporter = Callable[[int, dict[str, float]], object]  # the step, and the other columns of the .csv file
 
 
-@shown(of_minimum)
-@dataclass(frozen=True)
-class Minimum:
+@dataclass(frozen=True, repr=False)
+class Minimum(Shown):
     """What `mdlite.minimize` returns. As text, it says how the search ended."""
 
     system: System  # at the lowest point found, without velocities
@@ -48,6 +47,13 @@ class Minimum:
 
     def __str__(self) -> str:
         return self.verdict
+
+    def _line(self) -> str:
+        ending = f"{'converged' if self.converged else 'not converged'} after {self.steps:,} steps"
+        return f"{self.potential:.7g} kJ/mol, largest force {self.largest_force:.4g} kJ/mol/nm, {ending}"
+
+    def _rows(self) -> Rows:
+        return with_units(self.energies)
 
 
 def minimize(
@@ -66,7 +72,8 @@ def minimize(
 
     The method is steepest descent if `settings.integrator` is "steep", and else L-BFGS.
     With `output`, write OUTPUT.gro, .csv and .log. `reporter(step, row)` is called at each new lowest point;
-    if it returns True, the search ends there in good order.
+    if it returns True or raises StopSimulation, the search ends there in good order. After any other exception,
+    OUTPUT.gro holds the lowest point so far.
     """
     if settings.dynamics_refusals:
         raise InputError("\n".join(settings.dynamics_refusals))
@@ -82,16 +89,17 @@ class _Search:
     def __init__(self, system: System, settings: Settings, backend: str, request: Request, fft: str) -> None:
         self._system = system = prepared(replace(system, velocities=None), settings)
         self._settings, self._device = settings, open_checked(backend, request, fft)
-        self._surface = surface = Surface(system, settings)
-        self._softened = Evaluator(system, settings, self._device, fft, soft_core=True)
-        self._exact = Evaluator(system, settings, self._device, fft)
-        positions = surface.land(system.positions, Plane(surface, system.positions))
+        self._surface = surface = ConstraintSurface(system, settings)
+        self._capped = SinglePoint(system, settings, self._device, fft, cap_clashes=True)
+        self._exact = SinglePoint(system, settings, self._device, fft)
+        positions = surface.project(system.positions, TangentPlane(surface, system.positions))
         if positions is None:
             raise InputError(
                 "the constraints cannot all be met near these positions. "
                 "Check their lengths, or minimise first with constraints = none and flexible water."
             )
-        self._start = Point.at(positions, surface, self._softened)
+        self._start = Point.at(positions, surface, self._capped)
+        self._lowest = self._start, 0  # and its step
         if not self._start.finite:
             atom = _most_strained(self._start)
             raise InputError(
@@ -112,10 +120,10 @@ class _Search:
         return "\n".join([*settings.notes, *(f"{topic + ':':15}{choice}" for topic, choice in choices.items())])
 
     def run(self, reporter: Reporter) -> Minimum:
-        """The soft core comes first. The exact potential judges its result, and goes on from there if it must."""
+        """Clashes are capped at first. The exact potential judges that result, and goes on from there if it must."""
         settings, point, steps = self._settings, self._start, 0
-        stopped = reporter(0, _row(point)) is True
-        for evaluator in self._softened, self._exact:
+        stopped = self._report(reporter, 0, point)
+        for evaluator in self._capped, self._exact:
             point = Point.at(point.positions, self._surface, evaluator)
             trials = descend(point, self._surface, evaluator, settings)
             while point.largest_force >= settings.force_tolerance and steps != settings.steps and not stopped:
@@ -123,11 +131,22 @@ class _Search:
                     break
                 steps += 1
                 if lowest is not point:
-                    point, stopped = lowest, reporter(steps, _row(lowest)) is True
+                    point, stopped = lowest, self._report(reporter, steps, lowest)
         if stopped or steps == settings.steps:
             return self._conclude(point, steps, "stopped on request" if stopped else "nsteps is used up")
         stalled = "no move lowers the energy any further in single precision"
         return self._conclude(point, steps, stalled if point.finite else "atoms still clash")
+
+    def _report(self, reporter: Reporter, step: int, point: Point) -> bool:
+        """Whether the search is to end."""
+        self._lowest = point, step
+        try:
+            return reporter(step, _row(point)) is True
+        except StopSimulation:
+            return True
+
+    def so_far(self) -> Minimum:
+        return self._conclude(*self._lowest, "interrupted")
 
     def _conclude(self, point: Point, steps: int, obstacle: str) -> Minimum:
         settings = self._settings
@@ -164,7 +183,14 @@ def _run_to_files(search: _Search, paths: dict[str, Path], reporter: Reporter) -
                 table.write({"step": step, "time": step, **row})  # as in GROMACS, a minimiser's time counts steps
             return reporter(step, row)
 
-        minimum = search.run(report)
-        write_structure(paths["gro"], minimum.system, Unwrapper(minimum.system))
-        log.write(minimum)
-    return minimum
+        def write(minimum: Minimum) -> Minimum:
+            write_structure(paths["gro"], minimum.system, Unwrapper(minimum.system))
+            log.write(minimum)
+            return minimum
+
+        try:
+            return write(search.run(report))
+        except BaseException:
+            with suppress(SimulationError):  # the disk may be the cause
+                write(search.so_far())
+            raise

@@ -80,7 +80,7 @@ class Settings(Shown):
     compressibility: tuple[float, float] = (4.5e-5, 4.5e-5)  # 1/bar: x and y, then z
     barostat_interval: int | None = None  # None: from the time constant
     restraint_scaling: Literal["no", "all", "com"] = "no"
-    drift_removal_interval: int = 100  # unless it is 0, the centre of mass's motion is removed at every step
+    drift_removal_interval: int = 100  # between removals of the centre of mass's motion
     frozen: tuple[tuple[str, tuple[bool, bool, bool]], ...] = ()  # group, and whether x, y, z are held
 
     lincs_order: int = 4
@@ -103,6 +103,7 @@ class Settings(Shown):
     notes: tuple[str, ...] = field(default=(), compare=False)
     # "file, line N (key)" for each field that a file set.
     origins: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
+    thermostat_interval: int | None = None  # None: from the time constants
 
     # False: as in OpenMM, the reaction field acts neither between excluded pairs nor of a charge on itself.
     reaction_field_exclusions: bool = True
@@ -163,6 +164,9 @@ class Settings(Shown):
 
     def _check_coupling(self) -> None:
         self._require("baths", len(self.baths) > 0, "at least one bath")
+        self._require(
+            "thermostat_interval", self.thermostat_interval is None or self.thermostat_interval > 0, "1 or more"
+        )
         for bath in self.baths:
             times = [time for time, _ in bath.annealing]
             if not all(0 <= kelvin < math.inf for _, kelvin in ((0, bath.temperature), *bath.annealing)):

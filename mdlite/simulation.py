@@ -1,7 +1,6 @@
-"""The Python interface: a run that can be continued, and single evaluations."""
+"""The Python interface: a run that can be continued, and steered between its steps."""
 
 import logging
-import math
 import secrets
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,13 +10,16 @@ import numpy as np
 
 from mdlite.backends.interface import Request
 from mdlite.devices import open_checked, open_fastest
-from mdlite.engine.diagnostics.input_checks import describe_atom, prepared
+from mdlite.engine.diagnostics.input_checks import checked_array, prepared, with_box
+from mdlite.engine.diagnostics.jig_checks import adjusted_jigs
 from mdlite.engine.diagnostics.summary import summary
-from mdlite.engine.evaluator import Evaluation, Evaluator
 from mdlite.engine.reporting import Frame, Runner, Subscription
-from mdlite.engine.stepping.starting import check_dynamics, checked_velocities, start
+from mdlite.engine.stepping.replica import Replica, ReplicaSpecification
+from mdlite.engine.stepping.saving import SavedState, restore, save
+from mdlite.engine.stepping.starting import check_dynamics, start
+from mdlite.engine.stepping.steering import OF_THE_OUTPUT, adjusted_settings
 from mdlite.engine.stepping.stepper import Stepper
-from mdlite.errors import InputError, SimulationError
+from mdlite.errors import InputError, SimulationError, warn
 from mdlite.io.checkpoint import SUFFIX, Checkpoint, read_checkpoint, write_checkpoint
 from mdlite.jigs import Jig
 from mdlite.run.changes import refuse_changes
@@ -28,29 +30,6 @@ from mdlite.settings import Settings
 from mdlite.system import System
 
 log = logging.getLogger("mdlite")
-
-
-def evaluate(
-    system: System,
-    settings: Settings,
-    *,
-    backend: str = "auto",
-    device: int = 0,
-    threads: int | None = None,
-    fft: str = "auto",
-    precise_maths: bool = False,
-) -> Evaluation:
-    """Energies, forces and virial of the positions as they are. Settings that only affect dynamics are ignored."""
-    system = prepared(system, settings)
-    opened = open_checked(backend, Request(len(system), device, threads, precise_maths), fft)
-    result = Evaluator(system, settings, opened, fft)(system.positions)
-    if not (math.isfinite(result.potential) and np.isfinite(result.forces).all()):
-        atom = int(np.argmax(np.linalg.norm(result.forces, axis=1)))
-        raise InputError(
-            f"the force on atom {atom + 1} ({describe_atom(system, atom)}) is too large to compute: "
-            "it is too close to another atom. Move or remove one of them."
-        )
-    return result
 
 
 class Simulation:
@@ -75,32 +54,45 @@ class Simulation:
         check_dynamics(settings)
         if (batch_steps is not None and batch_steps < 1) or (seed or 0) < 0:
             raise InputError("batch_steps must be 1 or more, and the seed 0 or more.")
-        self.settings = settings
-        self.seed = next(given for given in (seed, settings.seed, secrets.randbits(32)) if given is not None)
-        self._asked = settings if seed is None else replace(settings, seed=seed)
+        chosen = next(given for given in (seed, settings.seed, secrets.randbits(32)) if given is not None)
+        self._first_settings, self._asked_seed = settings, settings.seed if seed is None else seed
         self._start = system = prepared(system, settings)
         request, reason = Request(len(system), device, threads, precise_maths), ""
         if backend == "auto":
             opened, reason = open_fastest(system, settings, request, fft)
         else:
             opened = open_checked(backend, request, fft)
-        self._idle_stepper = Stepper(system, settings, opened, fft, self.seed)
-        start(self._idle_stepper, settings)
-        self._idle_stepper.compile()
-        self._runner = Runner(self._idle_stepper, settings, batch_steps)
-        self._device, self._reason = opened, reason
+        self._own_stepper = Stepper(
+            ReplicaSpecification(system, settings, chosen), opened, fft, batch_steps=batch_steps
+        )
+        start(self._own_stepper)
+        self._runner, self._reason = Runner(self._own_stepper), reason
 
     def __str__(self) -> str:
-        return summary(self._idle_stepper.replicas[0], self._device, self._reason, self.seed)
+        return summary(self._own_stepper, 0, self._reason)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if type(self) is Simulation and not name.startswith("_") and not hasattr(Simulation, name):
+            warn(
+                f"a Simulation has no '{name}', so this changes nothing in the run. Assign its settings, as in "
+                "simulation.settings = dataclasses.replace(simulation.settings, ...), or its positions, velocities, "
+                "box or jigs."
+            )
+        super().__setattr__(name, value)
 
     def add_reporter(self, reporter: Callable[[Frame], object], every: int, *, atoms: bool = False) -> None:
-        """Call `reporter(frame)` at each step that is a multiple of `every`. With `atoms`, frames carry the arrays."""
+        """Call `reporter(frame)` at each step that is a multiple of `every`. With `atoms`, frames carry the arrays.
+
+        A reporter that raises StopSimulation ends the run at that step.
+        """
         if every < 1:
             raise InputError(f"a reporter's interval must be 1 or more steps, not {every}.")
+        if not self._runner.reporting:
+            self._own_stepper.settle()  # a batch that is queued may not observe this reporter's step
         self._runner.subscriptions.append(Subscription(reporter, every, atoms))
 
     def run(self, steps: int) -> None:
-        """Take `steps` more steps. After a SimulationError the simulation stands at its last good step."""
+        """Take `steps` more steps. After any exception the simulation stands at `step`, as if it had run to there."""
         if steps < 0 or steps != int(steps):
             raise InputError(f"steps must be a whole number, 0 or more, not {steps}.")
         self._runner.run(self._stepper.step + int(steps), lambda: False)
@@ -120,14 +112,17 @@ class Simulation:
         `progress(step)` is called at the start and after each batch; if it returns True, the run stops in good order.
         """
         schedule, stepper = Schedule(checkpoint_every, max_hours), self._stepper
-        with RunFiles(prefix, self._start, self._asked) as files:
+        with RunFiles(prefix, self._start, replace(self.settings, seed=self._asked_seed)) as files:
             checkpoint = next(files.checkpoints(), None) if resume else None
-            if checkpoint:
-                self._restore(checkpoint)
+            exact = self._restore(checkpoint) if checkpoint else True
             files.open(checkpoint, str(self))
             first, end = stepper.step, last_step(self.settings)
             if resume:
-                note = self._resumption(checkpoint) if checkpoint else f"{prefix} has no checkpoint: starting afresh."
+                note = (
+                    self._resumption(checkpoint, exact)
+                    if checkpoint
+                    else f"{prefix} has no checkpoint: starting afresh."
+                )
                 log.info(note)
                 files.log.write(note)
             del checkpoint  # as large as the run's own state
@@ -150,7 +145,7 @@ class Simulation:
     def load_checkpoint(self, path: str | Path) -> None:
         """Go to a checkpoint of a simulation that was made from the same system and settings, on any device."""
         checkpoint = read_checkpoint(Path(path))
-        refuse_changes(Path(path), checkpoint, self._start, self._asked)
+        refuse_changes(Path(path), checkpoint, self._start, replace(self.settings, seed=self._asked_seed))
         self._restore(checkpoint)
 
     def frame(self) -> Frame:
@@ -162,75 +157,102 @@ class Simulation:
 
     @property
     def step(self) -> int:
-        return self._stepper.step
+        self._require_idle()
+        return self._own_stepper.step
+
+    @property
+    def seed(self) -> int:
+        return self._own_stepper.specifications[0].seed
+
+    @property
+    def settings(self) -> Settings:
+        """Assign others to change temperatures, pressures, the time step, the number of steps or the output."""
+        return self._own_stepper.specifications[0].settings
+
+    @settings.setter
+    def settings(self, settings: Settings) -> None:
+        if not isinstance(settings, Settings):
+            raise InputError("settings must be a Settings object. Use dataclasses.replace(simulation.settings, ...).")
+        settings = adjusted_settings(self._first_settings, self.settings, settings, self.step)
+        self._stepper.set_parameters(self._replica.system, settings)
 
     @property
     def box(self) -> np.ndarray:
-        return self._stepper.plan.state.read_box(self._stepper.executor)
+        """A copy, in nm. Assigning another leaves the positions as they are."""
+        return self._stepper.state.read_box(self._replica.executor)
+
+    @box.setter
+    def box(self, box: np.ndarray) -> None:
+        moved = prepared(with_box(replace(self._replica.system, positions=self.positions), box), self.settings)
+        self._stepper.set_box(moved.box, moved.positions)
 
     @property
     def positions(self) -> np.ndarray:
         """A copy, in nm, continuous across the periodic boundaries. Assign a whole array to change them."""
-        return self._stepper.plan.state.read_positions(self._stepper.executor)
+        return self._stepper.state.read_positions(self._replica.executor)
 
     @positions.setter
     def positions(self, positions: np.ndarray) -> None:
-        moved = prepared(replace(self._stepper.system, positions=positions, box=self.box), self.settings)
+        moved = prepared(replace(self._replica.system, positions=positions, box=self.box), self.settings)
         self._stepper.set_positions(moved.positions, moved.box)
 
     @property
     def velocities(self) -> np.ndarray:
         """A copy, in nm/ps, half a step before the positions. Assign a whole array to change them."""
-        return self._stepper.plan.state.read_velocities(self._stepper.executor)
+        return self._replica.velocities()
 
     @velocities.setter
     def velocities(self, velocities: np.ndarray) -> None:
-        self._stepper.set_velocities(checked_velocities(velocities, len(self._stepper.system)))
+        self._stepper.set_velocities(checked_array("velocities", velocities, (len(self._start), 3)))
 
     @property
     def jigs(self) -> tuple[Jig, ...]:
         """With the motors' progress. Assign the same jigs with other settings to change those."""
-        return self._stepper.current_jigs()
+        return self.system.jigs
 
     @jigs.setter
     def jigs(self, jigs: tuple[Jig, ...]) -> None:
-        self._stepper.set_jigs(jigs)
+        system = self._replica.system
+        self._stepper.set_parameters(replace(system, jigs=adjusted_jigs(system.jigs, jigs)), self.settings)
 
     @property
     def system(self) -> System:
         """The system as it is now."""
-        return self._stepper.current_system()
+        return self._stepper.current_systems()[0]
 
     def _checkpoint(self) -> Checkpoint:
-        stepper, settings = self._stepper, replace(self.settings, seed=self.seed)
-        return Checkpoint.of(self._start, settings, self._device_name, stepper.step, self.system, stepper.save())
+        settings = replace(
+            self._first_settings, seed=self.seed, **{name: getattr(self.settings, name) for name in OF_THE_OUTPUT}
+        )
+        return Checkpoint(self._start, settings, self._stepper.device.label, *save(self._stepper)[0])
 
-    def _restore(self, checkpoint: Checkpoint) -> None:
-        assert checkpoint.settings.seed is not None
-        self._stepper.restore(checkpoint.state)
-        self.seed = checkpoint.settings.seed
+    def _restore(self, checkpoint: Checkpoint) -> bool:
+        exact = restore(self._stepper, [SavedState(checkpoint.portable, checkpoint.exact)])
         for subscription in self._runner.subscriptions:
             subscription.last_step = None if subscription.last_step != self.step else self.step
+        return exact
 
-    def _resumption(self, checkpoint: Checkpoint) -> str:
+    def _resumption(self, checkpoint: Checkpoint, exact: bool) -> str:
         note, end = f"Resuming from step {self.step}.", last_step(self.settings)
         if end is not None and self.step >= end:
             note += f" Its {self.settings.steps:,} steps are done; ask for more in all to extend the run."
-        if checkpoint.device != self._device_name:
-            note += f" It ran on {checkpoint.device}, so the rounding differs from here on."
+        if not exact or checkpoint.device != self._stepper.device.label:
+            origin = checkpoint.device if exact else "another version of mdlite"
+            note += f" It ran on {origin}, so the rounding differs from here on."
         return note
-
-    @property
-    def _device_name(self) -> str:
-        return f"{self._device.backend} ({self._device.description})"
 
     @property
     def _stepper(self) -> Stepper:
         self._require_idle()
-        return self._idle_stepper
+        self._own_stepper.settle()
+        return self._own_stepper
+
+    @property
+    def _replica(self) -> Replica:
+        return self._stepper.replicas[0]
 
     def _require_idle(self) -> None:
         if self._runner.reporting:
             raise SimulationError(
-                "a reporter runs beside the next steps, so it must use its frame, not the simulation."
+                "a reporter is called while the next steps are under way, so it must use its frame, not the simulation."
             )

@@ -180,7 +180,8 @@ class Device(ABC):
     list_costs: ListCosts
     small_system = 256  # atoms; up to here, a system without a mesh needs no pair list
     only_small_systems = False  # and none with a mesh
-    gathers_torsions = False  # whether fewer and longer items suit it
+    fuses_dihedrals = False  # whether fewer and longer items suit it
+    runs_beside_host = True  # if so, a second batch can be queued, which takes a second copy of the state
     batch_seconds = 0.5  # a batch is kept shorter than this, so that a run stops promptly and no watchdog ends it
     description: str  # for the log
 
@@ -192,6 +193,10 @@ class Device(ABC):
     def variants(self) -> "list[Device]":
         """For checking it: itself, and copies that do at once what only a longer run would have it do."""
         return [self]
+
+    @property
+    def label(self) -> str:
+        return f"{self.backend} ({self.description})"
 
     def is_small(self, problem: PairProblem) -> bool:
         return problem.nearest_image is not None and len(problem.lennard_jones) <= self.small_system

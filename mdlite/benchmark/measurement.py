@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mdlite.benchmark.profile import Profile, profiled
-from mdlite.engine.reporting import usual_batch_steps
+from mdlite.engine.forces.nonbonded import Nonbonded
+from mdlite.engine.stepping.batching import usual_batch_steps
 from mdlite.run.production import Timing
 from mdlite.simulation import Simulation
 
@@ -82,8 +83,8 @@ def warm_up(simulation: Simulation, seconds: float, batch_steps: int | None) -> 
     A round holds whole lives of the pair list, so that it has its share of searches. If it can, it also holds whole
     batches, so that none has to be recorded while the clock runs.
     """
-    life = simulation._stepper.policy.search_interval
-    whole = math.lcm(life, batch_steps or usual_batch_steps(len(simulation._stepper.system), simulation.settings))
+    life = simulation._stepper.status.policies[0].search_interval
+    whole = math.lcm(life, batch_steps or usual_batch_steps(simulation._stepper.state.atoms, simulation.settings))
     simulation.run(steps := life)  # a GPU's driver may still compile
     while (taken := _seconds_of(simulation, steps)) < seconds / 2:
         steps *= 2
@@ -100,7 +101,7 @@ def measure(case: Case, simulation: Simulation, seconds: float, repeats: int, pr
     if profile:
         with profiled(simulation) as kernels:
             simulation.run(steps)
-    device = simulation._stepper._device
+    device = simulation._stepper.device
     described = f"{device.backend}: {device.description}"
     return Measurement(
         case, rounds, steps, simulation.settings.time_step, described, _in_effect(simulation, case), kernels
@@ -112,10 +113,12 @@ def _in_effect(simulation: Simulation, case: Case) -> dict[str, str]:
     settings, stepper = simulation.settings, simulation._stepper
     names = "integrator", "time_step", "coulomb_cutoff", "vdw_cutoff", "vdw_modifier", "buffer_tolerance"
     found: dict[str, Any] = {name: getattr(settings, name) for name in (*names, "thermostat", "barostat")}
-    found["constraints"] = 3 * len(stepper.system.settles) + len(stepper.system.constraints)
+    found["constraints"] = 3 * len(stepper.template.system.settles) + len(stepper.template.system.constraints)
     found["batch_steps"] = case.batch_steps or usual_batch_steps(case.atoms, settings)
-    found["list_lifetimes"] = f"{stepper.policy.search_interval}, {stepper.policy.prune_interval}"
-    if mesh := stepper.plan.forces.mesh:
+    found["list_lifetimes"] = (
+        f"{stepper.status.policies[0].search_interval}, {stepper.status.policies[0].prune_interval}"
+    )
+    if mesh := next(force.mesh for force in stepper.plan.forces if isinstance(force, Nonbonded)):
         grid = " x ".join(map(str, mesh.shape))
         found |= {"pme_grid": grid, "pme_order": settings.pme_order, "fft": mesh.convolution.description}
     return {name: str(value) for name, value in found.items()}

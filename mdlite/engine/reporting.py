@@ -1,20 +1,20 @@
-"""Run batches until the next reporter is due, and call the reporters while the following batch runs."""
+"""Run batches until the next reporter is due, and call the reporters."""
 
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
-from mdlite.display import of_frame, shown
-from mdlite.engine.diagnostics.failures import Breakdown
-from mdlite.engine.stepping.stepper import Batch, Stepper
-from mdlite.settings import Settings
+from mdlite.engine.state import State
+from mdlite.engine.stepping.stepper import Stepper
+from mdlite.errors import StopSimulation
+from mdlite.view import Rows, Shown, describe_box, with_units
 
 
-@shown(of_frame)
-@dataclass(frozen=True)
-class Frame:
+@dataclass(frozen=True, repr=False)
+class Frame(Shown):
     """What a reporter is given. The arrays are None unless it asked for atoms."""
 
     step: int
@@ -24,6 +24,13 @@ class Frame:
     positions: np.ndarray | None = None  # (N, 3) nm, continuous across the periodic boundaries
     velocities: np.ndarray | None = None  # (N, 3) nm/ps, half a step earlier
     forces: np.ndarray | None = None  # (N, 3) kJ/mol/nm, without constraint forces
+
+    def _line(self) -> str:
+        atoms = "" if self.positions is None else f", {len(self.positions):,} atoms"
+        return f"step {self.step:,}, {self.time:.10g} ps{atoms}, {describe_box(self.box)}"
+
+    def _rows(self) -> Rows:
+        return with_units(self.energies)
 
 
 @dataclass
@@ -38,95 +45,121 @@ class Subscription:
         return step % self.every == 0 and step != self.last_step
 
 
-def usual_batch_steps(atoms: int, settings: Settings, replicas: int = 1) -> int:
-    """Enough to hide the host's work, and few enough that a slow GPU stays well under a display's watchdog."""
-    if atoms <= 256 and settings.coulomb != "pme":
-        return 1000 if replicas <= 16 else 200 if replicas <= 1024 else 50
-    return 100 if atoms * replicas <= 1000 else 50 if atoms * replicas <= 200_000 else 10
-
-
-Submitted = tuple[Batch, list[Subscription]]  # and those that are due at its first step
-
-
 class Runner:
-    def __init__(self, stepper: Stepper, settings: Settings, batch_steps: int | None = None) -> None:
-        self._stepper, self._settings = stepper, settings
-        self._batch_steps = batch_steps or usual_batch_steps(len(stepper.system), settings, len(stepper.replicas))
+    """A batch counts only once the reporters have had its first step, so their exceptions leave the run at that step.
+
+    A device that can queue a second batch works on that meanwhile.
+    """
+
+    def __init__(self, stepper: Stepper) -> None:
+        self._stepper = stepper
         self.subscriptions: list[Subscription] = []
         self.reporting = False  # whether a reporter is being called
-        self._undelivered: deque[tuple[Subscription, Frame]] = deque()
+        self.holding = False  # whether frames are kept for later
+        self._held: deque[tuple[Subscription, Frame]] = deque()
 
-    def run(self, end: int | None, after_batch: Callable[[], bool], pause_every: int | None = None) -> None:
-        """Go on to step `end`, or until `after_batch` returns true. A batch ends at each multiple of `pause_every`."""
+    def run(
+        self,
+        end: int | None,
+        after_batch: Callable[[], bool],
+        pause_every: int | None = None,
+        on_stop: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Go on to step `end`, until `after_batch` returns true, or until a reporter raises StopSimulation.
+
+        A batch ends at each multiple of `pause_every`. `on_stop` comes before the later reporters get the last step.
+        """
+        stepper = self._stepper
         try:
-            while self._stepper.step != end:
-                self.finish(self.submit_batch(end, pause_every))
-                if after_batch():
+            stepper.settle()
+            while (step := stepper.step) != end:
+                if stepper.is_idle:
+                    self.submit_batch(end, pause_every)
+                self.finish_batch(end, pause_every)
+                if stepper.step != step and after_batch():
                     break
-            self.report_now(self.due())
+        except StopSimulation:
+            on_stop()
         finally:
-            self.deliver()
+            self.reporting = False
+        while due := self.due():
+            with suppress(StopSimulation):
+                self.report_now(due)
 
     def report_now(self, subscriptions: list[Subscription]) -> None:
-        if subscriptions:
-            self.finish(self.submit_probe(subscriptions))
-            self.deliver()
+        """A step's kinetic energy and pressure need the half step after it, so that step is taken and undone."""
+        try:
+            self._stepper.settle()
+            while subscriptions:
+                self.submit_probe()
+                subscriptions = [] if self.finish_probe(subscriptions) else subscriptions
+        finally:
+            self.reporting = False
 
     def due(self) -> list[Subscription]:
         step = self._stepper.step
         return [subscription for subscription in self.subscriptions if subscription.is_due(step)]
 
-    def submit_batch(self, end: int | None, pause_every: int | None = None) -> Submitted:
-        step, due = self._stepper.step, self.due()
-        periods = {self._batch_steps, pause_every or self._batch_steps, *[each.every for each in self.subscriptions]}
+    def submit_batch(self, end: int | None, pause_every: int | None = None) -> None:
+        """Unless the device's queue is full, or the host wants to see the state at which the batch would start."""
+        stepper = self._stepper
+        step, longest = stepper.next_step(), stepper.batch_length.steps
+        if step is None or step == end or (pause_every and step % pause_every == 0 and not stepper.is_idle):
+            return
+        periods = {longest, pause_every or longest, *[each.every for each in self.subscriptions]}
         steps = min([period - step % period for period in periods])
-        batch = self._stepper.next_batch(steps if end is None else min(steps, end - step), bool(due))
-        self._stepper.submit(batch)
-        return batch, due
+        observe = any([subscription.is_due(step) for subscription in self.subscriptions])
+        stepper.submit(step, steps if end is None else min(steps, end - step), observe)
 
-    def submit_probe(self, subscriptions: list[Subscription]) -> Submitted:
-        """A step's kinetic energy and pressure need the half step after it, so that step is taken and undone."""
-        batch = self._stepper.next_batch(1, observe=True, probe=True)
-        self._stepper.submit(batch)
-        return batch, subscriptions
+    def finish_batch(self, end: int | None, pause_every: int | None = None) -> None:
+        stepper, due = self._stepper, self.due()
+        queues = stepper.queue_depth > 1
+        if queues and not any(subscription.atoms for subscription in due):  # reading atoms needs an idle device
+            self.submit_batch(end, pause_every)
+        outcome = stepper.wait()
+        frames = self._frames(due, outcome.observed) if outcome.observed else []
+        if queues and not stepper.is_idle:
+            self.submit_batch(end, pause_every)
+        self.deliver(frames)
+        stepper.commit(outcome)
 
-    def finish(self, submitted: Submitted) -> None:
-        """Deliver the earlier frames while the batch runs, and then wait for it."""
-        step, (batch, due) = self._stepper.step, submitted
+    def submit_probe(self) -> None:
+        self._stepper.submit(self._stepper.step, 1, observe=True, probe=True)
+
+    def finish_probe(self, subscriptions: list[Subscription]) -> bool:
+        """False if it must be submitted again."""
+        outcome = self._stepper.wait()
+        frames = self._frames(subscriptions, outcome.observed) if outcome.observed else []
+        self._stepper.commit(outcome)
+        self.deliver(frames)
+        return bool(frames)
+
+    def deliver(self, frames: list[tuple[Subscription, Frame]]) -> None:
+        """Those that were held go first."""
         try:
-            self.deliver()
-        finally:
-            try:
-                self._stepper.finish(batch)
-            except Breakdown:
-                if self._stepper.step > step:  # the observed step was still good
-                    self._collect(step, due)
-                raise
-            self._collect(step, due)
-
-    def _collect(self, step: int, due: list[Subscription]) -> None:
-        frames: dict[int, Frame] = {}
-        with_atoms = {subscription.replica for subscription in due if subscription.atoms}
-        for subscription in due:
-            if (replica := subscription.replica) not in frames:
-                frames[replica] = self._observation(step, replica, replica in with_atoms)
-            self._undelivered.append((subscription, frames[replica]))
-            subscription.last_step = step
-
-    def deliver(self) -> None:
-        """After this, between batches, the reporters have had every frame before the current step."""
-        self.reporting = True
-        try:
-            while self._undelivered:
-                subscription, frame = self._undelivered.popleft()
+            self.reporting = True
+            while self._held and not self.holding:
+                subscription, frame = self._held.popleft()
                 subscription.reporter(frame)
+            for subscription, frame in frames:
+                subscription.last_step = frame.step
+                if self.holding:
+                    self._held.append((subscription, frame))
+                else:
+                    subscription.reporter(frame)
         finally:
             self.reporting = False
 
-    def _observation(self, step: int, replica: int, with_atoms: bool) -> Frame:
-        plan, executor, arrays = self._stepper.plan, self._stepper.replicas[replica].executor, []
+    def _frames(self, due: list[Subscription], state: State) -> list[tuple[Subscription, Frame]]:
+        with_atoms = {subscription.replica for subscription in due if subscription.atoms}
+        frames = {index: self._frame(index, state, index in with_atoms) for index in {each.replica for each in due}}
+        return [(subscription, frames[subscription.replica]) for subscription in due]
+
+    def _frame(self, index: int, state: State, with_atoms: bool) -> Frame:
+        step, plan, replica, arrays = self._stepper.step, self._stepper.plan, self._stepper.replicas[index], []
+        executor, settings = replica.executor, replica.settings
         if with_atoms:
             forces = executor.read(plan.observed_forces)[:, :3].astype(np.float64)
-            arrays = [plan.saved.read_positions(executor), plan.saved.read_velocities(executor), forces]
-        time, box = self._settings.start_time + step * self._settings.time_step, plan.saved.read_box(executor)
+            arrays = [state.read_positions(executor), state.read_velocities(executor), forces]
+        time, box = settings.start_time + step * settings.time_step, state.read_box(executor)
         return Frame(step, time, plan.energies(executor, box), box, *arrays)

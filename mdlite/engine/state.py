@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from mdlite.backends.interface import Configuration, Executor
-from mdlite.engine.diagnostics.input_checks import wrapped
 from mdlite.formula import Number, Value, Vector, select
-from mdlite.physics.box import Box
+from mdlite.physics.box import Box, wrapped
 from mdlite.physics.constants import COULOMB
 from mdlite.physics.precise import Precise
 from mdlite.physics.random import Stream
@@ -16,7 +15,7 @@ from mdlite.plan import Array, Buffer, Map, Rows, for_each, once
 from mdlite.settings import Settings
 from mdlite.system import System
 
-Snapshot = dict[str, np.ndarray]  # the raw contents of a State
+Snapshot = dict[str, np.ndarray]  # of a State, by the buffers' names; rows are (count, 3)
 
 
 def scaled_charges(system: System, settings: Settings) -> np.ndarray:
@@ -33,7 +32,21 @@ def copy_box(source: Rows, target: Rows) -> None:
         target.store(row, source[row])
 
 
+def snapshot_of(positions: np.ndarray, box: np.ndarray, velocities: np.ndarray | None = None) -> Snapshot:
+    """Wrapping in FP64 keeps the precision of far-off atoms."""
+    inside, images = wrapped(positions, box)
+    rounded = inside.astype(np.float32)
+    snapshot = {"current_positions": rounded, "remainders": inside - rounded, "images": images, "current_box": box}
+    return snapshot if velocities is None else snapshot | {"velocities": velocities}
+
+
+def clock_at(step: int, seed: int) -> Snapshot:
+    return {"clock": np.array([step, seed % 2**64], "<u8").view("<i4")}
+
+
 class State:
+    """The fourth numbers of its rows are parameters, kept there for speed. No snapshot holds them."""
+
     def __init__(self, atoms: int) -> None:
         self.atoms = atoms
         self.current, self.searched, self.pruned = (
@@ -44,21 +57,30 @@ class State:
         self.velocities = Rows("velocities", atoms)  # half a step behind the positions; the inverse mass
         self.images = Rows("images", atoms)  # box vectors that wrapping took off the positions
         self.clock = Array("clock", 4, np.int32)  # the step, then the seed: low word, high word
-        self.arrays = [self.clock]
+        self.variables: dict[str, Array] = {}
         self.travelling: list[Buffer] = [*self.current, self.remainders, self.velocities, self.images]
+        self.thermal = [self.velocities.name]
 
-    def declare(self, name: str, size: int, travels: bool = False) -> Array:
-        """Floats that a part of the plan keeps from step to step. Asking again gives the same buffer.
+    def declare(self, name: str, size: int, travels: bool = False, thermal: bool = False) -> Array:
+        """Floats that a part of the plan keeps from step to step. They start as zeros, or as the array's `initial`.
 
-        What `travels` goes with the atoms when two replicas exchange them.
+        Checkpoints store them under this name, so it must never change; one that lacks it leaves them as they start.
+        What `travels` goes with the atoms when two replicas exchange them, and is scaled like velocities if `thermal`.
         """
-        if name not in (array.name for array in self.arrays):
-            self.arrays.append(Array(name, size))
-            self.travelling += self.arrays[-1:] * travels
-        return next(array for array in self.arrays if array.name == name)
+        assert name not in self.variables
+        self.variables[name] = array = Array(name, size)
+        self.travelling += [array] if travels else []
+        self.thermal += [name] if thermal else []
+        return array
+
+    def rows(self) -> list[Rows]:
+        return [*self._per_atom(), *self._boxes()]
+
+    def _arrays(self) -> list[Array]:
+        return [self.clock, *self.variables.values()]
 
     def __iter__(self) -> Iterator[Buffer]:
-        return iter((*self._per_atom(), *self._boxes(), *self.arrays))
+        return iter((*self.rows(), *self._arrays()))
 
     def _per_atom(self) -> list[Rows]:
         configurations = self.current, self.searched, self.pruned
@@ -67,11 +89,14 @@ class State:
     def _boxes(self) -> list[Rows]:
         return [self.current.box, self.searched.box, self.pruned.box]
 
-    def twin(self) -> "State":
-        twin = State(self.atoms)
-        for array in self.arrays:
-            twin.declare(array.name, array.shape[0])
-        return twin
+    def new_copy(self) -> "State":
+        """Buffers of the same shapes. Its clock shows no step until something is copied to it."""
+        copy = State(self.atoms)
+        for name, array in self.variables.items():
+            copy.declare(name, array.shape[0])
+        copy.clock.initial = np.full(4, -1, np.int32)
+        copy.current.box.watch()
+        return copy
 
     def copy_to(self, target: "State") -> list[Map]:
         def copy_atom(atom: Value) -> None:
@@ -81,7 +106,7 @@ class State:
         def copy_rest() -> None:
             for our_box, their_box in zip(self._boxes(), target._boxes()):
                 copy_box(our_box, their_box)
-            for ours, theirs in zip(self.arrays, target.arrays):
+            for ours, theirs in zip(self._arrays(), target._arrays()):
                 for index in range(ours.shape[0]):
                     theirs[index] = ours[index]
 
@@ -106,6 +131,12 @@ class State:
     def step(self) -> tuple[Value, Value]:
         """Its low and high words."""
         return self.clock[0], self.clock[1]
+
+    def advance_clock(self) -> tuple[Value, Value]:
+        """For a single item. Returns the next step."""
+        low = self.clock[0] + 1
+        self.clock[0], self.clock[1] = step = low, self.clock[1] + select(low.equals(0), 1, 0)
+        return step
 
     def random(self, user: Number, step: Sequence[Value] | None = None) -> Stream:
         """The stream of the current step, unless another is given."""
@@ -137,28 +168,26 @@ class State:
 
     # For the host.
 
-    def snapshot(self, executor: Executor) -> Snapshot:
-        return {buffer.name: executor.read(buffer) for buffer in self}
+    def read(self, executor: Executor, buffers: Iterable[Buffer] | None = None) -> Snapshot:
+        read = ((buffer, executor.read(buffer)) for buffer in buffers or self)
+        return {buffer.name: data[:, :3] if isinstance(buffer, Rows) else data for buffer, data in read}
 
-    def restore(self, executor: Executor, snapshot: Snapshot) -> None:
-        for buffer in self:
-            executor.write(buffer, snapshot[buffer.name])
+    def write(self, executor: Executor, snapshot: Snapshot, system: System, settings: Settings) -> None:
+        """The buffers that `snapshot` has, with the charges and masses of `system`."""
+        charges, masses = scaled_charges(system, settings), system.masses
+        fourths = {each.positions: charges for each in (self.current, self.searched, self.pruned)}
+        fourths |= {self.remainders: masses, self.velocities: (masses > 0) / np.where(masses > 0, masses, 1)}
+        for rows in self.rows():
+            if rows.name in snapshot:
+                data = np.empty(rows.shape, np.float32)
+                data[:, :3], data[:, 3] = snapshot[rows.name], fourths.get(rows, 0.0)
+                executor.write(rows, data)
+        for array in self._arrays():
+            if array.name in snapshot and snapshot[array.name].shape == array.shape:
+                executor.write(array, snapshot[array.name])
 
-    def write_positions(self, executor: Executor, system: System, settings: Settings) -> None:
-        """And the box, the charges and the masses. Wrapping in FP64 keeps the precision of far-off atoms."""
-        inside, images = wrapped(system.positions, system.box)
-        rounded = inside.astype(np.float32)
-        executor.write(self.current.box, _rows(system.box))
-        executor.write(self.current.positions, _rows(rounded, scaled_charges(system, settings)))
-        executor.write(self.remainders, _rows(inside - rounded, system.masses))
-        executor.write(self.images, _rows(images))
-
-    def write_velocities(self, executor: Executor, velocities: np.ndarray, masses: np.ndarray) -> None:
-        massive = masses > 0
-        executor.write(self.velocities, _rows(velocities * massive[:, None], massive / np.where(massive, masses, 1)))
-
-    def write_clock(self, executor: Executor, step: int, seed: int) -> None:
-        executor.write(self.clock, np.array([step, seed % 2**64], "<u8").view("<i4"))
+    def read_step(self, executor: Executor) -> int:
+        return int(executor.read(self.clock).view("<u8")[0])
 
     def read_box(self, executor: Executor) -> np.ndarray:
         return _vectors(executor, self.current.box)
@@ -170,12 +199,6 @@ class State:
 
     def read_velocities(self, executor: Executor) -> np.ndarray:
         return _vectors(executor, self.velocities)
-
-
-def _rows(vectors: np.ndarray, fourth: np.ndarray | float = 0.0) -> np.ndarray:
-    rows = np.empty((len(vectors), 4), np.float32)
-    rows[:, :3], rows[:, 3] = vectors, fourth
-    return rows
 
 
 def _vectors(executor: Executor, rows: Rows) -> np.ndarray:

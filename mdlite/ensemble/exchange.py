@@ -7,16 +7,17 @@ import math
 from array import array
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mdlite.engine.reporting import Frame
 from mdlite.engine.state import Snapshot
-from mdlite.engine.stepping.replica import Member
-from mdlite.ensemble.members import Group
+from mdlite.engine.stepping.replica import ReplicaSpecification
 from mdlite.ensemble.ranks import Ranks
-from mdlite.ensemble.shares import Share, report
+from mdlite.ensemble.replica_batch import ReplicaBatch, report
+from mdlite.ensemble.specifications import Group
 from mdlite.errors import InputError
 from mdlite.jigs import Motor
 from mdlite.physics.constants import BAR, BOLTZMANN
@@ -28,13 +29,15 @@ Energies = dict[str, float]
 class Ladder:
     """The decisions and their history, which every rank keeps alike."""
 
-    def __init__(self, members: Sequence[Member], groups: list[Group], temperatures: list[float], every: int) -> None:
-        _check(members, groups, temperatures)
-        settings = members[0].settings
+    def __init__(
+        self, specifications: Sequence[ReplicaSpecification], groups: list[Group], temperatures: list[float], every: int
+    ) -> None:
+        _check(specifications, groups, temperatures)
+        settings = specifications[0].settings
         self.temperatures, self.every = np.array(temperatures), every
         self._pressure = _pressure(settings)
         self._feels_dispersion = settings.dispersion_correction != "energy"  # else it is only reported
-        self.restore([settings.first_step], np.arange(len(members)))
+        self.restore([settings.first_step], np.arange(len(specifications)))
 
     def restore(self, steps: ArrayLike, walk: np.ndarray) -> None:
         """The history is kept compact: a microsecond may have millions of rounds."""
@@ -61,9 +64,14 @@ class Ladder:
         draws = np.random.Philox(key=seed % 2**128, counter=step << 64).random_raw(len(chances)) / 2.0**64
         colder, sources = np.flatnonzero(self._is_tried(np.array([step]))[0] & (draws < chances)), np.arange(len(betas))
         sources[colder], sources[colder + 1] = colder + 1, colder
-        self._walk.extend(self.walk(-1)[0, sources].tolist())
-        self.steps.append(step)
         return sources
+
+    def record(self, step: int, sources: np.ndarray) -> None:
+        """Once for a step, however often it is called."""
+        if self.steps[-1] != step:
+            del self._walk[len(self.steps) * len(sources) :]
+            self._walk.extend(self.walk(-1)[0, sources].tolist())
+            self.steps.append(step)
 
     def counts(self) -> tuple[np.ndarray, np.ndarray]:
         """Of each pair of neighbours: the exchanges that were accepted, and those that were tried."""
@@ -92,12 +100,12 @@ class Ladder:
         return energies["Potential"] - unfelt + self._pressure * energies["Volume"] / BAR
 
 
-def _check(members: Sequence[Member], groups: list[Group], temperatures: Sequence[float]) -> None:
-    system, settings, *_ = members[0]
+def _check(specifications: Sequence[ReplicaSpecification], groups: list[Group], temperatures: Sequence[float]) -> None:
+    system, settings, *_ = specifications[0]
     without = "or set --exchange-every 0 to run without exchanges."
     if len(temperatures) < 2 or list(temperatures) != sorted(temperatures):
         raise InputError(f"replica exchange needs two or more temperatures, from low to high. Give those, {without}")
-    if len(groups) > 1 or any(member.system.jigs != system.jigs for member in members):
+    if len(groups) > 1 or any(specification.system.jigs != system.jigs for specification in specifications):
         raise InputError(f"only replicas of one system can exchange. Vary only positions and velocities, {without}")
     if any(isinstance(jig, Motor) for jig in system.jigs):
         raise InputError(f"a motor keeps its system from equilibrium, which exchange needs. Remove it, {without}")
@@ -118,39 +126,51 @@ def _pressure(settings: Settings) -> float:
     return max(acting, default=0.0)
 
 
-def exchange(
-    ladder: Ladder, seed: int, step: int, shares: Sequence[Share], ranks: Ranks, rank_of: Sequence[int]
-) -> None:
-    """The reporters that are due get the step first."""
+class Exchange(NamedTuple):
+    """One round, decided and ready. After an interrupt it can be applied again."""
+
+    ladder: Ladder
+    step: int
+    sources: np.ndarray
+    configurations: dict[ReplicaBatch, dict[int, Snapshot]]  # by the replicas' places in each batch
+
+    def apply(self) -> None:
+        self.ladder.record(self.step, self.sources)
+        for batch, configurations in self.configurations.items():
+            batch.stepper.set_configurations(configurations)
+
+
+def plan_exchange(
+    ladder: Ladder, seed: int, step: int, batches: Sequence[ReplicaBatch], ranks: Ranks, rank_of: Sequence[int]
+) -> Exchange:
+    """It changes nothing. The reporters that are due get the step first."""
 
     def measure() -> dict[int, Energies]:
         frames: dict[int, Frame] = {}
-        report(shares, lambda share: share.runner.due() + share.subscriptions(frames.__setitem__, 1, atoms=False))
+        report(batches, lambda batch: batch.runner.due() + batch.subscriptions(frames.__setitem__, 1, atoms=False))
         return {number: frame.energies for number, frame in frames.items()}
 
     energies = ranks.merged(measure)
-    sources = ladder.decide(seed, step, energies).tolist()
-    moving = {
-        number: replica
-        for share in shares
-        for number, replica in zip(share.numbers, share.stepper.replicas)
+    sources = ladder.decide(seed, step, energies)
+    moving = [
+        (batch, index, number)
+        for batch in batches
+        for index, number in enumerate(batch.numbers)
         if sources[number] != number
-    }
-    parcels: list[dict[int, Snapshot]] = [{} for _ in range(ranks.size)]
+    ]
+    outgoing: list[dict[int, Snapshot]] = [{} for _ in range(ranks.size)]  # by rank, then by replica
 
-    def pack() -> None:
-        for number, replica in moving.items():
-            parcels[rank_of[sources[number]]][sources[number]] = replica.configuration()
+    def read() -> None:
+        for batch, index, number in moving:
+            partner = int(sources[number])
+            outgoing[rank_of[partner]][partner] = batch.stepper.replicas[index].configuration()
 
-    def unpack() -> None:
-        for number, replica in moving.items():
-            old, new = energies[number], energies[sources[number]]
-            ratio = ladder.temperatures[number] / ladder.temperatures[sources[number]]
-            gain = new["Conserved En."] + (ratio - 1) * new["Kinetic En."] - old["Conserved En."]
-            replica.take_configuration(arrived[number], math.sqrt(ratio), gain)
-        for share in shares:
-            share.stepper.settle_after_exchange()
-
-    ranks.each(pack)
-    arrived = ranks.deliver(parcels)
-    ranks.each(unpack)
+    ranks.each(read)
+    arrived = ranks.deliver(outgoing)
+    configurations: dict[ReplicaBatch, dict[int, Snapshot]] = {batch: {} for batch in batches}
+    for batch, index, number in moving:
+        old, new = energies[number], energies[sources[number]]
+        ratio = ladder.temperatures[number] / ladder.temperatures[sources[number]]
+        gain = new["Conserved En."] + (ratio - 1) * new["Kinetic En."] - old["Conserved En."]
+        configurations[batch][index] = batch.stepper.replicas[index].heated(arrived[number], math.sqrt(ratio), gain)
+    return Exchange(ladder, step, sources, configurations)

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from mdlite.engine.stepping.replica import Member
+from mdlite.engine.stepping.replica import ReplicaSpecification
 from mdlite.ensemble.exchange import Ladder
 from mdlite.errors import InputError
 from mdlite.io.checkpoint import Checkpoint
@@ -86,18 +86,22 @@ class Common(ExitStack):
         self._copies.remove_rewritten()
 
 
-def lock_replicas(folder: Path, members: dict[int, Member], stack: ExitStack) -> dict[int, RunFiles]:
+def lock_replicas(
+    folder: Path, specifications: dict[int, ReplicaSpecification], stack: ExitStack
+) -> dict[int, RunFiles]:
     if sys.platform != "win32":
         import resource
 
-        (soft, hard), needed = resource.getrlimit(resource.RLIMIT_NOFILE), 200 + OPEN_FILES * len(members)
+        (soft, hard), needed = resource.getrlimit(resource.RLIMIT_NOFILE), 200 + OPEN_FILES * len(specifications)
         if 0 <= hard < needed:
-            raise InputError(f"{len(members):,} replicas need {needed:,} open files. Raise `ulimit -n`, or use fewer.")
+            raise InputError(
+                f"{len(specifications):,} replicas need {needed:,} open files. Raise `ulimit -n`, or use fewer."
+            )
         if 0 <= soft < needed:
             resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))
     return {
-        number: stack.enter_context(RunFiles(prefix_of(folder, number), member.system, member.settings))
-        for number, member in members.items()
+        number: stack.enter_context(RunFiles(prefix_of(folder, number), specification.system, specification.settings))
+        for number, specification in specifications.items()
     }
 
 
@@ -105,7 +109,7 @@ def usable_checkpoints(files: RunFiles, identity: dict[str, Any]) -> dict[int, C
     """By step. `identity` is what the ensemble stores in each; None stands for anything."""
     found: dict[int, Checkpoint] = {}
     for checkpoint in files.checkpoints():
-        folder, stored = files.paths["log"].parent, checkpoint.state.get("ensemble")
+        folder, stored = files.paths["log"].parent, checkpoint.ensemble
         if stored is None:
             raise InputError(f"{files.paths['checkpoint']} is of a single run. Choose another output folder.")
         for name, value in identity.items():

@@ -14,11 +14,11 @@ from mdlite.backends.cpu import target
 from mdlite.backends.interface import Device, Request
 from mdlite.cache import recall, remember
 from mdlite.devices import SURELY_PARALLEL, choice_entry, gpus, open_checked, time_on
-from mdlite.engine.stepping.replica import Member
+from mdlite.engine.stepping.replica import ReplicaSpecification
 from mdlite.ensemble.background import BackgroundCpu
-from mdlite.ensemble.members import Group
 from mdlite.ensemble.ranks import Ranks
-from mdlite.ensemble.shares import Share
+from mdlite.ensemble.replica_batch import ReplicaBatch
+from mdlite.ensemble.specifications import Group
 from mdlite.errors import InputError, SimulationError
 
 CPU_BYTES_PER_ATOM = 600  # the least that a replica with a pair list needs
@@ -31,7 +31,7 @@ class Placement:
 
     def __init__(
         self,
-        members: Sequence[Member],
+        specifications: Sequence[ReplicaSpecification],
         groups: list[Group],
         ranks: Ranks,
         device: int | None,
@@ -39,21 +39,27 @@ class Placement:
         fft: str,
         precise_maths: bool,
     ) -> None:
-        if ranks.size > len(members):
+        if ranks.size > len(specifications):
             raise InputError(
-                f"{ranks.size} ranks are too many for {len(members)} replicas, since one system does not span "
-                f"devices. Start {len(members)} or fewer."
+                f"{ranks.size} ranks are too many for {len(specifications)} replicas, since one system does not span "
+                f"devices. Start {len(specifications)} or fewer."
             )
         if threads is not None and threads < 1:
             raise InputError(f"--threads must be at least 1, not {threads}")
-        self._members, self._groups, self._ranks, self._device, self._fft = members, groups, ranks, device, fft
-        blocks = np.array_split(np.arange(len(members)), ranks.size)  # so that neighbours mostly share a rank
+        self._specifications, self._groups, self._ranks, self._device, self._fft = (
+            specifications,
+            groups,
+            ranks,
+            device,
+            fft,
+        )
+        blocks = np.array_split(np.arange(len(specifications)), ranks.size)  # so that neighbours mostly share a rank
         self.rank_of = [rank for rank, block in enumerate(blocks) for _ in block]
         self._numbers: list[int] = blocks[ranks.rank].tolist()
         cores = ranks.own_part_of(target.performance_cores())
         self._threads = threads or cores
         # A replica's thread count is part of its bits, so all but large ones have one, wherever they run.
-        atoms = min(len(member.system) for member in members)
+        atoms = min(len(specification.system) for specification in specifications)
         spare = min(ranks.each(lambda: self._threads // len(self._numbers)))
         self._request = Request(atoms, device or 0, max(1, min(spare, atoms // (2 * SURELY_PARALLEL))), precise_maths)
 
@@ -68,7 +74,7 @@ class Placement:
             backend, reason = stored.decode().split(" ", 1)
             return backend, reason
         times, rounds = {}, math.ceil(len(self._groups) / self._ranks.size)
-        for backend in ["cpu"] * (not self._device) + offered:
+        for backend in offered if self._device else ["cpu", *offered]:
             try:
                 devices = self._open(backend)
             except (InputError, SimulationError) as error:
@@ -84,13 +90,15 @@ class Placement:
             remember(entry, f"{best} {reason}".encode())
         return best, reason
 
-    def shares(self, backend: str) -> list[Share]:
-        """This rank's. Each device takes an equal part, and has a share for each group in that."""
+    def replica_batches(self, backend: str) -> list[ReplicaBatch]:
+        """This rank's. Each device takes an equal part, and has a batch for each group in that."""
         devices, ours = self._open(backend), set(self._numbers)
         places = [(place, number) for place, group in enumerate(self._groups) for number in group.numbers]
         parts = np.array_split([pair for pair in places if pair[1] in ours], len(devices))
         return [
-            Share(self._groups[place], {number: self._members[number] for _, number in pairs}, device, self._fft)
+            ReplicaBatch(
+                self._groups[place], {number: self._specifications[number] for _, number in pairs}, device, self._fft
+            )
             for device, part in zip(devices, parts)
             for place, pairs in itertools.groupby(part.tolist(), lambda pair: pair[0])
         ]
@@ -102,7 +110,7 @@ class Placement:
             place = self._ranks.local_rank, self._ranks.local_size
             numbers = local_gpus(backend, *place)[:count] if self._device is None else [self._device]
             return [open_checked(backend, replace(request, device=number), self._fft) for number in numbers]
-        needed = CPU_BYTES_PER_ATOM * sum(len(self._members[number].system) for number in self._numbers)
+        needed = CPU_BYTES_PER_ATOM * sum(len(self._specifications[number].system) for number in self._numbers)
         if needed > limits.MEMORY:
             raise InputError(
                 f"{count:,} replicas need more than this machine's {limits.MEMORY / 2**30:.0f} GiB of memory. "

@@ -11,10 +11,10 @@ from typing import Any
 from mdlite.engine.diagnostics.failures import Breakdown
 from mdlite.engine.diagnostics.summary import summary
 from mdlite.engine.reporting import Subscription
-from mdlite.ensemble.course import Course
+from mdlite.engine.stepping.saving import SavedState, restore, save
+from mdlite.ensemble.driver import Driver
 from mdlite.ensemble.folder import Common, common_step, lock_replicas, usable_checkpoints
-from mdlite.ensemble.members import own_seed
-from mdlite.ensemble.shares import Share, report
+from mdlite.ensemble.replica_batch import ReplicaBatch, report
 from mdlite.errors import SimulationError
 from mdlite.io.checkpoint import Checkpoint
 from mdlite.run.files import RunFiles
@@ -26,18 +26,22 @@ log = logging.getLogger("mdlite")
 class Production(ExitStack):
     """Every rank makes the same calls. It holds the locks and the open files."""
 
-    def __init__(self, course: Course, folder: Path) -> None:
+    def __init__(self, driver: Driver, folder: Path) -> None:
         super().__init__()
-        self._course, self._ranks, self._folder = course, course.ranks, folder
+        self._driver, self._ranks, self._folder = driver, driver.ranks, folder
         self._checkpoints: dict[int, Checkpoint] = {}  # by replica: those that this rank goes on from
         self._saved_step: int | None = None
 
     def lock(self) -> None:
         def lock_common() -> None:
-            self._common = self.enter_context(Common(self._folder, len(self._course.members)))
+            self._common = self.enter_context(Common(self._folder, len(self._driver.specifications)))
 
         def lock_own() -> None:
-            ours = {number: self._course.members[number] for share in self._course.shares for number in share.numbers}
+            ours = {
+                number: self._driver.specifications[number]
+                for batch in self._driver.batches
+                for number in batch.numbers
+            }
             self._files: dict[int, RunFiles] = lock_replicas(self._folder, ours, self)
 
         self._ranks.first(lock_common)
@@ -45,36 +49,38 @@ class Production(ExitStack):
 
     def resume(self, seed: int | None) -> str:
         """Go to the latest step that all have kept, and change no file. `seed` is the one asked for. Returns a note."""
-        course, found = self._course, dict[int, dict[int, Checkpoint]]()
+        driver, found = self._driver, dict[int, dict[int, Checkpoint]]()
 
         def look() -> dict[int, list[int]]:
             for number, files in self._files.items():
                 found[number] = usable_checkpoints(files, self._identity() | {"seed": seed})
             return {number: list(own) for number, own in found.items()}
 
-        def restore() -> tuple[int, bool]:
-            moved = False
-            for share in course.shares:
-                ours = [self._checkpoints[number] for number in share.numbers]
-                share.stepper.restore(*(each.state for each in ours))
-                moved |= any(each.device != _name(share) for each in ours)
-                for subscription in share.runner.subscriptions:
+        def restore_own() -> tuple[int, bool]:
+            exact = True
+            for batch in driver.batches:
+                ours = [self._checkpoints[number] for number in batch.numbers]
+                exact &= restore(batch.stepper, [SavedState(each.portable, each.exact) for each in ours])
+                exact &= all(each.device == batch.device.label for each in ours)
+                for subscription in batch.runner.subscriptions:
                     subscription.last_step = None
-            return ours[0].state["ensemble"]["seed"], moved
+            assert ours[0].ensemble
+            return ours[0].ensemble["seed"], exact
 
-        if (step := common_step(self._folder, self._ranks.merged(look), course.step)) is None:
+        if (step := common_step(self._folder, self._ranks.merged(look), driver.step)) is None:
             return f"{self._folder} has no checkpoint: starting afresh."
         self._checkpoints, self._saved_step = {number: own[step] for number, own in found.items()}, step
-        if ladder := course.ladder:
-            first = course.members[0].settings.first_step
+        if ladder := driver.ladder:
+            first = driver.specifications[0].settings.first_step
             rows = 1 + max(0, (step - 1) // ladder.every - first // ladder.every)
             ladder.restore(*self._ranks.first(lambda: self._common.read_walk(rows)))
-        seeds, moved = zip(*self._ranks.each(restore))
-        course.step, course.seed = step, seeds[0]
-        return f"Resuming from step {step}." + " It ran on another device, so the rounding differs." * any(moved)
+        seeds, exact = zip(*self._ranks.each(restore_own))
+        driver.step, driver.seed = step, seeds[0]
+        rounding = "" if all(exact) else " It ran on another device or version of mdlite, so the rounding differs."
+        return f"Resuming from step {step}.{rounding}"
 
     def open(self, heading: str, note: str) -> None:
-        course = self._course
+        driver = self._driver
 
         def open_common() -> None:
             self._common.open(bool(self._checkpoints), heading)
@@ -83,31 +89,30 @@ class Production(ExitStack):
                 self._common.log.write(note)
 
         def open_own() -> None:
-            for share in course.shares:
-                self.callback(setattr, share.runner, "subscriptions", [*share.runner.subscriptions])
-                for index, (number, replica) in enumerate(zip(share.numbers, share.stepper.replicas)):
-                    files, seed = self._files[number], own_seed(course.seed, number)
-                    choices = summary(replica, share.device, "", seed)
+            for batch in driver.batches:
+                self.callback(setattr, batch.runner, "subscriptions", [*batch.runner.subscriptions])
+                for index, (number, replica) in enumerate(zip(batch.numbers, batch.stepper.replicas)):
+                    files, choices = self._files[number], summary(batch.stepper, index)
                     files.open(self._checkpoints.get(number), f"{'Ensemble:':15}{replica.name}\n{choices}")
                     for subscription in files.subscriptions:
                         subscription.replica = index
-                    share.runner.subscriptions += files.subscriptions
+                    batch.runner.subscriptions += files.subscriptions
 
         self._ranks.first(open_common)
         self._ranks.each(open_own)
 
     def run(self, schedule: Schedule, progress: Callable[[int], object] | None) -> Timing:
-        course, settings = self._course, self._course.members[0].settings
-        first, end = course.step, last_step(settings)
+        driver, settings = self._driver, self._driver.specifications[0].settings
+        first, end = driver.step, last_step(settings)
         end = None if end is None else max(first, end)
 
         def wishes() -> tuple[bool, bool]:
-            stopping = (progress and progress(course.step)) is True or schedule.is_out_of_time()
-            return stopping, self._ranks.rank == 0 and schedule.wants_checkpoint(course.step)
+            stopping = (progress and progress(driver.step)) is True or schedule.is_out_of_time()
+            return stopping, self._ranks.rank == 0 and schedule.wants_checkpoint(driver.step)
 
         def after_stretch() -> bool:
             stopping, saving = map(any, zip(*self._ranks.each(wishes)))
-            if stopping or saving or course.step == end:
+            if stopping or saving or driver.stop_requested or driver.step == end:
                 self._save()
             return stopping
 
@@ -115,54 +120,53 @@ class Production(ExitStack):
             if self._saved_step is None:  # it keeps the seed, and finds at once what cannot be written
                 self._save()
             started = time.perf_counter()
-            course.run(end, after_stretch, schedule.every)
-            self._ranks.each(lambda: report(course.shares, self._last_subscriptions))
-            timing = Timing(course.step - first, time.perf_counter() - started, settings.time_step)
+            driver.run(end, after_stretch, schedule.every)
+            self._ranks.each(lambda: report(driver.batches, self._last_subscriptions))
+            timing = Timing(driver.step - first, time.perf_counter() - started, settings.time_step)
             self._ranks.each(lambda: self._close_own(timing))
         except SimulationError as error:
             raise self._after(error) from error.__cause__
-        stop = f"Stopped at step {course.step}.\n" * (course.step != end)
+        stop = "" if driver.step == end else f"Stopped at step {driver.step}.\n"
         self._ranks.first(lambda: self._close_common(timing, stop))
         return timing
 
     def _identity(self) -> dict[str, Any]:
-        course = self._course
-        every = course.ladder.every if course.ladder else 0
-        return {"replicas": len(course.members), "exchange interval": every, "seed": course.seed}
+        driver = self._driver
+        every = driver.ladder.every if driver.ladder else 0
+        return {"replicas": len(driver.specifications), "exchange interval": every, "seed": driver.seed}
 
     def _save(self) -> None:
-        course = self._course
+        driver = self._driver
 
         def save_own() -> None:
-            for share in course.shares:
-                for index, (number, current) in enumerate(zip(share.numbers, share.stepper.current_systems())):
-                    start, settings, *_ = course.members[number]
-                    settings = replace(settings, seed=own_seed(course.seed, number))
-                    state = share.stepper.save(index) | {"ensemble": self._identity()}
-                    checkpoint = Checkpoint.of(start, settings, _name(share), course.step, current, state)
+            for batch in driver.batches:
+                for number, (portable, exact) in zip(batch.numbers, save(batch.stepper)):
+                    start, settings, *_ = driver.specifications[number]
+                    settings, device = replace(settings, seed=portable["seed"]), batch.device.label
+                    checkpoint = Checkpoint(start, settings, device, portable, exact, ensemble=self._identity())
                     self._files[number].write_checkpoint(checkpoint)
 
-        if ladder := course.ladder:
+        if ladder := driver.ladder:
             self._ranks.first(lambda: self._common.write_walk(ladder))
         self._ranks.each(save_own)
-        self._saved_step = course.step
+        self._saved_step = driver.step
 
-    def _last_subscriptions(self, share: Share) -> list[Subscription]:
+    def _last_subscriptions(self, batch: ReplicaBatch) -> list[Subscription]:
         """The table has the last step in any case."""
-        step, tables = share.stepper.step, [self._files[number].table for number in share.numbers]
-        return share.runner.due() + [each for each in tables if each.last_step != step and not each.is_due(step)]
+        step, tables = batch.stepper.step, [self._files[number].table for number in batch.numbers]
+        return batch.runner.due() + [each for each in tables if each.last_step != step and not each.is_due(step)]
 
     def _close_own(self, timing: Timing) -> None:
-        for share in self._course.shares:
-            for number, system in zip(share.numbers, share.stepper.current_systems()):
+        for batch in self._driver.batches:
+            for number, system in zip(batch.numbers, batch.stepper.current_systems()):
                 self._files[number].write_structure(system)
                 self._files[number].log.write(timing)
 
     def _close_common(self, timing: Timing, stop: str) -> None:
-        count = len(self._course.members)
-        if self._course.ladder:
-            log.info("%s", self._course.ladder)
-            self._common.log.write(self._course.ladder)
+        count = len(self._driver.specifications)
+        if self._driver.ladder:
+            log.info("%s", self._driver.ladder)
+            self._common.log.write(self._driver.ladder)
         self._common.log.write(f"{stop}Each replica: {timing}\nAll {count}: {timing.ns_per_day * count:.1f} ns/day")
 
     def _after(self, error: SimulationError) -> SimulationError:
@@ -170,10 +174,10 @@ class Production(ExitStack):
 
         def write_broken() -> dict[int, str]:
             notes = {}
-            for share in self._course.shares:
-                if isinstance(error, Breakdown) and (broken := share.stepper.breakdown):
-                    number, system = share.numbers[broken[0]], share.stepper.current_systems()[broken[0]]
-                    notes[number] = str(self._files[number].after_breakdown(broken[1], share.stepper.step, system))
+            for batch in self._driver.batches:
+                if isinstance(error, Breakdown) and (broken := batch.stepper.breakdown):
+                    number, system = batch.numbers[broken[0]], batch.stepper.current_systems()[broken[0]]
+                    notes[number] = str(self._files[number].after_breakdown(broken[1], batch.stepper.step, system))
             return notes
 
         notes = self._ranks.merged(write_broken) or [str(error)]
@@ -182,7 +186,3 @@ class Production(ExitStack):
         with suppress(SimulationError):
             self._ranks.first(lambda: self._common.log.write("Error: " + "\n".join(notes)))
         return type(error)("\n".join(notes))
-
-
-def _name(share: Share) -> str:
-    return f"{share.device.backend} ({share.device.description})"

@@ -107,6 +107,6 @@ class Ranks:
     def _portable(self, error: Exception) -> Exception:
         """One of mdlite's own, which can be pickled."""
         if isinstance(error, InputError | SimulationError):
-            return type(error)(f"rank {self.rank}: " * bool(self.rank) + str(error))
+            return type(error)(f"rank {self.rank}: {error}" if self.rank else str(error))
         cause = error if isinstance(error, OSError) else "".join(traceback.format_exception(error)).strip()
         return SimulationError(f"rank {self.rank}: {cause}")

@@ -32,24 +32,28 @@ class DamagedCheckpoint(InputError):
 @dataclass(frozen=True)
 class Checkpoint:
     system: System  # as the run started, since its plan follows from that
-    settings: Settings  # with the seed that was used
+    settings: Settings  # likewise, with the seed that was used
     device: str
-    step: int
-    moved: dict[str, Any]  # the fields of the system that the run has changed
-    state: dict[str, Any]  # for the engine
+    portable: dict[str, Any]  # the engine's saving.py describes both parts
+    exact: dict[str, Any]
     # By suffix: the size of each output before this step's frames, and a CRC-32 of its end.
     outputs: dict[str, tuple[int, int]] = field(default_factory=dict)
+    ensemble: dict[str, Any] | None = None  # what identifies the ensemble that this replica is in
+    unknown_settings: tuple[str, ...] = ()  # those that the version which wrote it read from no file
 
-    @classmethod
-    def of(
-        cls, start: System, settings: Settings, device: str, step: int, current: System, state: dict[str, Any]
-    ) -> "Checkpoint":
-        moved = {name: getattr(current, name) for name in ("positions", "velocities", "box", "jigs")}
-        return cls(start, settings, device, step, moved, state)
+    @property
+    def step(self) -> int:
+        return self.portable["step"]
 
     @property
     def current(self) -> System:
-        return replace(self.system, **self.moved)
+        return replace(
+            self.system, **{name: self.portable[name] for name in ("positions", "velocities", "box", "jigs")}
+        )
+
+    @property
+    def current_settings(self) -> Settings:
+        return replace(self.settings, **self.portable["settings"])
 
 
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
@@ -72,7 +76,8 @@ def read_checkpoint(path: Path) -> Checkpoint:
                 raise damaged
             if version <= VERSION:
                 with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-                    return Checkpoint(**unpacked(json.loads(arrays["outline"].tobytes()), arrays))
+                    content = unpacked(json.loads(arrays["outline"].tobytes()), arrays)
+                    return _from_version_1(**content) if version == 1 else Checkpoint(**content)
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
     except LaterVersion:
@@ -80,6 +85,24 @@ def read_checkpoint(path: Path) -> Checkpoint:
     except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile):
         raise damaged from None
     raise InputError(f"{path}: it was written by a later version of mdlite. Upgrade mdlite.")
+
+
+def _from_version_1(
+    system: System, settings: Settings, device: str, step: int, moved: dict, state: dict, outputs: dict
+) -> Checkpoint:
+    """Its `state` had all of the device's buffers in one dictionary, with charges and masses as a fourth column."""
+    buffers = state["buffers"]
+    variables = {name: values for name, values in buffers.items() if values.ndim == 1}
+    variables["center_of_mass_velocity"] = variables.pop("drift")
+    # It coupled at every step, and the run goes on as it began.
+    intervals = {"thermostat_interval": 1, "drift_removal_interval": min(settings.drift_removal_interval, 1)}
+    portable = {"step": step, "seed": settings.seed, **moved, "settings": intervals, "variables": variables}
+    rows = {name: values[:, :3] for name, values in buffers.items() if values.ndim == 2 and name != "velocities"}
+    exact = {"layout": 1, "rows": rows, "list_costs": state["policy_basis"]}
+    exact |= {"policy": state["policy"], "must_search": state["must_search"]}
+    return Checkpoint(
+        system, settings, device, portable, exact, outputs, state.get("ensemble"), ("thermostat_interval",)
+    )
 
 
 def _digest(version: int, file: io.BufferedIOBase) -> bytes:

@@ -29,7 +29,8 @@ def load_checkpoint(path: Path, mdp: str | Path | None, index: str | Path | None
     system, note = checkpoint.current, _note(path, checkpoint)
     if not mdp:
         # The steps count from the start again, so the old seed would repeat the old noise.
-        onward = replace(checkpoint.settings, seed=None, continuation=True, draw_velocities=False)
+        onward = replace(checkpoint.current_settings, seed=None, continuation=True, draw_velocities=False)
+        onward = replace(onward, start_time=checkpoint.settings.start_time)
         return system, replace(onward, notes=(f"{note} The topology and the settings are that run's.",))
     settings, options = read_mdp(Path(mdp))
     if doubt := _needs_topology(system, options):

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mdlite.engine.stepping.steering import OF_MINIMIZATION, OF_THE_OUTPUT, OF_THE_START
 from mdlite.errors import InputError
 from mdlite.io.checkpoint import Checkpoint
 from mdlite.settings import Settings
@@ -15,12 +16,7 @@ from mdlite.system import System
 
 MOST_SHOWN = 8
 # Whatever is not listed must stay the same, so a new field is safe by default.
-FREE_SETTINGS = {
-    *("steps", "energy_interval", "log_interval", "frame_interval", "frame_precision"),
-    *("position_interval", "velocity_interval", "force_interval"),
-    *("continuation", "draw_velocities", "draw_temperature", "draw_seed"),  # of the first step alone
-    *("force_tolerance", "first_minimizer_step", "dynamics_refusals", "notes", "origins"),
-}
+FREE_SETTINGS = {*OF_THE_OUTPUT, *OF_THE_START, *OF_MINIMIZATION, "dynamics_refusals", "notes", "origins"}
 FREE_IN_SYSTEM = {
     *("title", "atom_names", "residue_names", "residue_numbers", "velocities"),
     *("elements", "chain_ids", "insertion_codes"),
@@ -35,8 +31,16 @@ _WORDS = {
 
 
 def refuse_changes(path: Path, checkpoint: Checkpoint, system: System, settings: Settings) -> None:
-    """`system` is as a run starts with it. A seed of None stands for the checkpoint's."""
-    changes = [*_in_settings(checkpoint.settings, settings), *islice(_in_system(checkpoint.system, system), MOST_SHOWN)]
+    """`system` is as a run starts with it, and `settings` as it started or as it was steered to.
+
+    A seed of None stands for the checkpoint's.
+    """
+    free = FREE_SETTINGS | {*checkpoint.unknown_settings}
+    since_start, since_then = (
+        [*_in_settings(stored, settings, free)] for stored in (checkpoint.settings, checkpoint.current_settings)
+    )
+    changes = since_start if since_then else []
+    changes += islice(_in_system(checkpoint.system, system), MOST_SHOWN)
     if changes:
         raise InputError(
             "\n  ".join([f"{path} is of a run with other physics. These have changed:", *changes])
@@ -44,9 +48,9 @@ def refuse_changes(path: Path, checkpoint: Checkpoint, system: System, settings:
         )
 
 
-def _in_settings(old: Settings, new: Settings) -> Iterator[str]:
+def _in_settings(old: Settings, new: Settings, free: set[str]) -> Iterator[str]:
     for name in (item.name for item in fields(Settings)):
-        if name in FREE_SETTINGS or (name == "seed" and new.seed is None):
+        if name in free or (name == "seed" and new.seed is None):
             continue
         origin = new.origins.get(name) or (old.origins.get(name) and f"formerly {old.origins[name]}")
         for change in islice(_differences(name, getattr(old, name), getattr(new, name)), MOST_SHOWN):
@@ -73,7 +77,8 @@ def _differences(name: str, old: Any, new: Any) -> Iterator[str]:
     elif isinstance(old, np.ndarray) and new is not None:
         yield from _in_array(name, old, np.asarray(new))
     elif name.endswith(".expression"):
-        yield from [f"{name}: the energy function differs"] * (old != new)
+        if old != new:
+            yield f"{name}: the energy function differs"
     elif isinstance(old, tuple) and isinstance(new, tuple | list | np.ndarray):
         if len(old) != len(new):
             yield f"{name}: there were {len(old):,}, and are now {len(new):,}"

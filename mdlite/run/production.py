@@ -80,22 +80,22 @@ def produce(
         step = stepper.step
         stopping = progress(step) is True or schedule.is_out_of_time()
         if stopping or step == end or schedule.wants_checkpoint(step):
-            runner.deliver()
             files.write_checkpoint(checkpoint())
         return stopping
 
-    theirs, runner.subscriptions = runner.subscriptions, files.subscriptions + runner.subscriptions
+    # The files come last: if a reporter stops the run, the checkpoint must precede their frames of that step.
+    theirs, runner.subscriptions = runner.subscriptions, runner.subscriptions + files.subscriptions
     try:
         if files.checkpoint_step is None:  # it keeps the seed, and finds at once what cannot be written
             files.write_checkpoint(checkpoint())
         stop = stepper.step if progress(stepper.step) is True else end
         started = time.perf_counter()
-        runner.run(stop, after_batch, schedule.every)
-        runner.report_now([files.table] * (files.table.last_step != stepper.step))
+        runner.run(stop, after_batch, schedule.every, on_stop=lambda: files.write_checkpoint(checkpoint()))
+        runner.report_now([] if files.table.last_step == stepper.step else [files.table])
         seconds = time.perf_counter() - started
-        files.write_structure(stepper.current_system())
+        files.write_structure(stepper.current_systems()[0])
     except Breakdown as error:
-        raise files.after_breakdown(error, stepper.step, stepper.current_system()) from None
+        raise files.after_breakdown(error, stepper.step, stepper.current_systems()[0]) from None
     except SimulationError as error:
         raise files.after_failure(error) from error.__cause__
     finally:

@@ -13,7 +13,7 @@ from mdlite import __version__
 from mdlite.backends.gpu.kernels import version
 from mdlite.backends.interface import Device
 from mdlite.engine.diagnostics.input_checks import prepared
-from mdlite.engine.evaluator import Evaluator
+from mdlite.engine.evaluator import SinglePoint
 from mdlite.engine.stepping.trial import Trial
 from mdlite.errors import SimulationError
 from mdlite.validation.first_use import against_cpu
@@ -64,7 +64,7 @@ def drift(trial: Trial, steps: int) -> float:
     """Of the conserved energy, in kJ/mol/ps/atom."""
     frames = trial.frames(steps, 50)[1:]  # the first step repairs the rounding of a .gro file
     times, energies = np.array([(frame.time, frame.energies["Conserved En."]) for frame in frames]).T
-    return float(np.polyfit(times, energies, 1)[0] / len(trial.stepper.system))
+    return float(np.polyfit(times, energies, 1)[0] / trial.stepper.state.atoms)
 
 
 def _usual_case(device: Device) -> Path:
@@ -73,7 +73,7 @@ def _usual_case(device: Device) -> Path:
 
 def _against_gromacs(case: str, device: Device, fft: str) -> list[Finding]:
     system, settings = load_case(FOLDER / case)
-    return compare(Evaluator(prepared(system, settings), settings, device, fft)(system.positions), FOLDER / case)
+    return compare(SinglePoint(prepared(system, settings), settings, device, fft)(system.positions), FOLDER / case)
 
 
 def _drift(device: Device, fft: str) -> list[Finding]:

@@ -10,7 +10,7 @@ from MDAnalysis.lib.formats.libmdaxdr import XTCFile
 
 import mdlite
 from mdlite import nano
-from mdlite.engine.diagnostics.diagnosis import hardest_push
+from mdlite.engine.diagnostics.failures import largest_force
 from mdlite.engine.diagnostics.input_checks import prepared
 from mdlite.system import Interactions
 from tests.core.systems import PLAIN, case, evaluate, particles, simulate
@@ -90,9 +90,9 @@ def test_the_hosts_forces_agree_with_the_devices(name):
     positions = system.positions.copy()
     positions[heavy[3]] = positions[heavy[-1]] + [0.1, 0, 0]
     system = prepared(replace(system, positions=positions), settings)
-    push = hardest_push(system, settings, np.arange(heavy[3] + 20))
-    assert push.term == "LJ (SR)" and push.atoms == (heavy[3], heavy[-1])
-    assert push.force == pytest.approx(np.linalg.norm(evaluate(system, settings, "cpu").forces[heavy[-1]]), rel=0.02)
+    largest = largest_force(simulate(system, settings, "cpu")._stepper.plan.forces, system, np.arange(heavy[3] + 20))
+    assert largest.name == "LJ (SR)" and largest.atoms == (heavy[3], heavy[-1])
+    assert largest.size == pytest.approx(np.linalg.norm(evaluate(system, settings, "cpu").forces[heavy[-1]]), rel=0.02)
 
 
 def test_a_box_that_shrinks_too_far_gives_its_size_and_a_frame(small_water, tmp_path):

@@ -12,10 +12,9 @@ from stand_ins import installed
 
 import mdlite
 from mdlite import nano
-from mdlite.engine.stepping.stepper import Stepper
 from mdlite.io.checkpoint import read_checkpoint
 from mdlite.run import production
-from tests.core.systems import PLAIN, case, jittered_lattice, particles, simulate
+from tests.core.systems import PLAIN, case, jittered_lattice, particles, simulate, start_with_room_for
 from tests.jigs.parts import FIRST, SECOND, VACUUM, cages
 from tests.reactive.test_dynamics import collision
 
@@ -111,8 +110,7 @@ def test_a_checkpoint_keeps_what_was_set_between_runs(tmp_path):
 def test_a_restored_list_grows_if_it_must(small_water, tmp_path, monkeypatch):
     run(tmp_path / "alone", *small_water, 60)
     run(tmp_path / "md", *small_water, 33)
-    load = Stepper._load
-    monkeypatch.setattr(Stepper, "_load", lambda self, wanted: load(self, wanted if hasattr(self, "plan") else 0.0))
+    start_with_room_for(monkeypatch, 0.0)
     run(tmp_path / "md", *small_water, 60, resume=True)
     assert outputs(tmp_path / "md") == outputs(tmp_path / "alone")
 

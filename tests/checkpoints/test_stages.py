@@ -76,7 +76,8 @@ def test_a_stage_that_may_change_the_topology_needs_it(tmp_path):
     top, path = PEPTIDE / "topol.top", tmp_path / "nvt.checkpoint"
     system, settings = mdlite.load(PEPTIDE / "conf.gro", top=top, mdp=PEPTIDE / "nvt.mdp")
     moved = replace(system, positions=system.positions + 1e-7, velocities=system.positions / 7)
-    write_checkpoint(path, checkpoints.Checkpoint.of(system, settings, "", 5, moved, {}))
+    portable = {name: getattr(moved, name) for name in ("positions", "velocities", "box", "jigs")}
+    write_checkpoint(path, checkpoints.Checkpoint(system, settings, "", portable | {"step": 5}, {}))
     with pytest.raises(mdlite.InputError, match=r"position restraints.*Give --top"):
         mdlite.load(path, mdp=PEPTIDE / "md.mdp")
     free = mdlite.load(path, top=top, mdp=PEPTIDE / "md.mdp")[0]

@@ -10,6 +10,7 @@ import numpy as np
 import mdlite
 from mdlite.backends import open_device
 from mdlite.backends.interface import Request
+from mdlite.engine.stepping.stepper import Stepper
 from mdlite.plan import Array, buffers_of, for_each
 
 ROOT = Path(__file__).parents[2]
@@ -95,3 +96,14 @@ def mdlite_in(folder, *words, **options):
 
 def relative_error(found, expected):
     return np.linalg.norm(found - expected) / np.linalg.norm(expected)
+
+
+def start_with_room_for(monkeypatch, radius):
+    """Pair lists start with room for this radius."""
+    make = getattr(Stepper._make_plan, "original", Stepper._make_plan)
+
+    def make_plan(self, template, wanted=radius or 1e-9, overflows=0):
+        make(self, template, wanted, overflows)
+
+    make_plan.original = make
+    monkeypatch.setattr(Stepper, "_make_plan", make_plan)

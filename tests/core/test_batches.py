@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 
 from mdlite import SimulationError
-from mdlite.engine.stepping.stepper import Stepper
 
-from .systems import PLAIN, evaluate, jittered_lattice, particles, relative_error, simulate
+from .systems import PLAIN, evaluate, jittered_lattice, particles, relative_error, simulate, start_with_room_for
 
 
 @pytest.fixture
@@ -23,11 +22,6 @@ def after(simulation, *stretches):
     for steps in stretches:
         simulation.run(steps)
     return simulation.positions.tobytes(), simulation.velocities.tobytes(), simulation.frame().energies
-
-
-def start_with_room_for(monkeypatch, radius):
-    load = Stepper._load
-    monkeypatch.setattr(Stepper, "_load", lambda self, wanted: load(self, wanted if hasattr(self, "plan") else radius))
 
 
 def test_the_bits_depend_on_the_seed_alone(backend, small_water):
@@ -67,9 +61,9 @@ def test_heating_rolls_a_batch_back_to_where_its_list_went_stale(backend, small_
     system, settings = small_water
     system, settings = replace(system, velocities=None), replace(settings, thermostat="no", draw_velocities=False)
     simulation = simulate(system, settings, backend)
-    cold = simulation._stepper.policy
+    cold = simulation._stepper.status.policies[0]
     found = after(simulation, 99)
-    assert simulation._stepper.policy.temperature > 5 * cold.temperature
+    assert simulation._stepper.status.policies[0].temperature > 5 * cold.temperature
     assert found == after(simulate(system, settings, backend, batch_steps=1), 99)  # which has nothing to roll back
     assert relative_error(simulation.frame().forces, evaluate(simulation.system, settings, backend).forces) < 1e-4
 

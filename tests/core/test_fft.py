@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from mdlite import InputError, Settings, fft
-from mdlite.engine.forces.total import ForcePlan
+from mdlite.engine.forces.total import Forces
 from mdlite.engine.state import State
 from mdlite.physics.pme import grid_shape
 from mdlite.plan import Array, buffers_of
@@ -25,8 +25,9 @@ GROMPP_SIZES = {
 def open_convolution(backend, provider, shape, threads=1):
     opened = device(backend, threads)
     opened.small_system = 0  # or its loops would have no mesh
-    plan = ForcePlan(particles([[0, 0, 0]], [3, 3, 3], 0.1), PLAIN, State(1), opened, "auto", 1.0)
-    return fft.convolution(provider, opened, plan.loops.grid(shape, 4))
+    system = particles([[0, 0, 0]], [3, 3, 3], 0.1)
+    pair_list = Forces(system, PLAIN, State(1), opened, "auto", 1.0).pair_list
+    return fft.convolution(provider, opened, pair_list.open_loops(opened, np.zeros((1, 2), np.float32)).grid(shape, 4))
 
 
 def check_against_numpy(convolution):

@@ -6,9 +6,9 @@ from pathlib import Path
 import mdlite
 
 LAYERS = [
-    "errors arguments limits units cache plugins view jigs settings system display",
+    "errors arguments limits units cache plugins view jigs settings system",
     "formula plan physics backends fft engine io nano loading run validation devices",
-    "simulation minimization ensemble openmm ase mdanalysis extending benchmark plot cli",
+    "evaluation simulation minimization ensemble openmm ase mdanalysis extending benchmark plot cli",
 ]
 ORDER = " ".join(LAYERS).split()
 

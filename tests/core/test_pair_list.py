@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mdlite.engine.diagnostics.input_checks import longest_cutoff
-from mdlite.engine.evaluator import Evaluator
+from mdlite.engine.evaluator import SinglePoint
 from mdlite.physics.list_buffer import BufferModel
 
 from .reference import pair_sum, pairs_within
@@ -91,10 +91,10 @@ def missed_energy_rate(backend, system, settings):
     """kJ/mol/ps/atom: what the lists lack at the last step before each pruning, against a fresh search."""
     simulation, fresh, missed = (
         simulate(system, settings, backend),
-        Evaluator(system, settings, device(backend), "auto"),
+        SinglePoint(system, settings, device(backend), "auto"),
         [],
     )
-    lifetime = simulation._stepper.policy.prune_interval
+    lifetime = simulation._stepper.status.policies[0].prune_interval
     for step in range(lifetime - 1, 100, lifetime):
         simulation.run(step - simulation.step)
         frame = simulation.frame()

@@ -156,8 +156,8 @@ def test_bad_input_on_one_rank_and_a_fault_in_another_end_the_job(water_ladder, 
     assert result.returncode == 2 and result.stderr.count("mdlite: rank 1: cannot write") == 1
     assert "too many for 4 replicas" in mpirun(tmp_path, 5, command(*water_ladder)).stderr
 
-    faulty = "from mpi4py import MPI\nimport mdlite.cli, mdlite.ensemble.course as course\n"
-    faulty += "if MPI.COMM_WORLD.rank: course.Course.run = lambda *_: 1 / 0\nmdlite.cli.main()"
+    faulty = "from mpi4py import MPI\nimport mdlite.cli, mdlite.ensemble.driver as driver\n"
+    faulty += "if MPI.COMM_WORLD.rank: driver.Driver.run = lambda *_: 1 / 0\nmdlite.cli.main()"
     result = mpirun(tmp_path, 2, [sys.executable, "-c", faulty, *map(str, water_ladder), "--output", "other"])
     assert result.returncode == 1 and "ZeroDivisionError" in result.stderr
 

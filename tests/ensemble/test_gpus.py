@@ -62,7 +62,7 @@ def test_auto_times_one_devices_share_of_the_replicas(faster, monkeypatch):
         return 1.0 + (device.backend != faster)
 
     monkeypatch.setattr(devices, "TRIAL_SECONDS", 0)
-    monkeypatch.setattr("mdlite.engine.reporting.usual_batch_steps", lambda *_: 2)
+    monkeypatch.setattr("mdlite.engine.stepping.stepper.usual_batch_steps", lambda *_: 2)
     for name, fake in dict(time_on=time_on, gpus=lambda: [("cuda", 0)], recall=lambda _: b"", remember=print).items():
         monkeypatch.setattr(placement, name, fake)
     with installed("nvidia"):

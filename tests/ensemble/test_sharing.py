@@ -10,8 +10,8 @@ from jigs.parts import FIRST, SECOND, VACUUM, cages
 
 import mdlite
 from mdlite import nano
-from mdlite.engine.step import DynamicsPlan
-from mdlite.ensemble.members import own_seed
+from mdlite.engine.step import Step, StepPlan
+from mdlite.ensemble.specifications import own_seed
 from mdlite.jigs import RotaryMotor, Spring
 
 from .helpers import NPT, NVT, bits, ensemble, fluid
@@ -19,9 +19,11 @@ from .helpers import NPT, NVT, bits, ensemble, fluid
 
 @pytest.fixture
 def partial_searches(monkeypatch):
-    counted, batch = [], DynamicsPlan.batch
+    counted, batch = [], StepPlan.batch
     monkeypatch.setattr(
-        DynamicsPlan, "batch", lambda self, steps: counted.append(steps[0].search_some) or batch(self, steps)
+        StepPlan,
+        "batch",
+        lambda self, steps, *more: counted.append(Step.SEARCH_SOME in steps[0]) or batch(self, steps, *more),
     )
     return counted
 

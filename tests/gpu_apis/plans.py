@@ -14,7 +14,7 @@ from mdlite.backends.gpu.one_launch import fuse, schedule_buffer, widened
 from mdlite.backends.interface import Listing, Request
 from mdlite.backends.metal.arguments import Layout
 from mdlite.engine.diagnostics.input_checks import prepared
-from mdlite.engine.step import DynamicsPlan, Step
+from mdlite.engine.step import Step, StepPlan
 from mdlite.plan import buffers_of
 
 from .systems import chains, water
@@ -45,19 +45,21 @@ class PlanningDevice(GpuDevice):
 
 
 def plan_of(system, settings, dialect):
-    return DynamicsPlan(
-        prepared(system, settings), settings, PlanningDevice(dialect), "builtin", settings.coulomb_cutoff
-    )
+    return StepPlan(prepared(system, settings), settings, PlanningDevice(dialect), "builtin", settings.coulomb_cutoff)
 
 
 def plain_steps(system, settings, dialect, count):
-    return plan_of(system, settings, dialect).batch([Step()] * count)
+    return plan_of(system, settings, dialect).batch([Step.PLAIN] * count)
 
 
 def launches_of(system, settings, dialect):
     plan = plan_of(system, settings, dialect)
-    starting = [*plan.constrain_positions, *plan.constrain_velocities, *plan.measure]
-    return [*plan.every_kind_of_step(), *plan.roll_back, *starting]
+    starting = [
+        *plan.integrator.constrain_positions,
+        *plan.integrator.constrain_velocities,
+        *plan.decide(Step.THERMOSTAT),
+    ]
+    return [*plan.every_kind_of_step(), *starting]
 
 
 def with_fused(system, settings, dialect):

@@ -8,6 +8,8 @@ import pytest
 from core.systems import device, evaluate, relative_error, simulate
 from stand_ins import MACHINES, installed
 
+from mdlite.engine.step import Step
+from mdlite.engine.stepping.batching import Batch
 from mdlite.validation.first_use import against_cpu
 
 from .systems import chains, chains_without_mesh, water
@@ -83,10 +85,13 @@ def test_replaying_changes_no_bit(machine):
         with installed(machine, replay=replay) as driver:
             simulation = simulate(*water(), "metal")
             driver.counts.clear()
-            batch = simulation._stepper.next_batch(12, observe=True)
+            queue, batch = (
+                simulation._stepper._queue,
+                Batch((Step.SEARCH | Step.PRUNE | Step.OBSERVE, *[Step.PLAIN] * 11), 0),
+            )
             for _ in range(3):
-                simulation._stepper.submit(batch)
-                simulation._stepper.executor.wait()
+                queue.submit(batch)
+                queue.wait()
             assert driver.counts["replays"] == (2 if replay == "works" else 0)
             ends.append(simulation.positions)
     np.testing.assert_array_equal(*ends)

@@ -8,6 +8,9 @@ import pytest
 from core.systems import simulate
 from stand_ins import installed
 
+from mdlite.engine.step import Step
+from mdlite.engine.stepping.batching import Batch
+
 from .systems import water
 
 
@@ -53,12 +56,12 @@ def test_500_steps_take_ten_flushes_and_ten_waits_on_opencl(monkeypatch):
 @pytest.mark.parametrize("replay", ["works", "is refused"])
 def test_pyobjc_calls_of_a_repeated_batch(replay):
     with installed("m1", replay=replay) as driver:
-        stepper = simulate(*water(), "metal")._stepper
-        batch = stepper.next_batch(20, observe=False, probe=True)
+        queue = simulate(*water(), "metal")._stepper._queue
+        batch = Batch((Step.SEARCH | Step.PRUNE, *[Step.PLAIN] * 19), 0)
         for _ in range(3):
             driver.counts.clear()
-            stepper.submit(batch)
-            stepper.executor.wait()
+            queue.submit(batch)
+            queue.wait()
     calls, dispatches = driver.counts["calls"], driver.counts["dispatches"]
     assert dispatches > 20 * 6
     assert calls <= 10 + (2 * 35 if replay == "works" else 2 * dispatches)  # the M1's empty dispatch for each pipeline

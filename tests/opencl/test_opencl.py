@@ -13,8 +13,10 @@ from mdlite.backends import open_device
 from mdlite.backends.gpu.device import GpuDevice
 from mdlite.backends.interface import Request
 from mdlite.backends.opencl import OpenclExecutor
-from mdlite.engine.evaluator import Evaluator
+from mdlite.engine.evaluator import SinglePoint
+from mdlite.engine.state import clock_at
 from mdlite.engine.step import Step
+from mdlite.engine.stepping.replica import Replica
 from mdlite.engine.stepping.trial import Trial
 from mdlite.validation.references import compare, load_case
 
@@ -28,7 +30,7 @@ def opencl(**request):
 
 def faults(case, device, fft):
     system, settings = load_case(CASES / case)
-    findings = compare(Evaluator(system, settings, device, fft)(system.positions), CASES / case)
+    findings = compare(SinglePoint(system, settings, device, fft)(system.positions), CASES / case)
     return [str(finding) for finding in findings if not finding.holds]
 
 
@@ -117,16 +119,16 @@ def test_a_small_systems_batch_is_one_launch_and_agrees_with_many(launched, monk
 @pytest.mark.parametrize("case", ["diamondoid_vacuum", "net_charge_pme"])
 def test_replicas_side_by_side_have_the_bits_of_runs_alone(case):
     stepper = Trial(*load_case(CASES / case), opencl(), "auto").stepper
-    plan, start = stepper.plan, stepper.plan.state.snapshot(stepper.executor)
+    plan, start = stepper.plan, stepper.replicas[0].snapshot()
 
     def run(*seeds):
         executor = opencl().load(plan.buffers(), len(seeds))
-        for replica, seed in enumerate(seeds):
-            stepper.replicas[0].attach(plan, executor, replica)  # the bath's temperature: at 0 K no seed would matter
-            for buffer in plan.state:
-                executor.write(buffer, start[buffer.name], replica)
-            executor.write(plan.state.clock, np.array([0, 0, seed, 0]), replica)
-        executor.run(plan.forces.follow_box + plan.batch([Step(True, True), *[Step()] * 9]))
+        for index, seed in enumerate(seeds):
+            replica = Replica(stepper.template, plan, executor, index)
+            replica.write(start | clock_at(0, seed))
+            replica.write_policy(stepper.status.policies[0])
+        first = Step.SEARCH | Step.PRUNE | plan.scheduled(0)
+        executor.run(plan.forces.follow_box + plan.batch([first, *map(plan.scheduled, range(1, 10))]))
         return [executor.read(plan.state.velocities, replica) for replica in range(len(seeds))]
 
     first, second, third = run(5, 6, 5)

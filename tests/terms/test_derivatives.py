@@ -90,7 +90,7 @@ def test_the_chains_hold_everything_that_a_topology_can(chains, rarer_chains):
     assert rarer.terms.keys() - system.terms.keys() == set(RARER_TERMS)
     kinds = {function.kind for function in FUNCTIONS.values()} - set(NOT_TERMS)
     assert kinds <= {*system.terms, *system.virtual_sites, *rarer.terms, *rarer.virtual_sites}
-    assert {kind for kind in kinds if not is_site(kind)} == TERMS.keys() - {"soft_pair", *UFF_TERMS}
+    assert {kind for kind in kinds if not is_site(kind)} == TERMS.keys() - {"capped_pair", *UFF_TERMS}
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_term(chains, rarer_chains, name, backend):
         listed = Interactions(listed.atoms, np.tile(np.array(parameters, float), (len(listed), 1)))
     if name == "distance_restraint":  # with conservative weighting, as the other is no gradient
         listed = Interactions(listed.atoms, listed.parameters * [1, 1, 1, 1, 1, 0])
-    if name == "soft_pair":  # so that the soft core acts
+    if name == "capped_pair":  # so that the soft core acts
         listed = Interactions(listed.atoms, listed.parameters * [1, 1e4, 1])
     assert_derivatives_agree(only(system, {name: listed}, {}), settings, backend, np.unique(listed.atoms))
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import mdlite
-from mdlite.engine.constraints.projection import Surface
+from mdlite.engine.constraints.projection import ConstraintSurface
 from mdlite.physics.virtual_sites import with_sites_placed
 from mdlite.system import Interactions
 
@@ -21,7 +21,7 @@ def minimize(system, settings, backend, reporter=None, **changes):
 
 
 def lengths(system, settings, pairs):
-    surface = Surface(system, settings)
+    surface = ConstraintSurface(system, settings)
     surface.pairs = pairs
     return np.linalg.norm(surface.bonds(system.positions), axis=1)
 

@@ -21,7 +21,7 @@ from scipy.spatial.transform import Rotation
 import mdlite
 from mdlite import InputError, nano
 from mdlite.ase import Calculator, from_atoms, to_atoms
-from mdlite.engine.evaluator import Evaluator
+from mdlite.engine.evaluator import SinglePoint
 from mdlite.validation.references import relative_error
 
 CPU = {"backend": "cpu", "threads": 1}
@@ -49,8 +49,8 @@ def carbide():
 
 @pytest.fixture
 def plans(monkeypatch):
-    made, make = [], Evaluator.__init__
-    monkeypatch.setattr(Evaluator, "__init__", lambda *words, **keys: made.append(make(*words, **keys)))
+    made, make = [], SinglePoint._load
+    monkeypatch.setattr(SinglePoint, "_load", lambda *words, **keys: made.append(make(*words, **keys)))
     return made
 
 

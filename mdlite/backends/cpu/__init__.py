@@ -19,7 +19,8 @@ ATOMS_PER_THREAD = 50  # with fewer, the barriers cost more than another thread 
 class CpuDevice(Device):
     backend = "cpu"
     list_costs = ListCosts(search=1.5, prune=0.3, reach=1.0)
-    gathers_torsions = True
+    fuses_dihedrals = True
+    runs_beside_host = False
 
     def __init__(self, request: Request) -> None:
         if request.device:

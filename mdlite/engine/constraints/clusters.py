@@ -1,4 +1,4 @@
-"""Sort the atoms into bodies: small sets that constraints tie together, which one item of a launch moves as a whole."""
+"""Sort the atoms into constraint clusters: small sets that constraints tie together, each moved by one item."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,26 +13,26 @@ from mdlite.physics import lincs, settle
 from mdlite.settings import Settings
 from mdlite.system import Interactions, System
 
-MOST_BONDS = 4  # in a body, as in methane; larger sets go to the network
-MOST_SWEEPS = 64  # in a body; floats have converged by then
+MOST_BONDS = 4  # in a cluster, as in methane; larger sets are coupled constraints
+MOST_SWEEPS = 64  # in a cluster; floats have converged by then
 
 
 class Solution(NamedTuple):
     """What constraints do to one item's atoms."""
 
     corrections: Sequence[Vector]  # nm, to add to each atom's move
-    arms: Sequence[Vector] = ()  # the virial is the sum of arm x impulse / dt^2
+    separations: Sequence[Vector] = ()  # the virial is the sum of separation x impulse / dt^2
     impulses: Sequence[Vector] = ()  # u nm
     broken: Sequence[Number] = ()  # whether each constraint has failed
 
 
-# (arms from the first atom, moves, inverse masses along each axis, the body's parameters)
+# (separations from the first atom, moves, inverse masses along each axis, the cluster's parameters)
 Solver = Callable[[Sequence[Vector], Sequence[Vector], Sequence[Vector], Sequence[Number]], Solution]
 
 
 @dataclass(frozen=True)
-class Bodies:
-    """All bodies of one kind."""
+class Clusters:
+    """All clusters of one kind."""
 
     name: str
     atoms: np.ndarray  # (count, atoms in each)
@@ -40,25 +40,25 @@ class Bodies:
     solve: Solver | None = None
 
 
-def find_bodies(system: System, settings: Settings, constraints: Constraints) -> tuple[list[Bodies], Interactions]:
-    """Also returns the bonds of the sets that are too large to be bodies."""
+def find_clusters(system: System, settings: Settings, constraints: Constraints) -> tuple[list[Clusters], Interactions]:
+    """Also returns the bonds of the sets that are too large to be clusters."""
     waters, bonds = constraints.waters, constraints.bonds
     geometry = settle.geometry(*system.masses[waters.atoms[:, :2].T], *waters.parameters.T)
     lone = system.masses > 0
     lone[waters.atoms] = lone[bonds.atoms] = False
-    kinds = [Bodies("waters", waters.atoms, geometry, _solve_water), lone_atoms("atoms", np.flatnonzero(lone))]
+    kinds = [Clusters("waters", waters.atoms, geometry, _solve_water), lone_atoms("atoms", np.flatnonzero(lone))]
 
     set_of_bond = constraints.sets[bonds.atoms[:, 0]]
     order, sizes = np.argsort(set_of_bond, kind="stable"), np.bincount(set_of_bond)[set_of_bond]
     for size in range(1, MOST_BONDS + 1):
         members = order[sizes[order] == size].reshape(-1, size)
-        kinds += _clusters(bonds.atoms[members], bonds.parameters[members, 0], settings)
+        kinds += _by_shape(bonds.atoms[members], bonds.parameters[members, 0], settings)
     large = Interactions(bonds.atoms[sizes > MOST_BONDS], bonds.parameters[sizes > MOST_BONDS])
-    return [bodies for bodies in kinds if len(bodies.atoms)], large
+    return [clusters for clusters in kinds if len(clusters.atoms)], large
 
 
-def lone_atoms(name: str, atoms: np.ndarray) -> Bodies:
-    return Bodies(name, atoms[:, None], np.zeros((len(atoms), 0)))
+def lone_atoms(name: str, atoms: np.ndarray) -> Clusters:
+    return Clusters(name, atoms[:, None], np.zeros((len(atoms), 0)))
 
 
 def sweeps_for(pairs: np.ndarray, settings: Settings) -> int:
@@ -66,7 +66,7 @@ def sweeps_for(pairs: np.ndarray, settings: Settings) -> int:
     return lincs.sweeps(settings.lincs_order, settings.lincs_iterations, (linked @ linked).multiply(linked).nnz > 0)
 
 
-def _clusters(pairs: np.ndarray, lengths: np.ndarray, settings: Settings) -> list[Bodies]:
+def _by_shape(pairs: np.ndarray, lengths: np.ndarray, settings: Settings) -> list[Clusters]:
     """A kind for each shape among sets of equally many bonds. `pairs` is (sets, bonds, 2)."""
     count, size = lengths.shape
     ends = pairs.reshape(count, 2 * size).astype(np.int64)
@@ -83,42 +83,42 @@ def _clusters(pairs: np.ndarray, lengths: np.ndarray, settings: Settings) -> lis
         alike, links = (codes == shape).all(axis=1), np.stack(np.divmod(shape, size + 1), axis=1)
         atoms = (ordered[alike][is_new[alike]] % 2**32).reshape(alike.sum(), -1)
         solve = partial(_solve_cluster, links.tolist(), min(sweeps_for(links, settings), MOST_SWEEPS))
-        kinds.append(Bodies(f"clusters_of_{atoms.shape[1]}", atoms, lengths[alike], solve))
+        kinds.append(Clusters(f"clusters_of_{atoms.shape[1]}", atoms, lengths[alike], solve))
     return kinds
 
 
 def _solve_water(
-    arms: Sequence[Vector], moves: Sequence[Vector], mobilities: Sequence[Vector], geometry: Sequence[Number]
+    separations: Sequence[Vector], moves: Sequence[Vector], mobilities: Sequence[Vector], geometry: Sequence[Number]
 ) -> Solution:
     """A water that cannot be made rigid gets NaNs, so it needs no check of its own."""
-    corrections = settle.settle(arms, moves, geometry)
-    return Solution(corrections, arms, [shift / mobility.x for shift, mobility in zip(corrections, mobilities)])
+    corrections = settle.settle(separations, moves, geometry)
+    return Solution(corrections, separations, [shift / mobility.x for shift, mobility in zip(corrections, mobilities)])
 
 
 def _solve_cluster(
     links: list[list[int]],
     sweeps: int,
-    arms: Sequence[Vector],
+    separations: Sequence[Vector],
     moves: Sequence[Vector],
     mobilities: Sequence[Vector],
     lengths: Sequence[Number],
 ) -> Solution:
-    """Each pull acts before the next is computed, which halves the sweeps that a given accuracy takes."""
-    old = [arms[end] - arms[start] for start, end in links]
+    """As in SHAKE, each impulse acts before the next is computed. That takes half the sweeps of LINCS."""
+    old = [separations[end] - separations[start] for start, end in links]
     moved = [bond + (moves[end] - moves[start]) for bond, (start, end) in zip(old, links)]
     directions = [bond.unit() for bond in old]
     masses = [lincs.reduced_mass(unit, mobilities[a] + mobilities[b]) for unit, (a, b) in zip(directions, links)]
-    corrections, impulses = [Vector()] * len(arms), [Vector()] * len(links)
+    corrections, impulses = [Vector()] * len(separations), [Vector()] * len(links)
 
     def bond(link: int) -> Vector:
         return moved[link] + (corrections[links[link][1]] - corrections[links[link][0]])
 
     for _ in range(sweeps):
         for link, (start, end) in enumerate(links):
-            pull = lincs.pull(directions[link], bond(link), lengths[link], masses[link])
-            impulses[link] += pull
-            corrections[start] -= pull.times(mobilities[start])
-            corrections[end] += pull.times(mobilities[end])
+            impulse = lincs.pull(directions[link], bond(link), lengths[link], masses[link])
+            impulses[link] += impulse
+            corrections[start] -= impulse.times(mobilities[start])
+            corrections[end] += impulse.times(mobilities[end])
     return Solution(
         corrections, old, impulses, [lincs.is_broken(bond(link), lengths[link]) for link in range(len(links))]
     )

@@ -41,20 +41,20 @@ class _Incidence:
         return [impulse * (abs(sign) / 2) for impulse, sign in zip(self.gather(impulses), self._signs.line())]
 
 
-class Network:
+class CoupledConstraints:
     def __init__(self, bonds: Interactions, mobilities: np.ndarray, settings: Settings, state: State) -> None:
         """`mobilities` is (N, 3): each atom's inverse mass along each axis."""
         pairs, atoms = bonds.atoms, np.unique(bonds.atoms)
         self._state, self._count, self._sweeps = state, len(pairs), sweeps_for(pairs, settings)
-        self.bodies = lone_atoms("network", atoms)
-        self._pairs, self._lengths = Table("network_pairs", pairs), Table("network_lengths", bonds.parameters)
+        self.atoms = lone_atoms("coupled", atoms)
+        self._pairs, self._lengths = Table("coupled_pairs", pairs), Table("coupled_lengths", bonds.parameters)
         self._own, self._start, self._end = (
-            _Incidence(f"network_{name}", pairs, each, mobilities)
+            _Incidence(f"coupled_{name}", pairs, each, mobilities)
             for name, each in (("atom", atoms), ("start", pairs[:, 0]), ("end", pairs[:, 1]))
         )
-        self._old = Rows("network_old_bonds", len(pairs))  # and their inverse lengths
-        self._moved = Rows("network_moved_bonds", len(pairs))  # without corrections; and the reduced masses
-        self._impulses = [Rows(f"network_impulses_{turn}", len(pairs)) for turn in range(2)]  # written in turns
+        self._old = Rows("coupled_old_bonds", len(pairs))  # and their inverse lengths
+        self._moved = Rows("coupled_moved_bonds", len(pairs))  # without corrections; and the reduced masses
+        self._impulses = [Rows(f"coupled_impulses_{turn}", len(pairs)) for turn in range(2)]  # written in turns
 
     def solve(self, moves: Rows, check: Callable[[Sequence[Value]], None]) -> list[Launch]:
         """`moves` holds the move of each atom. `check` learns whether a constraint is broken."""
@@ -64,7 +64,7 @@ class Network:
         return [first, *(middle[sweep % 2] for sweep in range(1, self._sweeps - 1)), last]
 
     def solution(self) -> Solution:
-        """For the atom of `bodies` that is being traced."""
+        """For the atom of `atoms` that is being traced."""
         impulses = self._impulses[(self._sweeps - 1) % 2]
         return Solution([self._own.correction(impulses)], self._own.gather(self._old), self._own.halves(impulses))
 

@@ -1,4 +1,4 @@
-"""The surface that constraints and frozen atoms confine a minimiser to, on the host in FP64."""
+"""Project positions and forces onto the constraints and the frozen axes, for minimisers, on the host in FP64."""
 
 import numpy as np
 from scipy import sparse
@@ -15,7 +15,7 @@ MOST_ITERATIONS = 60
 DAMPING = 1e-10  # keeps redundant constraints, and those between frozen atoms, solvable
 
 
-class Surface:
+class ConstraintSurface:
     def __init__(self, system: System, settings: Settings) -> None:
         self._box = Box(*(Vector(*row) for row in system.box))
         self.free = free_axes(system, settings)  # (N, 3): the coordinates that may change
@@ -30,7 +30,7 @@ class Surface:
         first, second = self.pairs.T
         return np.stack([*self._box.minimum_image(Vector(*(positions[second] - positions[first]).T))], axis=1)
 
-    def land(self, positions: np.ndarray, plane: "Plane") -> np.ndarray | None:
+    def project(self, positions: np.ndarray, plane: "TangentPlane") -> np.ndarray | None:
         """Nearby positions that satisfy the constraints, if any are found. Newton's method, starting with `plane`."""
         previous = np.inf
         for _ in range(MOST_ITERATIONS):
@@ -39,21 +39,21 @@ class Surface:
             if worst < TOLERANCE:
                 return positions
             if worst > previous / 3:  # a new plane costs as much as several iterations
-                plane = Plane(self, positions)
+                plane = TangentPlane(self, positions)
             positions, previous = positions - plane.move_for(errors), worst
         return None
 
 
-class Plane:
+class TangentPlane:
     """The surface's tangent plane at some positions."""
 
-    def __init__(self, surface: Surface, positions: np.ndarray) -> None:
+    def __init__(self, surface: ConstraintSurface, positions: np.ndarray) -> None:
         bonds, count, self._free = surface.bonds(positions), len(surface.pairs), surface.free
         directions = bonds / np.maximum(np.linalg.norm(bonds, axis=1, keepdims=True), TOLERANCE)
-        slopes = np.stack([-directions, directions], axis=1) * surface.free[surface.pairs]
+        gradients = np.stack([-directions, directions], axis=1) * surface.free[surface.pairs]
         columns = 3 * surface.pairs[..., None] + np.arange(3)
         self._jacobian = sparse.csr_array(
-            (slopes.ravel(), columns.ravel(), 6 * np.arange(count + 1)), shape=(count, positions.size)
+            (gradients.ravel(), columns.ravel(), 6 * np.arange(count + 1)), shape=(count, positions.size)
         )
         coupling = sparse.csc_matrix(self._jacobian @ self._jacobian.T + DAMPING * sparse.identity(count))
         self._solve = splu(coupling, "MMD_AT_PLUS_A", diag_pivot_thresh=0).solve if count else np.copy

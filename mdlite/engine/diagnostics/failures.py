@@ -1,17 +1,18 @@
 """Say in words why a run cannot go on."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from mdlite.backends.interface import Flag
 from mdlite.engine.constraints.selection import free_axes, water_triangles
-from mdlite.engine.diagnostics.diagnosis import PAIR_TERMS, Push, hardest_push
+from mdlite.engine.diagnostics.diagnosis import LargestForce, host_box
 from mdlite.engine.diagnostics.input_checks import describe_atom
-from mdlite.engine.diagnostics.step_checks import LONGEST_MOVE, Alarm
+from mdlite.engine.diagnostics.step_checks import LONGEST_MOVE, Fault
+from mdlite.engine.forces.interface import Force
 from mdlite.errors import SimulationError
 from mdlite.formula import Vector
-from mdlite.physics.box import Box
 from mdlite.settings import Settings
 from mdlite.system import System
 
@@ -23,19 +24,22 @@ class Breakdown(SimulationError):
     """The physics failed, not the device: the run stands at its last good step."""
 
 
-def explain(flags: int, step: int, good: System, failed: System, settings: Settings) -> Breakdown:
+def explain(
+    flags: int, step: int, good: System, failed: System, settings: Settings, forces: Iterable[Force]
+) -> Breakdown:
     """`good` is the system before the step that failed, and `failed` is as that step left it."""
     with np.errstate(all="ignore"):
         if flags >> Flag.NOT_FINITE & 1:
             suspects = _fastest(failed)
-            cause = _cause(step, good, failed, settings, suspects)
+            cause = _cause(step, good, failed, settings, forces, suspects)
             return Breakdown(f"the system blew up at step {step}, first at {_named(good, suspects[:1])}.\n{cause}")
-        if flags >> Alarm.BROKEN_CONSTRAINT & 1:
+        if flags >> Fault.BROKEN_CONSTRAINT & 1:
             _, pair, description = _worst_constraint(failed, free_axes(failed, settings))
-            cause = _cause(step, good, failed, settings, np.append(pair, _fastest(failed)))
-            advice = " Tightly coupled constraints may need a higher lincs-order." * (pair[0] in good.constraints.atoms)
+            cause = _cause(step, good, failed, settings, forces, np.append(pair, _fastest(failed)))
+            coupled = pair[0] in good.constraints.atoms
+            advice = " Tightly coupled constraints may need a higher lincs-order." if coupled else ""
             return Breakdown(f"a constraint failed at step {step}: {description}.\n{cause}{advice}")
-    if flags >> Alarm.UNSTABLE_BOX & 1:
+    if flags >> Fault.UNSTABLE_BOX & 1:
         return Breakdown(
             f"the barostat blew up at step {step}: the pressure is too far from ref-p. "
             "Minimise the energy and equilibrate at constant volume first, or lengthen tau-p."
@@ -47,6 +51,14 @@ def explain(flags: int, step: int, good: System, failed: System, settings: Setti
     )
 
 
+def largest_force(forces: Iterable[Force], system: System, suspects: np.ndarray) -> LargestForce | None:
+    """On the `suspects`, or on the virtual sites that they carry."""
+    for sites in system.virtual_sites.values():
+        suspects = np.union1d(suspects, sites.atoms[np.isin(sites.atoms, suspects).any(axis=1), 0])
+    found = (each for force in forces for each in force.largest_forces(system, suspects) if each.size > 0)
+    return max(found, default=None, key=lambda each: each.size)
+
+
 def _fastest(system: System) -> np.ndarray:
     """The atoms that have no finite speed or nearly the highest, the fastest first."""
     assert system.velocities is not None
@@ -55,36 +67,38 @@ def _fastest(system: System) -> np.ndarray:
     return order[speeds[order] >= speeds[order[0]] / 10]
 
 
-def _cause(step: int, good: System, failed: System, settings: Settings, suspects: np.ndarray) -> str:
+def _cause(
+    step: int, good: System, failed: System, settings: Settings, forces: Iterable[Force], suspects: np.ndarray
+) -> str:
     """The term at fault and the likely remedy."""
     assert good.velocities is not None and failed.velocities is not None
     atom, at_start = suspects[0], step == settings.first_step
     speed = float(np.linalg.norm(good.velocities[atom]))
     if at_start and speed * settings.time_step > LONGEST_MOVE / 10:
         return f"It starts at {speed:.4g} nm/ps. Check the velocities and dt, or draw new velocities."
-    push = hardest_push(good, settings, np.unique(suspects))
+    largest = largest_force(forces, good, np.unique(suspects))
     felt = good.masses[atom] * np.linalg.norm(failed.velocities[atom] - good.velocities[atom]) / settings.time_step
     for number, jig in enumerate(good.jigs, 1):
-        if atom in jig.atoms and jig.adjustable and not (push and push.force > min(felt, 1e30) / 10):
+        if atom in jig.atoms and jig.adjustable and not (largest and largest.size > min(felt, 1e30) / 10):
             return f"Jig {number}, a {type(jig).__name__}, drives it. Lower its settings, or shorten dt."
-    if not push:
+    if not largest:
         return "Shorten dt, and check the thermostat."
-    size = f"{push.force:.3g} kJ/mol/nm" if np.isfinite(push.force) else "not a finite number"
-    apart = "" if push.distance is None else f", {push.distance:.3g} nm apart"
-    remedy = _remedy(push, good, settings, at_start)
-    return f"The largest force there is from {push.term} on {_named(good, push.atoms)}{apart}: {size}.\n{remedy}"
+    size = f"{largest.size:.3g} kJ/mol/nm" if np.isfinite(largest.size) else "not a finite number"
+    apart = "" if largest.distance is None else f", {largest.distance:.3g} nm apart"
+    remedy = _remedy(largest, good, settings, at_start)
+    return f"The largest force there is from {largest.name} on {_named(good, largest.atoms)}{apart}: {size}.\n{remedy}"
 
 
-def _remedy(push: Push, system: System, settings: Settings, at_start: bool) -> str:
+def _remedy(largest: LargestForce, system: System, settings: Settings, at_start: bool) -> str:
     shorten = f"shorten dt from {settings.time_step:g} ps"
-    if any(push.term == user.name for user in system.user_terms):
+    if largest.source == "user":
         return f"Make that term's function finite and gentle there, or {shorten}."
-    if push.term not in PAIR_TERMS:
-        likely = "minimise the energy first, or " * at_start + shorten
+    if largest.source == "bonded":
+        likely = f"minimise the energy first, or {shorten}" if at_start else shorten
         return f"To cure it, {likely}. If it recurs, check that term's parameters and the masses."
-    one, other = system.atom_types[list(push.atoms)]
-    attracted = system.charges[list(push.atoms)].prod() < 0 and not system.c12[one, other]
-    if attracted and (push.distance or 0) < CLASH:
+    one, other = system.atom_types[list(largest.atoms)]
+    attracted = system.charges[list(largest.atoms)].prod() < 0 and not system.c12[one, other]
+    if attracted and (largest.distance or 0) < CLASH:
         return (
             "No Lennard-Jones repulsion keeps these opposite charges apart. "
             f"Check their parameters and exclusions, minimise the energy first, or {shorten}."
@@ -99,7 +113,7 @@ def _named(system: System, atoms: Any) -> str:
         return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
     numbers, names = [str(atom + 1) for atom in atoms], [describe_atom(system, atom) for atom in atoms]
-    return f"atom{'s' * (len(numbers) > 1)} {listed(numbers)} ({listed(names)})"
+    return f"{'atoms' if len(numbers) > 1 else 'atom'} {listed(numbers)} ({listed(names)})"
 
 
 def worst_constraint(system: System, free: np.ndarray) -> tuple[float, str]:
@@ -114,7 +128,7 @@ def _worst_constraint(system: System, free: np.ndarray) -> tuple[float, np.ndarr
     waters = water_triangles(system.settles)
     pairs = np.concatenate([system.constraints.atoms, waters.atoms])
     lengths = np.concatenate([system.constraints.parameters, waters.parameters])[:, 0]
-    box = Box.from_rows(*(Vector(*row) for row in system.box))
+    box = host_box(system)
     distances = box.minimum_image(Vector(*(system.positions[pairs[:, 1]] - system.positions[pairs[:, 0]]).T)).length()
     errors = abs(distances / lengths - 1) * free[pairs].any(axis=(1, 2))
     worst = int(np.argmax(errors))

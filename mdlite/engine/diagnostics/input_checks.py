@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
 
@@ -20,12 +21,35 @@ from mdlite.system import Interactions, System
 SAME_PLACE = 1e-4  # nm
 
 
+def checked_array(name: str, given: object, shape: tuple[int, ...]) -> np.ndarray:
+    """A copy in FP64."""
+    with suppress(TypeError, ValueError):
+        array = np.array(given, float)
+        if array.shape == shape and np.isfinite(array).all():
+            return array
+    raise InputError(f"{name} must be {' x '.join(map(str, shape))} finite numbers.")
+
+
+def with_box(system: System, box: object) -> System:
+    """For a system whose forces are set up already."""
+    box = checked_array("box", box, (3, 3))
+    if box.any() != system.box.any():
+        raise InputError("box: a periodic system cannot become one in vacuum, or the reverse. Set up a new one.")
+    return replace(system, box=box)
+
+
 def prepared(system: System, settings: Settings) -> System:
     """The system in its least skewed box and with its virtual sites placed, or an error if it cannot be simulated."""
-    box, positions = np.array(system.box, float), np.array(system.positions, float)
-    if positions.shape != (len(system), 3) or not (np.abs(positions) < limits.COORDINATE).all():
-        raise InputError(f"positions must be {len(system)} x 3 finite numbers, below {limits.COORDINATE:,} nm.")
-    if box.shape == (3, 3) and not box.any():
+    box = checked_array("box", system.box, (3, 3))
+    positions = checked_array("positions", system.positions, (len(system), 3))
+    if not (np.abs(positions) < limits.COORDINATE).all():
+        raise InputError(f"positions must be below {limits.COORDINATE:,} nm.")
+    for name in "charges", "atom_types", "atom_names", "residue_names", "residue_numbers", "masses":
+        if np.shape(getattr(system, name)) != (len(system),):
+            raise InputError(f"{name} must have one entry for each of the {len(system):,} atoms.")
+    if system.velocities is not None:
+        checked_array("velocities", system.velocities, (len(system), 3))
+    if not box.any():
         _check_vacuum(settings)
     else:
         _reduce_and_check(box, settings)
@@ -66,8 +90,8 @@ def _check_vacuum(settings: Settings) -> None:
 
 
 def _reduce_and_check(box: np.ndarray, settings: Settings) -> None:
-    if box.shape != (3, 3) or np.triu(box, 1).any() or not (box.diagonal() > 0).all() or not np.isfinite(box).all():
-        raise InputError("the box must be three finite rows, lower triangular with a positive diagonal, or all zeros.")
+    if np.triu(box, 1).any() or not (box.diagonal() > 0).all():
+        raise InputError("the box must be three rows, lower triangular with a positive diagonal, or all zeros.")
     for row, other in (2, 1), (2, 0), (1, 0):
         if abs(box[row, other]) > 0.501 * box[other, other]:
             box[row] -= round(box[row, other] / box[other, other]) * box[other]

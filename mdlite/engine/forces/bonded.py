@@ -1,5 +1,6 @@
 """The launch that adds the forces, energies and virial of all bonded terms."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -7,17 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from mdlite.engine.forces.energy_sums import Tally
-from mdlite.engine.forces.fused_dihedrals import gather_fans
-from mdlite.engine.state import State
+from mdlite.engine.diagnostics.diagnosis import LargestForce, host_box, largest_listed_force
+from mdlite.engine.forces.energy_sums import EnergySums
+from mdlite.engine.forces.fused_dihedrals import fuse_dihedrals
+from mdlite.engine.forces.interface import Force, ForceContext
 from mdlite.errors import InputError
 from mdlite.formula import Number, Value, Vector, gradient
+from mdlite.physics.box import Box
 from mdlite.physics.constants import COULOMB
 from mdlite.physics.long_separations import reaches_far, shortest_image
 from mdlite.physics.terms import TERMS, Term
 from mdlite.physics.terms.restraints import anchored
 from mdlite.physics.terms.user import user_energy
-from mdlite.plan import Accumulator, Array, Launch, Map, Table, for_each, together
+from mdlite.plan import Array, Launch, Map, Table, for_each, together
 from mdlite.settings import Settings
 from mdlite.system import Interactions, System, UserTerm
 
@@ -33,22 +36,25 @@ def _spread_out(listed: Interactions) -> Interactions:
     return Interactions(listed.atoms[order], listed.parameters[order])
 
 
+def _from_reference(position: Vector, box: Box, line: Sequence[Number]) -> Vector:
+    """A restrained atom's displacement. `line` starts with the reference's fixed offset and fractions of the box."""
+    return box.minimum_image(position - (Vector(*line[:3]) + box.a * line[3] + box.b * line[4] + box.c * line[5]))
+
+
+def _restraint_energy(formula: Callable, box: Box, position: Vector, *line: Number) -> Number:
+    return formula(_from_reference(position, box, line), *line[6:])
+
+
 class _Kind:
     """All instances of one term, on the device."""
 
     def __init__(
-        self,
-        name: str,
-        term: Term,
-        listed: Interactions,
-        links: list[tuple[int, int]] | None,
-        system: System,
-        state: State,
-        forces: Accumulator,
+        self, name: str, term: Term, listed: Interactions, links: list[tuple[int, int]] | None, context: ForceContext
     ) -> None:
         """`links` are the places of the atoms that each separation joins; by default they form a chain."""
         self._links = links or list(pairwise(range(listed.atoms.shape[1])))
-        self._name, self.term, self._state, self._forces = name, term, state, forces
+        self._name, self.term, self._state, self._forces = name, term, context.state, context.forces
+        system = context.system
         listed, self._start_box = _spread_out(listed), system.box
         self._count, self._atoms = len(listed), Table(f"{name}_atoms", listed.atoms)
         self._parameters = Table(f"{name}_parameters", listed.parameters.astype(float))
@@ -60,11 +66,11 @@ class _Kind:
             table = self.term.lookup(system)
             self._shared = {"table": Array.of(f"{name}_table", table), "shape": table.shape}
 
-    def map(self, tally: Tally | None) -> Map:
+    def map(self, sums: EnergySums | None) -> Map:
         add = self._add_single if self._atoms.shape[0] == 1 else self._add_linked
-        return for_each(self._name, self._count, lambda _: add(tally))
+        return for_each(self._name, self._count, lambda _: add(sums))
 
-    def _add_linked(self, tally: Tally | None) -> None:
+    def _add_linked(self, sums: EnergySums | None) -> None:
         atoms, box = self._atoms.line(), self._state.box().like(self._start_box)
         positions = [self._state.position(atom) for atom in atoms]
         separations = [
@@ -74,84 +80,99 @@ class _Kind:
         if self._far_reaching:
             separations = [shortest_image(separation, box) for separation in separations]
         parameters = [0.0 if unused else given for unused, given in zip(self._unused, self._parameters.line())]
-        slopes = self._slopes(separations, parameters, tally)
+        gradients = self._gradients(separations, parameters, sums)
         forces = [Vector()] * len(atoms)
-        for (start, end), slope in zip(self._links, slopes):
-            forces[start], forces[end] = forces[start] + slope, forces[end] - slope
+        for (start, end), each in zip(self._links, gradients):
+            forces[start], forces[end] = forces[start] + each, forces[end] - each
         for atom, force in zip(atoms, forces):
             self._forces.add(atom, force)
-        if tally:
-            tally.add_virial(separations, [-slope for slope in slopes])
+        if sums:
+            sums.add_virial(separations, [-each for each in gradients])
 
-    def _add_single(self, tally: Tally | None) -> None:
+    def _add_single(self, sums: EnergySums | None) -> None:
         """A restraint."""
         (atom,), box, line = self._atoms.line(), self._state.box(), self._parameters.line()
-        offset, fractions = as_vectors(line[:6])
-        reference = offset + box.a * fractions.x + box.b * fractions.y + box.c * fractions.z
-        displacement = box.minimum_image(self._state.current.positions[atom] - reference)
-        force = -self._slopes([displacement], line[6:], tally)[0]
+        offset, displacement = Vector(*line[:3]), _from_reference(self._state.current.positions[atom], box, line)
+        force = -self._gradients([displacement], line[6:], sums)[0]
         self._forces.add(atom, force)
-        if tally:  # as in GROMACS: the diagonal alone, with the arm from the point that follows the box
+        if sums:  # as in GROMACS: the diagonal alone, with r measured from the point that follows the box
             for slot, product in enumerate((displacement + offset).times(force)):
-                tally.add(slot, product)
+                sums.add(slot, product)
 
-    def _slopes(self, separations: list[Vector], parameters: list[Number], tally: Tally | None) -> list[Vector]:
-        """The energy's gradient with respect to each separation. The energy itself goes to the tally."""
+    def _gradients(self, separations: list[Vector], parameters: list[Number], sums: EnergySums | None) -> list[Vector]:
+        """The energy's gradient with respect to each separation. The energy itself goes to the sums."""
 
         def energy(*components: Value) -> Number:
             result = self.term.formula(*as_vectors(components), *parameters, **self._shared)
             parts = result if isinstance(result, tuple) else (result,)
-            if tally:
+            if sums:
                 for name, part in zip(self.term.energy_names, parts, strict=True):
-                    tally.add_energy(name, part)
+                    sums.add_energy(name, part)
             return sum(parts)
 
         return as_vectors(gradient(energy, *(component for vector in separations for component in vector))[1])
 
 
 class _UserKind(_Kind):
-    def __init__(self, user: UserTerm, system: System, state: State, forces: Accumulator) -> None:
+    def __init__(self, user: UserTerm, context: ForceContext) -> None:
+        system = context.system
         if not ((user.listed.atoms >= 0) & (user.listed.atoms < len(system))).all():
             raise InputError(
                 f"the term {user.name} names atoms that this system lacks. Add it after all other changes."
             )
         term = Term(partial(user_energy, user), (user.name,), stiff=True)
-        super().__init__("user_term", term, user.listed, None, system, state, forces)
+        super().__init__("user_term", term, user.listed, None, context)
         self._far_reaching |= user.kind == "pair" and bool(np.tril(system.box, -1).any())  # they may drift apart
 
-    def _add_single(self, tally: Tally | None) -> None:
+    def _add_single(self, sums: EnergySums | None) -> None:
         """A field, at the position with its wrapping undone. It has no share in the virial."""
         (atom,), box, state = self._atoms.line(), self._state.box(), self._state
         images = state.images[atom]
         position = state.current.positions[atom] + box.a * images.x + box.b * images.y + box.c * images.z
-        self._forces.add(atom, -self._slopes([position], self._parameters.line(), tally)[0])
+        self._forces.add(atom, -self._gradients([position], self._parameters.line(), sums)[0])
 
 
 def prepared_instances(name: str, system: System, settings: Settings) -> Interactions:
     listed = TERMS[name].prepare(system.terms[name])
     if listed.atoms.shape[1] == 1:
         listed = anchored(listed, system.masses, settings.restraint_scaling)
-    if "Coulomb-14" in TERMS[name].energy_names:
+    if name in ("pair", "capped_pair"):
         listed = Interactions(listed.atoms, listed.parameters * [1, 1, COULOMB / settings.epsilon_r])
     return listed
 
 
-class TermPlan:
-    def __init__(
-        self, system: System, settings: Settings, state: State, forces: Accumulator, soft_core: bool, fans: bool
-    ) -> None:
+class Bonded(Force):
+    @staticmethod
+    def acts_on(system: System, settings: Settings) -> bool:
+        return bool(system.terms or system.user_terms)
+
+    def __init__(self, context: ForceContext) -> None:
+        system, self._settings = context.system, context.settings
         for name in system.terms.keys() - TERMS.keys():
             raise InputError(f"there is no term {name!r}. Use one of {', '.join(TERMS)}, or register it.")
-        if soft_core:
-            renamed = {"soft_pair" if name == "pair" else name: listed for name, listed in system.terms.items()}
+        if context.cap_clashes:
+            renamed = {"capped_pair" if name == "pair" else name: listed for name, listed in system.terms.items()}
             system = replace(system, terms=renamed)
-        instances = {name: prepared_instances(name, system, settings) for name in TERMS if system.terms.get(name)}
+        instances = {name: prepared_instances(name, system, self._settings) for name in TERMS if system.terms.get(name)}
         self.energy_names = [energy for name in instances for energy in TERMS[name].energy_names]
         self.energy_names += [user.name for user in system.user_terms]
-        gathered = gather_fans(instances, system) if fans else []
+        fused = fuse_dihedrals(instances, system) if context.device.fuses_dihedrals else []
         apart = [(name, TERMS[name], listed, None) for name, listed in instances.items() if listed]
-        self._kinds = [_Kind(*kind, system, state, forces) for kind in (*apart, *gathered)]
-        self._kinds += [_UserKind(user, system, state, forces) for user in system.user_terms]
+        self._kinds = [_Kind(*kind, context) for kind in (*apart, *fused)]
+        self._kinds += [_UserKind(user, context) for user in system.user_terms]
 
-    def launches(self, tally: Tally | None) -> list[Launch]:
-        return together("terms", [kind.map(tally) for kind in self._kinds])
+    def launches(self, sums: EnergySums | None) -> list[Launch]:
+        return together("terms", [kind.map(sums) for kind in self._kinds])
+
+    def largest_forces(self, system: System, suspects: np.ndarray) -> Iterator[LargestForce]:
+        for name in filter(system.terms.get, system.terms):
+            term, listed = TERMS[name], prepared_instances(name, system, self._settings)
+            table = term.lookup(system) if term.lookup else None
+            energy = term.formula if table is None else partial(term.formula, table=table.ravel(), shape=table.shape)
+            if listed.atoms.shape[1] == 1:
+                energy = partial(_restraint_energy, energy, host_box(system))
+            yield from largest_listed_force(system, suspects, listed, energy, "bonded", " and ".join(term.energy_names))
+        for user in system.user_terms:
+            yield from largest_listed_force(
+                system, suspects, user.listed, partial(user_energy, user), "user", user.name
+            )

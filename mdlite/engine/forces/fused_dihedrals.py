@@ -1,4 +1,4 @@
-"""Gather all torsions about one bond, and the 1-4 pairs between their ends, into one item.
+"""Fuse all dihedrals about one bond, and the 1-4 pairs between their ends, into one item.
 
 Nine torsions about a bond between two tetrahedral atoms have eight atoms and six planes between them, so that item
 costs a third of what they do apart.
@@ -17,11 +17,11 @@ from mdlite.physics.box import Box
 from mdlite.physics.terms import TERMS, Term
 from mdlite.system import Interactions, System
 
-WIDTHS = 2, 3  # atoms at each end of a fan
+WIDTHS = 2, 3  # atoms at each end of the bond
 WORTHWHILE = 1.0  # torsions of one kind and width for each atom of the system; fewer would not repay the compiling
 
 
-class Fans(NamedTuple):
+class FusedDihedrals(NamedTuple):
     """An item's atoms are the bond's two, the ends at the first, and those at the second. Empty slots hold zeros."""
 
     name: str
@@ -30,9 +30,9 @@ class Fans(NamedTuple):
     links: list[tuple[int, int]]  # the separations, by places among an item's atoms
 
 
-def gather_fans(instances: dict[str, Interactions], system: System) -> list[Fans]:
-    """Takes what it gathers out of `instances`."""
-    fans = []
+def fuse_dihedrals(instances: dict[str, Interactions], system: System) -> list[FusedDihedrals]:
+    """Takes what it fuses out of `instances`."""
+    fused = []
     for name in [name for name in instances if TERMS[name].torsion]:
         for width in WIDTHS if len(instances[name]) >= WORTHWHILE * len(system) else ():
             found = list(_bonds_that_fit(instances[name].atoms, width))
@@ -46,8 +46,8 @@ def gather_fans(instances: dict[str, Interactions], system: System) -> list[Fans
             formula = partial(_energies, width, [(TERMS[each], own.shape[2]) for each, own in zip(names, columns)])
             term = Term(formula, sum((TERMS[each].energy_names for each in names), ()), stiff=False, torsion=True)
             listed = Interactions(atoms, np.concatenate(columns, axis=2).reshape(len(atoms), -1))
-            fans.append(Fans(f"{name}_fans", term, listed, _links(width)))
-    return fans
+            fused.append(FusedDihedrals(f"fused_{name}", term, listed, _links(width)))
+    return fused
 
 
 def _links(width: int) -> list[tuple[int, int]]:
@@ -68,7 +68,7 @@ def _with(term: Term, parameters: list[Number], *separations: Vector) -> Number:
 
 
 def _bonds_that_fit(torsions: np.ndarray, width: int) -> Iterator[tuple[list[int], list[int]]]:
-    """A fan's atoms, and the torsion in each of its slots, or -1. Over a third of the slots are filled."""
+    """An item's atoms, and the torsion in each of its slots, or -1. Over a third of the slots are filled."""
     about: dict[tuple[int, int], dict[tuple[int, int], int]] = defaultdict(dict)
     for number, chain in enumerate(torsions.tolist()):
         first, start, end, last = chain if chain[1] < chain[2] else chain[::-1]
@@ -97,7 +97,7 @@ def _pair_slots(pairs: np.ndarray, atoms: np.ndarray, width: int, system: System
 
 
 def _taken(instances: dict[str, Interactions], name: str, slots: np.ndarray) -> np.ndarray:
-    """(fans, slots, parameters)"""
+    """(items, slots, parameters)"""
     listed = instances[name]
     instances[name] = Interactions(
         *(np.delete(part, slots[slots >= 0], 0) for part in (listed.atoms, listed.parameters))

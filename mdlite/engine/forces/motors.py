@@ -1,4 +1,4 @@
-"""Motors on the device: measure one coordinate of a group, load it, and book the travel and the work."""
+"""Motors on the device: measure one coordinate of a group, load it, and add up the travel and the work."""
 
 from abc import ABC, abstractmethod
 from functools import reduce
@@ -8,7 +8,7 @@ import numpy as np
 
 from mdlite.backends.interface import Executor
 from mdlite.engine.diagnostics.jig_checks import center_of_mass
-from mdlite.engine.forces.energy_sums import Tally
+from mdlite.engine.forces.energy_sums import EnergySums
 from mdlite.engine.state import State
 from mdlite.formula import Number, Value, Vector, atan2, parameter, select
 from mdlite.jigs import LinearMotor, Motor, RotaryMotor
@@ -47,8 +47,8 @@ class Drive(ABC):
         self._state, self._forces, self._time_step, self._count = state, forces, float(time_step), len(motor.atoms)
         self._atoms = Table(f"{label}_atoms", motor.atoms[:, None])
         self._lines = Table(f"{label}_lines", self._describe(motor, system))
-        self.sums = Sums(f"{label}_sums", 6)
-        self.settings = state.declare(f"{label}_settings", 3)  # 1 if the speed is set; the speed; the load
+        self.moments = Sums(f"{label}_sums", 6)
+        self.settings = Array(f"{label}_settings", 3)  # 1 if the speed is set; the speed; the load
         self.continues = state.declare(f"{label}_continues", 1)  # 1 if a step, not the host, led to the positions
         self.progress = state.declare(f"{label}_progress", PROGRESS_SLOTS).watch()
         self.record = Array(f"{label}_record", PROGRESS_SLOTS).watch()
@@ -72,24 +72,24 @@ class Drive(ABC):
     def _gradient(self, atom: Value) -> Vector:
         """Of the coordinate, with respect to an atom's position."""
 
-    def gauge(self) -> Map:
+    def measure(self) -> Map:
         def add(_: Number) -> None:
             for slot, share in enumerate(self._shares(*self._atoms.line())):
-                self.sums.add(slot, share)
+                self.moments.add(slot, share)
 
-        return for_each("gauge_motor", self._count, add)
+        return for_each("measure_motor", self._count, add)
 
-    def push(self, tally: Tally | None, static: bool) -> list[Map]:
+    def apply(self, sums: EnergySums | None, static: bool) -> list[Map]:
         def add(_: Number) -> None:
             (atom,) = self._atoms.line()
             self._forces.add(atom, self._gradient(atom) * (self._potential()[1] if static else self._control()[0]))
 
         maps = [for_each("drive", self._count, add)]
-        if static and tally:
-            maps.append(for_each("tally_motor", 1, lambda _: tally.add_energy(self.energy_name, self._potential()[0])))
+        if static and sums:
+            maps.append(for_each("motor_energy", 1, lambda _: sums.add_energy(self.energy_name, self._potential()[0])))
         return maps
 
-    def book(self, target: Array) -> None:
+    def write_progress(self, target: Array) -> None:
         """For a single item: write the progress up to the current positions."""
         reading, (load, lead), last = self._reading(), self._control(), self.progress
         work = (last[LOAD] + load) / 2 * sum(reading.advance) * self.continues[0]
@@ -137,7 +137,7 @@ class LinearDrive(Drive):
         return [state.mass(atom) * advance, state.mass(atom) * speed, direction.dot(self._forces.peek(atom))]
 
     def _reading(self) -> Reading:
-        advance, speed, acceleration = (self.sums[slot] * parameter(1 / self._inertia) for slot in range(3))
+        advance, speed, acceleration = (self.moments[slot] * parameter(1 / self._inertia) for slot in range(3))
         return Reading([advance], speed, acceleration, parameter(self._inertia))
 
     def _gradient(self, atom: Value) -> Vector:
@@ -171,7 +171,7 @@ class RotaryDrive(Drive):
         return [each.dot(vector) for vector in (*vectors, self._forces.peek(atom)) for each in self._arm_and_tangent()]
 
     def _reading(self) -> Reading:
-        cosine, sine, *changes = (self.sums[slot] for slot in range(6))
+        cosine, sine, *changes = (self.moments[slot] for slot in range(6))
         # Taken from whole steps, the acceleration includes the Coriolis force of a part that breathes.
         time_step = parameter(self._time_step)
         cosine_rate, sine_rate = (rate + change * time_step for rate, change in zip(changes[:2], changes[2:]))
@@ -181,7 +181,7 @@ class RotaryDrive(Drive):
         return Reading(turn_between(self.progress[_PHASE], phase), speed, acceleration, inertia, phase)
 
     def _gradient(self, atom: Value) -> Vector:
-        return angle_gradient(self.sums[0], self.sums[1], *self._arm_and_tangent()) * self._state.mass(atom)
+        return angle_gradient(self.moments[0], self.moments[1], *self._arm_and_tangent()) * self._state.mass(atom)
 
 
 def _unit(vector: tuple[float, ...]) -> np.ndarray:

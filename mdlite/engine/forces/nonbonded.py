@@ -1,82 +1,109 @@
-"""The formulas that the pair loops inline, and the two Lennard-Jones numbers that each atom brings to them."""
+"""Lennard-Jones and Coulomb forces: the formula that the pair loops inline, and PME's reciprocal part beside it."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
 
-from mdlite import limits
+from mdlite import fft
 from mdlite.backends.interface import PairFormulas
-from mdlite.errors import InputError
-from mdlite.formula import Number, Value, parameter, select, to_int, trace
-from mdlite.physics import soft_core
-from mdlite.physics.coulomb import Ewald, Pair, ReactionField, Separation
+from mdlite.engine.diagnostics.diagnosis import LargestForce, largest_pair_forces
+from mdlite.engine.forces.combination_rules import combination_rule
+from mdlite.engine.forces.energy_sums import EnergySums
+from mdlite.engine.forces.interface import Force, ForceContext
+from mdlite.engine.forces.pme import ReciprocalSpace
+from mdlite.engine.pair_list.vacuum import FURTHEST
+from mdlite.engine.state import scaled_charges
+from mdlite.formula import Number, Value, parameter, select, trace
+from mdlite.physics import clash_capping
+from mdlite.physics.coulomb import Ewald, Pair, Separation, short_range
 from mdlite.physics.lennard_jones import LennardJones
-from mdlite.plan import Array
+from mdlite.physics.pme import net_charge_energy_times_volume
+from mdlite.plan import Launch, Map
 from mdlite.settings import Settings
 from mdlite.system import System
 
-Mixing = Callable[[Value, Value, Value, Value], tuple[Number, Number]]  # (a_i, b_i, a_j, b_j) -> 6 C6, 12 C12
 
+class Nonbonded(Force):
+    """A backend's loops compute the pairs and the mesh together, since they share the atoms' sorted order."""
 
-def _geometric(a_i: Number, b_i: Number, a_j: Number, b_j: Number) -> tuple[Number, Number]:
-    """a = sqrt(6 C6), b = sqrt(12 C12)"""
-    return a_i * a_j, b_i * b_j
+    adds_forces_in_maps = False
 
+    @staticmethod
+    def acts_on(system: System, settings: Settings) -> bool:
+        return True
 
-def _lorentz_berthelot(a_i: Number, b_i: Number, a_j: Number, b_j: Number) -> tuple[Number, Number]:
-    """a = half the distance of the minimum, b = sqrt(12 epsilon)"""
-    sixth = (a_i + a_j) ** 6
-    six_c6 = b_i * b_j * sixth
-    return six_c6, six_c6 * sixth
+    def __init__(self, context: ForceContext) -> None:
+        system, settings = context.system, context.settings
+        fft.provider(context.fft, context.device)  # a wrong name is an error with or without a mesh
+        self._settings, self._coulomb, self._cap_clashes = settings, short_range(settings), context.cap_clashes
+        self._charged, charges = system.charges.any(), scaled_charges(system, settings)
+        self._self_energy = float(self._coulomb.self_energy * charges @ charges)
+        self.energy_names = ["Coul. recip."] if settings.coulomb == "pme" else []
+        by_type, self._combine = combination_rule(system)
+        self._loops, self.mesh = None, None
+        if self._charged or system.c6.any() or system.c12.any() or not len(system.tersoff):
+            self._loops = context.pair_list.open_loops(context.device, by_type.astype(np.float32)[system.atom_types])
+            if isinstance(self._coulomb, Ewald) and charges.any():
+                self.mesh = ReciprocalSpace(context, self._coulomb.beta, self._loops)
+                # The energy of a net charge's uniform background is this over the volume.
+                self.pressure_times_volume_squared = net_charge_energy_times_volume(charges.sum(), self._coulomb.beta)
 
-
-def _mixing(system: System) -> tuple[np.ndarray, Mixing]:
-    """(types, 2) numbers and the cheapest rule that reproduces the system's C6 and C12 from them."""
-    six_c6, twelve_c12 = wanted = 6 * system.c6, 12 * system.c12
-    own_6, own_12, interacts = six_c6.diagonal(), twelve_c12.diagonal(), (six_c6 != 0).any(1) | (twelve_c12 != 0).any(1)
-    if len(interacts) == 1 and interacts.all():
-        return np.ones((1, 2)), lambda *_: (parameter(six_c6.item()), parameter(twelve_c12.item()))
-    with np.errstate(all="ignore"):
-        rules: dict[Mixing, tuple[np.ndarray, np.ndarray]] = {
-            _geometric: (np.sqrt(own_6), np.sqrt(own_12)),
-            _lorentz_berthelot: ((own_12 / own_6) ** (1 / 6) / 2, own_6 / np.sqrt(own_12)),
-        }
-        for rule, numbers in rules.items():
-            a, b = np.where(interacts, numbers, 0)
-            if np.allclose(rule(a[:, None], b[:, None], a, b), wanted, rtol=1e-7, atol=0) and b[interacts].all():
-                return np.stack([a, b], axis=1), rule
-    if len(interacts) > limits.ATOM_TYPES:
-        raise InputError(f"{len(interacts):,} atom types follow no mixing rule. The limit is {limits.ATOM_TYPES:,}.")
-    table, types = Array.of("lennard_jones_table", np.stack(wanted, axis=-1)), len(interacts)
-
-    def look_up(a_i: Value, b_i: Value, a_j: Value, b_j: Value) -> tuple[Number, Number]:
-        """a = twice the type"""
-        index = to_int(a_i * parameter(float(types)) + a_j)
-        return table[index], table[index + 1]
-
-    return np.stack([2.0 * np.arange(types), interacts], axis=1), look_up
-
-
-def close_share(positions: np.ndarray, cutoff: float) -> float:
-    """Of the pairs in a sample of the atoms, those that a list of clusters would hold."""
-    sample = positions[:: len(positions) // 200 + 1]
-    return float((np.linalg.norm(sample[:, None] - sample, axis=2) < cutoff + 0.2).mean())
-
-
-class PairPlan:
-    def __init__(self, system: System, settings: Settings, coulomb: Ewald | ReactionField, softened: bool) -> None:
-        self._settings, self._coulomb, self._softened = settings, coulomb, softened
-        self._charged = system.charges.any()
-        by_type, self._mix = _mixing(system)
-        self.lennard_jones = by_type.astype(np.float32)[system.atom_types]
-
-    def formulas(self, with_energies: bool) -> PairFormulas:
+    def launches(self, sums: EnergySums | None) -> list[Launch]:
+        if not self._loops:
+            return []
+        with_energies = bool(sums and sums.with_energies)
         full, coulomb_only = (
             trace(partial(self._interact, with_lennard_jones, with_energies), "float", "bool", *["float"] * 5)
             for with_lennard_jones in (True, False)
         )
-        return PairFormulas(full, coulomb_only, with_energies)
+        formulas = PairFormulas(full, coulomb_only, with_energies)
+        return self._loops.forces(formulas, self.mesh.mesh(sums) if self.mesh else None, sums)
+
+    def follow_box(self) -> list[Map]:
+        return [self.mesh.follow_box()] if self.mesh else []
+
+    def host_energies(self, volume: float) -> dict[str, float]:
+        background = {"Coul. recip.": self.pressure_times_volume_squared / volume} if self.mesh else {}
+        return {"Coulomb (SR)": self._self_energy, **background}
+
+    def gromacs_virial_offset(self, volume: float) -> float:
+        """GROMACS gives a net charge's background, of energy E, the virial -E/V where the derivative is -E/2."""
+        return self.pressure_times_volume_squared / volume * (1 / 2 - 1 / volume)
+
+    def largest_forces(self, system: System, suspects: np.ndarray) -> Iterable[LargestForce]:
+        settings, charges = self._settings, scaled_charges(system, self._settings)
+
+        def forces(atom: int, others: np.ndarray, distances: np.ndarray) -> dict[str, np.ndarray]:
+            included = ~np.isin(others, system.exclusions[(system.exclusions == atom).any(axis=1)])
+            types, pair = (system.atom_types[atom], system.atom_types[others]), self._coulomb(distances**2, included)
+            over_r = LennardJones(settings)(pair.separation, 6 * system.c6[types], 12 * system.c12[types])[0]
+            coulomb = charges[atom] * charges[others] * pair.force
+            return {
+                "LJ (SR)": np.where(distances < settings.vdw_cutoff, over_r * distances, 0),
+                "Coulomb (SR)": np.where(distances < settings.coulomb_cutoff, coulomb * distances, 0),
+            }
+
+        return largest_pair_forces(system, suspects, forces)
+
+    def describe(self, system: System) -> dict[str, str]:
+        if not self._loops:
+            return {}
+        settings = self._settings
+        if self.mesh:
+            method = f"PME of order {settings.pme_order} on a {' x '.join(map(str, self.mesh.shape))} grid"
+            method += f", ewald-rtol {settings.ewald_tolerance:g}, FFT {self.mesh.convolution.description}"
+        elif self._charged:
+            method = f"reaction field with epsilon-rf {settings.epsilon_rf or float('inf'):g}"
+        else:
+            method = "no charges"
+        shift = ", shifted" if settings.coulomb_shift else ""
+        switch = f" from {settings.vdw_switch:g} nm" if "switch" in settings.vdw_modifier else ""
+        return {
+            "Coulomb": f"{method}; {_cutoff(settings.coulomb_cutoff)}{shift}, epsilon-r {settings.epsilon_r:g}",
+            "Lennard-Jones": f"{_cutoff(settings.vdw_cutoff)}, modifier {settings.vdw_modifier}{switch}, "
+            f"dispersion correction: {settings.dispersion_correction}",
+        }
 
     def _interact(
         self,
@@ -87,21 +114,25 @@ class PairPlan:
         charges: Value,
         *own: Value,
     ) -> list[Number]:
-        if self._softened:
-            wider, slope = soft_core.widened(squared)
-            squared, widening = select(included, wider, squared), select(included, slope, 1.0)
+        if self._cap_clashes:
+            wider, derivative = clash_capping.widened(squared)
+            squared, widening = select(included, wider, squared), select(included, derivative, 1.0)
         settings = self._settings
         pair = self._coulomb(squared, included) if self._charged else Pair(0.0, 0.0, Separation.of(squared, included))
         within = squared < parameter(float(settings.coulomb_cutoff) ** 2)
         force, coulomb_energy, lennard_jones_energy = charges * pair.force, charges * pair.energy, 0.0
         if with_lennard_jones:
-            more, lennard_jones_energy = LennardJones(settings)(pair.separation, *self._mix(*own))
-            if self._softened:
-                lennard_jones_energy, flattening = soft_core.flattened(lennard_jones_energy)
+            more, lennard_jones_energy = LennardJones(settings)(pair.separation, *self._combine(*own))
+            if self._cap_clashes:
+                lennard_jones_energy, flattening = clash_capping.flattened(lennard_jones_energy)
                 more = more * flattening
             shorter = settings.vdw_cutoff < settings.coulomb_cutoff
             reached = included & (squared < parameter(float(settings.vdw_cutoff) ** 2) if shorter else within)
             force = force + (select(reached, more, 0.0) if shorter or "switch" in settings.vdw_modifier else more)
             lennard_jones_energy = select(reached, lennard_jones_energy, 0.0)
         energies = [select(within, coulomb_energy, 0.0), lennard_jones_energy] if with_energies else [0.0, 0.0]
-        return [select(within, force * widening if self._softened else force, 0.0), *energies]
+        return [select(within, force * widening if self._cap_clashes else force, 0.0), *energies]
+
+
+def _cutoff(length: float) -> str:
+    return f"cut-off {length:g} nm" if length < FURTHEST else "no cut-off"

@@ -5,28 +5,19 @@ import math
 import numpy as np
 
 from mdlite import fft, limits
-from mdlite.backends.interface import VIRIAL_PAIRS, Device, Loops, Mesh
-from mdlite.engine.forces.energy_sums import Tally
-from mdlite.engine.state import State
+from mdlite.backends.interface import VIRIAL_PAIRS, Loops, Mesh
+from mdlite.engine.forces.energy_sums import EnergySums
+from mdlite.engine.forces.interface import ForceContext
 from mdlite.formula import Value, Vector, trace
 from mdlite.physics import pme
-from mdlite.plan import Array, Launch, Table, for_each
-from mdlite.settings import Settings
+from mdlite.plan import Array, Launch, Map, Table, for_each
 
 
-class MeshPlan:
-    def __init__(
-        self,
-        settings: Settings,
-        box: np.ndarray,
-        beta: float,
-        state: State,
-        device: Device,
-        loops: Loops,
-        provider: str,
-    ) -> None:
-        self._state, self._beta, self._order = state, beta, settings.pme_order
-        self.shape = shape = pme.grid_shape(box, settings)
+class ReciprocalSpace:
+    def __init__(self, context: ForceContext, beta: float, loops: Loops) -> None:
+        settings = context.settings
+        self._state, self._beta, self._order = context.state, beta, settings.pme_order
+        self.shape = shape = pme.grid_shape(context.system.box, settings)
         if math.prod(shape) > limits.GRID_POINTS:
             raise settings.error(
                 "pme_grid" if any(settings.pme_grid) else "pme_spacing",
@@ -34,7 +25,7 @@ class MeshPlan:
                 "Use a coarser grid or a smaller box.",
             )
         self._grid = loops.grid(shape, self._order)
-        self.convolution = fft.convolution(provider, device, self._grid)
+        self.convolution = fft.convolution(context.fft, context.device, self._grid)
 
         frequencies, multiplicities = self.convolution.frequencies, self.convolution.multiplicities
         waves = np.empty((len(frequencies), 5), np.float32)  # signed frequencies, spline correction, multiplicity
@@ -45,9 +36,7 @@ class MeshPlan:
         self._waves, self._count = Table("waves", waves), len(waves)
         self._influence, self._power = Array("influence", self._count), Array("power", self._count)
 
-    def follow_box(self) -> Launch:
-        """Needed before the first forces, and whenever the box has changed."""
-
+    def follow_box(self) -> Map:
         def compute(index: Value) -> None:
             x, y, z, correction, _ = self._waves.line()
             box = self._state.box()
@@ -55,21 +44,21 @@ class MeshPlan:
 
         return for_each("influence", self._count, compute)
 
-    def mesh(self, tally: Tally | None) -> Mesh:
+    def mesh(self, sums: EnergySums | None) -> Mesh:
         state, shape, order = self._state, self.shape, self._order
         stencil = trace(lambda *xyz: pme.stencil(Vector(*xyz), state.box(), shape, order), *["float"] * 3)
         force = trace(lambda charge, *xyz: [*pme.force(charge, Vector(*xyz), state.box(), shape)], *["float"] * 4)
-        convolve = self.convolution.from_charges(self._influence, self._power if tally else None)
-        return Mesh(self._grid, order, stencil, force, [*convolve, self._sum_waves(tally)] if tally else convolve)
+        convolve = self.convolution.from_charges(self._influence, self._power if sums else None)
+        return Mesh(self._grid, order, stencil, force, [*convolve, self._sum_waves(sums)] if sums else convolve)
 
-    def _sum_waves(self, tally: Tally) -> Launch:
+    def _sum_waves(self, sums: EnergySums) -> Launch:
         def add(index: Value) -> None:
             x, y, z, _, multiplicity = self._waves.line()
             wave = pme.wave_vector(Vector(x, y, z), self._state.box())
             energy = self._influence[index] * self._power[index] * (multiplicity / 2)
-            tally.add_energy("Coul. recip.", energy)
+            sums.add_energy("Coul. recip.", energy)
             scaled, components = energy * pme.virial_factor(wave, self._beta), tuple(wave)
             for slot, (a, b) in enumerate(VIRIAL_PAIRS):
-                tally.add(slot, energy * (a == b) - scaled * components[a] * components[b])
+                sums.add(slot, energy * (a == b) - scaled * components[a] * components[b])
 
         return for_each("mesh_energy", self._count, add)

@@ -4,12 +4,12 @@ from functools import partial
 
 import numpy as np
 
-from mdlite.engine.forces.energy_sums import Tally
+from mdlite.engine.forces.energy_sums import EnergySums
 from mdlite.engine.state import State
 from mdlite.formula import Number, Vector
 from mdlite.jigs import ConstantForce, Spring
 from mdlite.physics.jigs import spring
-from mdlite.plan import Accumulator, Map, Sums, Table, for_each
+from mdlite.plan import Accumulator, Array, Map, Sums, Table, for_each
 from mdlite.system import System
 
 SUM_SCALE = 1024.0  # keeps small shares above the resolution of a GPU's fixed-point sums
@@ -28,8 +28,8 @@ class Pull:
         self._count, self._is_internal = sum(map(len, ends)), len(ends) == 2
         self._atoms = Table(f"{label}_atoms", np.concatenate(ends)[:, None])
         self._shares = Table(f"{label}_shares", np.concatenate(shares)[:, None])
-        self.sums = Sums(f"{label}_sums", 3)
-        self.settings = state.declare(f"{label}_settings", 5)  # a point or a force; the stiffness; the length
+        self.moments = Sums(f"{label}_sums", 3)
+        self.settings = Array(f"{label}_settings", 5)  # a point or a force; the stiffness; the length
 
     @staticmethod
     def setting_values(jig: Spring | ConstantForce) -> list[float]:
@@ -37,28 +37,28 @@ class Pull:
             return [*(jig.point or (0, 0, 0)), jig.stiffness, jig.length]
         return [*jig.force, 0, 0]
 
-    def gauge(self) -> Map:
+    def measure(self) -> Map:
         def add(_: Number) -> None:
             (atom,), (share,) = self._atoms.line(), self._shares.line()
             origin = self._setting_vector() if self._is_spring else Vector()
             for slot, component in enumerate(self._state.offset(atom, origin) * (share * SUM_SCALE)):
-                self.sums.add(slot, component)
+                self.moments.add(slot, component)
 
-        return for_each("gauge_pull", self._count, add)
+        return for_each("measure_pull", self._count, add)
 
-    def push(self, tally: Tally | None) -> list[Map]:
+    def apply(self, sums: EnergySums | None) -> list[Map]:
         def add(_: Number) -> None:
             (atom,), (share,) = self._atoms.line(), self._shares.line()
             self._forces.add(atom, self._energy_and_force()[1] * share)
 
         maps = [for_each("pull", self._count, add)]
-        return [*maps, for_each("tally_pull", 1, partial(self._tally, tally))] if tally else maps
+        return [*maps, for_each("pull_energy", 1, partial(self._add_energy, sums))] if sums else maps
 
-    def _tally(self, tally: Tally, _: Number) -> None:
+    def _add_energy(self, sums: EnergySums, _: Number) -> None:
         energy, force = self._energy_and_force()
-        tally.add_energy(self.energy_name, energy)
+        sums.add_energy(self.energy_name, energy)
         if self._is_internal:
-            tally.add_virial([self._vector()], [force])
+            sums.add_virial([self._vector()], [force])
 
     def _energy_and_force(self) -> tuple[Number, Vector]:
         if self._is_spring:
@@ -66,7 +66,7 @@ class Pull:
         return -self._setting_vector().dot(self._vector()), self._setting_vector()
 
     def _vector(self) -> Vector:
-        return Vector(*(self.sums[slot] for slot in range(3))) / SUM_SCALE
+        return Vector(*(self.moments[slot] for slot in range(3))) / SUM_SCALE
 
     def _setting_vector(self) -> Vector:
         return Vector(*(self.settings[slot] for slot in range(3)))

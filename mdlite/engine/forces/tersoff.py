@@ -1,13 +1,15 @@
 """The launches of the Tersoff potential: a check of the neighbour lists, and the backend's bond-order loops."""
 
+from collections.abc import Iterable
 from functools import reduce
 
 import numpy as np
 
 from mdlite.backends.bond_order import SLOTS_PER_ATOM, BondOrderProblem
-from mdlite.backends.interface import Device
-from mdlite.engine.forces.energy_sums import Tally
-from mdlite.engine.state import State, load_box
+from mdlite.engine.diagnostics.diagnosis import DISPLACEMENT, LargestForce, largest_pair_forces
+from mdlite.engine.forces.energy_sums import EnergySums
+from mdlite.engine.forces.interface import Force, ForceContext
+from mdlite.engine.state import load_box
 from mdlite.errors import InputError
 from mdlite.formula import (
     Number,
@@ -25,7 +27,7 @@ from mdlite.formula import (
 )
 from mdlite.formula.functions import multiply_high
 from mdlite.physics import tersoff
-from mdlite.plan import Accumulator, Array, Launch, Rows, for_each
+from mdlite.plan import Array, Launch, Rows, for_each
 from mdlite.settings import Settings
 from mdlite.system import System
 
@@ -33,12 +35,18 @@ SKIN = 0.07  # nm; it leaves out graphene's third neighbours
 _SCATTER = 0x9E3779B1  # 2^32 over the golden ratio, for multiplicative hashing
 
 
-class TersoffPlan:
+class Tersoff(Force):
     """Its lists check themselves against the positions, so they need no place in the State."""
 
     energy_names = ("Tersoff",)
 
-    def __init__(self, system: System, settings: Settings, state: State, forces: Accumulator, device: Device) -> None:
+    @staticmethod
+    def acts_on(system: System, settings: Settings) -> bool:
+        return bool(len(system.tersoff))
+
+    def __init__(self, context: ForceContext) -> None:
+        system, settings, state, forces = context[:4]
+        device = context.device
         if np.shape(system.tersoff) != (len(system),) or not np.isin(system.tersoff, tersoff.ELEMENTS).all():
             raise InputError(f"Tersoff needs an element for each atom: {' or '.join(tersoff.ELEMENTS)}.")
         elements = (system.tersoff == tersoff.ELEMENTS[1]).astype(float)
@@ -68,8 +76,20 @@ class TersoffPlan:
         self._loops = device.bond_order_loops(self._problem)
         self._check = for_each("check_candidates", state.atoms, self._check_atom)
 
-    def launches(self, tally: Tally | None) -> list[Launch]:
-        return [self._check, *self._loops(tally, tally.slots[self.energy_names[0]] if tally else -1)]
+    def launches(self, sums: EnergySums | None) -> list[Launch]:
+        return [self._check, *self._loops(sums, sums.slots[self.energy_names[0]] if sums else -1)]
+
+    def largest_forces(self, system: System, suspects: np.ndarray) -> Iterable[LargestForce]:
+        elements = (system.tersoff == tersoff.ELEMENTS[1]).astype(float)
+
+        def forces(atom: int, others: np.ndarray, distances: np.ndarray) -> dict[str, np.ndarray]:
+            ahead, behind = (
+                2 * tersoff.bond_energy(Vector(distances + shift), 0.0, elements[atom], elements[others])
+                for shift in (DISPLACEMENT, -DISPLACEMENT)
+            )
+            return {self.energy_names[0]: (ahead - behind) / (2 * DISPLACEMENT)}
+
+        return largest_pair_forces(system, suspects, forces)
 
     def _check_atom(self, atom: Value) -> None:
         """No separation has changed by more than two atoms' moves and the change of three of each box vector."""

@@ -1,11 +1,13 @@
 """The launches that place virtual sites and spread their forces: one of each for every generation of sites."""
 
 from mdlite.engine.forces.bonded import as_vectors
-from mdlite.engine.forces.energy_sums import Tally
+from mdlite.engine.forces.energy_sums import EnergySums
+from mdlite.engine.forces.interface import Force, ForceContext, Stage
 from mdlite.engine.state import State
 from mdlite.formula import Number, Value, Vector, gradient
 from mdlite.physics.virtual_sites import Sites, generations, linear
 from mdlite.plan import Accumulator, Launch, Map, Table, for_each, together
+from mdlite.settings import Settings
 from mdlite.system import System
 
 
@@ -25,42 +27,52 @@ class _Kind:
             # The site and its parent are wrapped each on its own, and the pair list relies on the site's image.
             apart = state.images[first] - state.images[site]
             position = state.position(first).plus(box.a * apart.x + box.b * apart.y + box.c * apart.z)
-            state.set_position(site, position.plus(self._offset(self._arms())))
+            state.set_position(site, position.plus(self._offset(self._separations())))
 
         return for_each(f"place_{self._sites.name}", len(self._sites.atoms), place)
 
-    def spread(self, tally: Tally | None) -> Map:
+    def spread(self, sums: EnergySums | None) -> Map:
         def spread(_: Value) -> None:
             site, first, *others = self._atoms.line()
-            force, arms = self._forces.take(site), self._arms()
+            force, separations = self._forces.take(site), self._separations()
 
             def work(*components: Value) -> Number:
                 return force.dot(self._offset(as_vectors(components)))
 
-            shares = as_vectors(gradient(work, *(component for arm in arms for component in arm))[1])
+            shares = as_vectors(
+                gradient(work, *(component for separation in separations for component in separation))[1]
+            )
             for atom, share in zip([first, *others], [force - sum(shares, Vector()), *shares]):
                 self._forces.add(atom, share)
-            if tally and self._sites.construction is not linear:  # the virial so far has the force acting at the site
-                tally.add_virial([*arms, self._offset(arms)], [*shares, -force])
+            if sums and self._sites.construction is not linear:  # the virial so far has the force acting at the site
+                sums.add_virial([*separations, self._offset(separations)], [*shares, -force])
 
         return for_each(f"spread_{self._sites.name}", len(self._sites.atoms), spread)
 
-    def _arms(self) -> list[Vector]:
+    def _separations(self) -> list[Vector]:
         first, *others = map(self._state.position, self._atoms.line()[1:])
         return [self._state.box().separation(first, other) for other in others]
 
-    def _offset(self, arms: list[Vector]) -> Vector:
-        return self._sites.construction(arms, self._parameters.line())
+    def _offset(self, separations: list[Vector]) -> Vector:
+        return self._sites.construction(separations, self._parameters.line())
 
 
-class SitePlan:
-    def __init__(self, system: System, state: State, forces: Accumulator) -> None:
-        self._generations = [[_Kind(sites, state, forces) for sites in kinds] for kinds in generations(system)]
+class VirtualSites(Force):
+    stage = Stage.VIRTUAL_SITES
 
-    def place(self) -> list[Launch]:
+    @staticmethod
+    def acts_on(system: System, settings: Settings) -> bool:
+        return bool(system.virtual_sites)
+
+    def __init__(self, context: ForceContext) -> None:
+        self._generations = [
+            [_Kind(sites, context.state, context.forces) for sites in kinds] for kinds in generations(context.system)
+        ]
+
+    def follow_positions(self) -> list[Launch]:
         launches = (together("place_sites", [kind.place() for kind in kinds]) for kinds in self._generations)
         return [launch for group in launches for launch in group]
 
-    def spread(self, tally: Tally | None) -> list[Launch]:
-        launches = (together("spread", [kind.spread(tally) for kind in kinds]) for kinds in self._generations[::-1])
+    def launches(self, sums: EnergySums | None) -> list[Launch]:
+        launches = (together("spread", [kind.spread(sums) for kind in kinds]) for kinds in self._generations[::-1])
         return [launch for group in launches for launch in group]

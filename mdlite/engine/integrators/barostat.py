@@ -1,14 +1,10 @@
 """Pressure coupling: the item that ends a step scales the box, and one more launch lets the atoms follow."""
 
-import numpy as np
-
-from mdlite.backends.interface import Executor
-from mdlite.backends.neighbours import WithoutList
 from mdlite.engine.constraints.selection import Constraints
-from mdlite.engine.diagnostics.step_checks import Alarm
-from mdlite.engine.forces.energy_sums import Tally
-from mdlite.engine.forces.total import ForcePlan
-from mdlite.engine.integrators.thermostat import MOST_BATHS, Coupling
+from mdlite.engine.diagnostics.step_checks import Fault
+from mdlite.engine.forces.energy_sums import EnergySums
+from mdlite.engine.forces.total import Forces
+from mdlite.engine.integrators.thermostat import MOST_BATHS, Thermostat, default_interval
 from mdlite.engine.pair_list.policy import SHRINKAGE
 from mdlite.engine.state import State, load_box
 from mdlite.formula import Number, Value, Vector, parameter, polynomial, select
@@ -16,7 +12,7 @@ from mdlite.physics import barostats
 from mdlite.physics.box import Box
 from mdlite.physics.constants import BAR
 from mdlite.physics.precise import Precise
-from mdlite.plan import Launch, Map, Rows, Table, for_each, together
+from mdlite.plan import Rows, Table, for_each, together
 from mdlite.settings import Settings
 
 LARGEST_GROWTH = 0.1  # of a box length's logarithm at one coupling; more has blown up
@@ -24,10 +20,10 @@ _RANDOM_USER = -1 - MOST_BATHS
 
 
 def coupling_interval(settings: Settings, constrained: bool) -> int:
-    """By default, GROMACS 2026's: the longest divisor of 100 that resolves the time constant."""
+    """GROMACS's nstpcouple."""
     couplings = 200 if settings.barostat == "parrinello-rahman" else 25
-    longest = max(1.0, settings.barostat_time_constant / settings.time_step / couplings + 1e-3)
-    interval = settings.barostat_interval or max(n for n in range(1, 101) if 100 % n == 0 and n <= longest)
+    usual = default_interval(settings.barostat_time_constant, settings.time_step, couplings)
+    interval = settings.barostat_interval or usual
     # Restoring scaled constraints lowers the next step's pressure, and raises that of the step after by as much.
     # A barostat that saw only the rise would be driven on by its own motion.
     return 1 if interval == 2 and constrained else interval
@@ -37,13 +33,13 @@ class Barostat:
     """Scales each axis on its own, so a triclinic box stays as little skewed as it was."""
 
     def __init__(
-        self, settings: Settings, state: State, forces: ForcePlan, coupling: Coupling, constraints: Constraints
+        self, settings: Settings, state: State, forces: Forces, thermostat: Thermostat, constraints: Constraints
     ) -> None:
-        if settings.barostat == "c-rescale" and not coupling.coupled:
+        if settings.barostat == "c-rescale" and not thermostat.coupled:
             raise settings.error(
                 "barostat", "C-rescale needs a temperature. Add a thermostat, or use another barostat."
             )
-        self._settings, self._state, self._forces, self._coupling = settings, state, forces, coupling
+        self._settings, self._state, self._forces, self._thermostat = settings, state, forces, thermostat
         self.interval = coupling_interval(settings, constrained=len(constraints.waters) + len(constraints.bonds) > 0)
         self._modes = (
             [(0, 1, 2)] if settings.barostat_shape == "isotropic" else [(0, 1), (2,)]
@@ -51,16 +47,17 @@ class Barostat:
         self._scales_velocities = settings.barostat != "berendsen"
         self._free = Table("free_axes", constraints.free * 1.0) if constraints.holds_atoms else None
         self._remainders = state.declare("box_remainders", 9, travels=True)  # what rounding took off the box
-        self._last_growth = state.declare("box_growth", len(self._modes), travels=True)  # Parrinello-Rahman's velocity
+        # Parrinello-Rahman's velocity.
+        self._last_growth = state.declare("box_growth", len(self._modes), travels=True, thermal=True)
         self._change = Rows("box_change", 4)  # of the three rounded box vectors; then each axis's scale factor less 1
+        # The next step restores the constraints, as in GROMACS.
+        self.scale_atoms = together(
+            "follow_box", [for_each("scale_atoms", state.atoms, self._scale_atom), *forces.follow_box]
+        )
 
-    def scale_velocity(self, executor: Executor, factor: float) -> None:
-        """For the host: the box's own thermal motion."""
-        executor.write(self._last_growth, executor.read(self._last_growth) * np.float32(factor))
-
-    def scale_box(self, tally: Tally) -> tuple[Number, dict[Alarm, Number]]:
-        """For the item that ends a step. Returns the work done on the atoms, and checks for the watchdog."""
-        growths, work = zip(*(self._couple(mode, tally) for mode in range(len(self._modes))))
+    def scale_box(self, sums: EnergySums) -> tuple[Number, dict[Fault, Number]]:
+        """For the item that ends a step. Returns the work done on the atoms, and whether each fault has occurred."""
+        growths, work = zip(*(self._couple(mode, sums) for mode in range(len(self._modes))))
         stable = (abs(growths[0]) < LARGEST_GROWTH) & (abs(growths[-1]) < LARGEST_GROWTH)
         lateral, vertical = (
             select(stable, growth * polynomial(growth, [1.0, 1 / 2, 1 / 6, 1 / 24]), 0.0)  # exp(growth) - 1
@@ -69,26 +66,19 @@ class Barostat:
         box = self._stretch(Vector(lateral, lateral, vertical))
         shrunk = _has_shrunk(box, self._state.searched.box) | _has_shrunk(box, self._state.pruned.box)
         return sum(work), {
-            **({Alarm.SHRUNK_BOX: shrunk} if not isinstance(self._forces.loops, WithoutList) else {}),
-            Alarm.UNSTABLE_BOX: ~stable,
-            Alarm.SMALL_BOX: box.shortest_image_squared() < parameter((2.0 * self._settings.coulomb_cutoff) ** 2),
+            **({Fault.SHRUNK_BOX: shrunk} if self._forces.pair_list.exists else {}),
+            Fault.UNSTABLE_BOX: ~stable,
+            Fault.SMALL_BOX: box.shortest_image_squared() < parameter((2.0 * self._settings.coulomb_cutoff) ** 2),
         }
 
-    def scale_atoms(self) -> list[Launch]:
-        """And all else that follows the box. The next step restores the constraints, as in GROMACS."""
-        maps = [for_each("scale_atoms", self._state.atoms, self._scale_atom)]
-        maps += [launch for launch in self._forces.follow_box if isinstance(launch, Map)]
-        assert len(maps) == 1 + len(self._forces.follow_box)
-        return together("follow_box", maps)
-
-    def _couple(self, mode: int, tally: Tally) -> tuple[Number, Number]:
+    def _couple(self, mode: int, sums: EnergySums) -> tuple[Number, Number]:
         """The growth of the logarithm of these axes' lengths, and the work that it does."""
         settings, axes, volume = self._settings, self._modes[mode], self._state.box().volume()
-        kinetic, vertical = self._coupling.mean_kinetic_energy(), self._coupling.mean_vertical_kinetic_energy()
+        kinetic, vertical = self._thermostat.kinetic.at_step(), self._thermostat.kinetic.along_z_at_step()
         kinetic = {(0, 1, 2): kinetic, (0, 1): kinetic - vertical, (2,): vertical}[axes]
         # Energies, in kJ/mol, that are the volume times the sum of these axes' pressures.
         of_volume = parameter(float(len(axes) * self._forces.pressure_times_volume_squared)) / volume
-        virial = sum(tally[axis] for axis in axes) + of_volume
+        virial = sum(sums[axis] for axis in axes) + of_volume
         internal, external = virial + 2 * kinetic, volume * parameter(len(axes) * settings.pressure[mode] / BAR)
 
         excess, compressibility = (internal - external) / volume * (BAR / len(axes)), settings.compressibility[mode]
@@ -98,7 +88,7 @@ class Barostat:
             return growth, -growth * virial
         if settings.barostat == "c-rescale":
             temperature, normal = (
-                self._coupling.ensemble_temperature(),
+                self._thermostat.ensemble_temperature(),
                 self._state.random(_RANDOM_USER - mode).normal(),
             )
             growth = barostats.c_rescale(excess, compressibility, share, temperature, volume, len(axes), normal)

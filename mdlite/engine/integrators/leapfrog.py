@@ -5,10 +5,11 @@ from functools import partial
 
 from mdlite.engine.constraints.clusters import Solution
 from mdlite.engine.constraints.selection import Constraints
-from mdlite.engine.diagnostics.step_checks import Watchdog
-from mdlite.engine.forces.energy_sums import Tally
-from mdlite.engine.integrators.thermostat import Coupling
-from mdlite.engine.integrators.update import Atom, Motion, Proposal, Stage
+from mdlite.engine.diagnostics.step_checks import StepChecks
+from mdlite.engine.forces.energy_sums import EnergySums
+from mdlite.engine.integrators.center_of_mass import CenterOfMassMotion
+from mdlite.engine.integrators.thermostat import Thermostat
+from mdlite.engine.integrators.update import Atom, Proposal, Stage, Update
 from mdlite.engine.state import State
 from mdlite.formula import Vector, parameter
 from mdlite.plan import Accumulator, Launch, Rows
@@ -24,38 +25,36 @@ class LeapFrog:
         state: State,
         forces: Accumulator,
         constraints: Constraints,
-        coupling: Coupling,
-        watchdog: Watchdog,
+        thermostat: Thermostat,
+        center_of_mass: CenterOfMassMotion,
+        checks: StepChecks,
     ) -> None:
-        self._state, self._forces, self._coupling, self._watchdog = state, forces, coupling, watchdog
+        self._state, self._forces, self._checks = state, forces, checks
+        self._thermostat, self._center_of_mass = thermostat, center_of_mass
         self._time_step, self._stochastic = float(settings.time_step), settings.integrator == "sd"
-        self._motion = Motion(system, settings, state, constraints, coupling.bath_of)
+        self._update = Update(system, settings, state, constraints, thermostat.bath_of)
+        self.constrain_positions, self.constrain_velocities = self._constrain_positions(), self._constrain_velocities()
+        self.measure = self._update.launches("measure", [self._measure_as_they_are])
 
-    def step(self, tally: Tally | None, kept_forces: Rows | None) -> list[Launch]:
-        stages: list[Stage] = [partial(self._kick, kept_forces)]
-        stages += (
-            [partial(self._agitate, tally), self._drift_agitated] if self._stochastic else [partial(self._drift, tally)]
-        )
-        return self._motion.launches("move", stages, self._watchdog.check_constraints)
+    def step(self, measures: bool, sums: EnergySums | None, kept_forces: Rows | None) -> list[Launch]:
+        """If it `measures`, it sums the kinetic energy and the momentum."""
+        stages: list[Stage] = [partial(self._kick, measures, kept_forces)]
+        if self._stochastic:
+            stages += [partial(self._add_noise, sums), self._drift_with_noise]
+        else:
+            stages += [partial(self._drift, measures, sums)]
+        return self._update.launches("move", stages, self._checks.check_constraints)
 
-    def measure(self) -> list[Launch]:
-        """The kinetic sums of the velocities as they are."""
-
-        def measure(atoms: Sequence[Atom], *_: object) -> None:
-            self._measure(atoms, [Vector()] * len(atoms), [self._state.velocities[atom.number] for atom in atoms])
-
-        return self._motion.launches("measure", [measure])
-
-    def constrain_positions(self) -> list[Launch]:
+    def _constrain_positions(self) -> list[Launch]:
         state = self._state
 
         def correct(atoms: Sequence[Atom], _: object, solution: Solution) -> None:
             for atom, correction in zip(atoms, solution.corrections):
                 state.set_position(atom.number, state.position(atom.number).plus(correction))
 
-        return self._motion.launches("constrain", [lambda atoms, *_: [Proposal(Vector())] * len(atoms), correct])
+        return self._update.launches("constrain", [lambda atoms, *_: [Proposal(Vector())] * len(atoms), correct])
 
-    def constrain_velocities(self) -> list[Launch]:
+    def _constrain_velocities(self) -> list[Launch]:
         """Make the velocities those of a step that led here from constrained positions."""
         state = self._state
 
@@ -67,62 +66,81 @@ class LeapFrog:
             for atom, velocity in zip(atoms, _corrected(proposals, solution, -self._time_step)):
                 state.set_velocity(atom.number, velocity)
 
-        return self._motion.launches("constrain_velocities_of", [step_back, correct])
+        return self._update.launches("constrain_velocities_of", [step_back, correct])
 
-    def _kick(self, kept_forces: Rows | None, atoms: Sequence[Atom], *_: object) -> list[Proposal]:
-        state, time_step, proposals = self._state, parameter(self._time_step), []
+    def _kick(self, measures: bool, kept_forces: Rows | None, atoms: Sequence[Atom], *_: object) -> list[Proposal]:
+        state, time_step, proposals, coupled = self._state, parameter(self._time_step), [], []
         for atom in atoms:
             velocity, force = state.velocities[atom.number], self._forces.take(atom.number)
-            kick = force * (state.inverse_mass(atom.number) * time_step)
-            velocity += self._coupling.velocity_change(atom.number, velocity, kick, atom.bath).times(atom.free)
+            kick, common = force * (state.inverse_mass(atom.number) * time_step), self._center_of_mass.pending()
+            before, during = self._thermostat.scaling(atom.number, velocity - common, kick, atom.bath)
+            coupled.append(velocity + (before - common).times(atom.free))
+            velocity += (before - common + during + kick).times(atom.free)
             proposals.append(Proposal(velocity * time_step, velocity))
             if kept_forces:
                 kept_forces.store(atom.number, force)
+        if measures:
+            self._thermostat.kinetic.add_before([state.mass(atom.number) for atom in atoms], coupled)
         return proposals
 
     def _drift(
-        self, tally: Tally | None, atoms: Sequence[Atom], kicked: Sequence[Proposal], solution: Solution
+        self,
+        measures: bool,
+        sums: EnergySums | None,
+        atoms: Sequence[Atom],
+        kicked: Sequence[Proposal],
+        solution: Solution,
     ) -> None:
-        self._add_virial(tally, solution)
+        self._add_virial(sums, solution)
         velocities, time_step = _corrected(kicked, solution, self._time_step), parameter(self._time_step)
-        self._advance(atoms, [velocity * time_step for velocity in velocities], velocities)
+        self._advance(measures, atoms, [velocity * time_step for velocity in velocities], velocities)
 
-    def _agitate(
-        self, tally: Tally | None, atoms: Sequence[Atom], kicked: Sequence[Proposal], solution: Solution
+    def _add_noise(
+        self, sums: EnergySums | None, atoms: Sequence[Atom], kicked: Sequence[Proposal], solution: Solution
     ) -> list[Proposal]:
         """Friction and noise act halfway through the drift. The constraints that follow are no part of the virial."""
-        self._add_virial(tally, solution)
+        self._add_virial(sums, solution)
         time_step, proposals = parameter(self._time_step), []
         for atom, velocity in zip(atoms, _corrected(kicked, solution, self._time_step)):
-            change = self._coupling.friction_and_noise(atom.number, velocity, atom.bath).times(atom.free)
+            change = self._thermostat.friction_and_noise(atom.number, velocity, atom.bath).times(atom.free)
             proposals.append(Proposal((velocity + change / 2) * time_step, velocity + change, velocity.dot(velocity)))
         return proposals
 
-    def _drift_agitated(self, atoms: Sequence[Atom], agitated: Sequence[Proposal], solution: Solution) -> None:
-        velocities = _corrected(agitated, solution, self._time_step / 2)
-        self._advance(atoms, [each.move + shift for each, shift in zip(agitated, solution.corrections)], velocities)
-        gains = (velocity.dot(velocity) - each.note for velocity, each in zip(velocities, agitated))
-        self._coupling.add_heat(sum(self._state.mass(atom.number) * gain for atom, gain in zip(atoms, gains)) / 2)
+    def _drift_with_noise(self, atoms: Sequence[Atom], noisy: Sequence[Proposal], solution: Solution) -> None:
+        velocities = _corrected(noisy, solution, self._time_step / 2)
+        moves = [each.move + shift for each, shift in zip(noisy, solution.corrections)]
+        self._advance(True, atoms, moves, velocities)
+        gains = (velocity.dot(velocity) - each.note for velocity, each in zip(velocities, noisy))
+        self._thermostat.add_langevin_heat(
+            sum(self._state.mass(atom.number) * gain for atom, gain in zip(atoms, gains)) / 2
+        )
 
-    def _add_virial(self, tally: Tally | None, solution: Solution) -> None:
-        if tally and solution.arms:
+    def _add_virial(self, sums: EnergySums | None, solution: Solution) -> None:
+        if sums and solution.separations:
             per_time_squared = parameter(self._time_step**-2)
-            tally.add_virial(solution.arms, [impulse * per_time_squared for impulse in solution.impulses])
+            sums.add_virial(solution.separations, [impulse * per_time_squared for impulse in solution.impulses])
 
-    def _advance(self, atoms: Sequence[Atom], moves: Sequence[Vector], velocities: Sequence[Vector]) -> None:
+    def _advance(
+        self, measures: bool, atoms: Sequence[Atom], moves: Sequence[Vector], velocities: Sequence[Vector]
+    ) -> None:
         state = self._state
         for atom, move, velocity in zip(atoms, moves, velocities):
             state.set_velocity(atom.number, velocity)
             state.set_position(atom.number, state.position(atom.number).plus(move))
-        self._measure(atoms, moves, velocities)
-        self._watchdog.check_atoms([state.mass(atom.number) for atom in atoms], velocities)
+        if measures:
+            self._measure(atoms, moves, velocities)
+        self._checks.check_atoms([state.mass(atom.number) for atom in atoms], velocities)
+
+    def _measure_as_they_are(self, atoms: Sequence[Atom], *_: object) -> None:
+        self._measure(atoms, [Vector()] * len(atoms), [self._state.velocities[atom.number] for atom in atoms])
 
     def _measure(self, atoms: Sequence[Atom], moves: Sequence[Vector], velocities: Sequence[Vector]) -> None:
         masses = [self._state.mass(atom.number) for atom in atoms]
-        self._coupling.measure(masses, velocities, [atom.bath for atom in atoms])
-        if self._coupling.internal:
+        self._thermostat.kinetic.add_after(masses, velocities, [atom.bath for atom in atoms])
+        self._center_of_mass.measure(masses, velocities)
+        if self._thermostat.internal:
             for atom, move, velocity in zip(atoms, moves, velocities):
-                self._coupling.internal.measure(atom.number, atom.bath, move, velocity)
+                self._thermostat.internal.measure(atom.number, atom.bath, move, velocity)
 
 
 def _corrected(proposals: Sequence[Proposal], solution: Solution, time: float) -> list[Vector]:

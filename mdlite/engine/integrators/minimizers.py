@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mdlite.engine.constraints.projection import Plane, Surface
-from mdlite.engine.evaluator import Evaluator
+from mdlite.engine.constraints.projection import ConstraintSurface, TangentPlane
+from mdlite.engine.evaluator import SinglePoint
 from mdlite.settings import Settings
 
 MEMORY = 10  # steps
@@ -21,13 +21,13 @@ class Point:
     """A place on the surface."""
 
     positions: np.ndarray
-    plane: Plane
+    plane: TangentPlane
     energies: dict[str, float]
     forces: np.ndarray  # what is left of them within the plane
 
     @classmethod
-    def at(cls, positions: np.ndarray, surface: Surface, evaluator: Evaluator) -> "Point":
-        result, plane = evaluator(positions), Plane(surface, positions)
+    def at(cls, positions: np.ndarray, surface: ConstraintSurface, evaluator: SinglePoint) -> "Point":
+        result, plane = evaluator(positions), TangentPlane(surface, positions)
         with np.errstate(invalid="ignore"):
             return cls(positions, plane, result.energies, plane.project(result.forces))
 
@@ -52,7 +52,7 @@ class Point:
         return bool(np.vdot(self.forces + other.forces, self.positions - other.positions) > 0)
 
 
-def descend(point: Point, surface: Surface, evaluator: Evaluator, settings: Settings) -> Iterator[Point]:
+def descend(point: Point, surface: ConstraintSurface, evaluator: SinglePoint, settings: Settings) -> Iterator[Point]:
     """The lowest point so far, after each trial move. Ends when no move leads further down."""
     steepest = settings.integrator == "steep"
     history: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=0 if steepest else MEMORY)
@@ -60,8 +60,8 @@ def descend(point: Point, surface: Surface, evaluator: Evaluator, settings: Sett
     while point.finite and point.largest_force > 0:
         move = point.plane.project(_quasi_newton(point.forces, history)) if history else point.forces
         length = min(reach, _longest(move)) if history else reach
-        landed = surface.land(point.positions + move * (length / _longest(move)), point.plane)
-        trial = None if landed is None else Point.at(landed, surface, evaluator)
+        projected = surface.project(point.positions + move * (length / _longest(move)), point.plane)
+        trial = None if projected is None else Point.at(projected, surface, evaluator)
         if trial and trial.is_below(point):
             change = trial.positions - point.positions, point.forces - trial.forces
             if np.vdot(*change) > 0:  # other curvatures would let a later move lead uphill

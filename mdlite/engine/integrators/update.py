@@ -1,6 +1,7 @@
 """Turn stages of motion, with constraints solved between them, into launches.
 
-A body runs through all stages in one launch. The atoms of the network leave it after each stage, for LINCS's sweeps.
+A constraint cluster runs through all stages in one launch. Atoms with coupled constraints take a launch for each
+stage, with LINCS's sweeps in between.
 """
 
 from collections.abc import Callable, Sequence
@@ -9,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlite.engine.constraints.clusters import Bodies, Solution, find_bodies
-from mdlite.engine.constraints.coupled import Network
+from mdlite.engine.constraints.clusters import Clusters, Solution, find_clusters
+from mdlite.engine.constraints.coupled import CoupledConstraints
 from mdlite.engine.constraints.selection import Constraints
 from mdlite.engine.state import State
 from mdlite.formula import Number, Value, Vector
@@ -41,12 +42,12 @@ Check = Callable[[Sequence[Value]], None]  # is told whether each of some constr
 
 
 class _Kind:
-    """One kind of body on the device."""
+    """One kind of constraint cluster on the device."""
 
-    def __init__(self, bodies: Bodies, bath_of: np.ndarray, free: np.ndarray) -> None:
-        name, atoms = bodies.name, bodies.atoms
-        self.bodies, self._atoms = bodies, Table(name, atoms)
-        self._parameters = Table(f"{name}_parameters", bodies.parameters)
+    def __init__(self, clusters: Clusters, bath_of: np.ndarray, free: np.ndarray) -> None:
+        name, atoms = clusters.name, clusters.atoms
+        self.clusters, self._atoms = clusters, Table(name, atoms)
+        self._parameters = Table(f"{name}_parameters", clusters.parameters)
         self._baths = Table(f"{name}_baths", bath_of[atoms]) if bath_of.any() else None
         self._free = None if free[atoms].all() else Table(f"{name}_free", free[atoms].reshape(len(atoms), -1) * 1.0)
 
@@ -57,44 +58,44 @@ class _Kind:
         return [Atom(index, baths[k], Vector(*free[3 * k : 3 * k + 3])) for k, index in enumerate(indices)]
 
     def solve(self, state: State, moves: Sequence[Vector]) -> Solution:
-        if self.bodies.solve is None:
+        if self.clusters.solve is None:
             return Solution([Vector()] * len(moves))
         atoms = self.atoms()
         first, *others = (state.position(atom.number) for atom in atoms)
-        arms = [Vector(), *(state.box().separation(first, other) for other in others)]
+        separations = [Vector(), *(state.box().separation(first, other) for other in others)]
         mobilities = [atom.free * state.inverse_mass(atom.number) for atom in atoms]
-        return self.bodies.solve(arms, moves, mobilities, self._parameters.line())
+        return self.clusters.solve(separations, moves, mobilities, self._parameters.line())
 
     def launch(self, verb: str, function: Callable[[], None]) -> Map:
-        return for_each(f"{verb}_{self.bodies.name}", len(self.bodies.atoms), lambda _: function())
+        return for_each(f"{verb}_{self.clusters.name}", len(self.clusters.atoms), lambda _: function())
 
 
-class Motion:
+class Update:
     def __init__(
         self, system: System, settings: Settings, state: State, constraints: Constraints, bath_of: np.ndarray
     ) -> None:
         self._state, free = state, constraints.free
-        bodies, large = find_bodies(system, settings, constraints)
-        self._kinds = [_Kind(each, bath_of, free) for each in bodies]
-        self._network = None
+        clusters, large = find_clusters(system, settings, constraints)
+        self._kinds = [_Kind(each, bath_of, free) for each in clusters]
+        self._coupled = None
         if len(large):
-            self._network = Network(large, free / np.maximum(system.masses, 1e-30)[:, None], settings, state)
-            self._network_atoms = _Kind(self._network.bodies, bath_of, free)
+            self._coupled = CoupledConstraints(large, free / np.maximum(system.masses, 1e-30)[:, None], settings, state)
+            self._coupled_atoms = _Kind(self._coupled.atoms, bath_of, free)
             self._moves, self._velocities = (Rows(f"proposed_{name}", len(system)) for name in ("moves", "velocities"))
 
     def launches(self, verb: str, stages: Sequence[Stage], check: Check = lambda _: None) -> list[Launch]:
         """Only the last stage may set positions."""
-        maps = [kind.launch(verb, partial(self._run_body, kind, stages, check)) for kind in self._kinds]
-        if not self._network:
+        maps = [kind.launch(verb, partial(self._run_cluster, kind, stages, check)) for kind in self._kinds]
+        if not self._coupled:
             return together(verb, maps)
         first, *later = (
-            self._network_atoms.launch(verb, partial(self._run_network_stage, stage, number == 0))
+            self._coupled_atoms.launch(verb, partial(self._run_coupled_stage, stage, number == 0))
             for number, stage in enumerate(stages)
         )
-        sweeps = self._network.solve(self._moves, check)
+        sweeps = self._coupled.solve(self._moves, check)
         return [*together(verb, [*maps, first]), *(launch for stage in later for launch in (*sweeps, stage))]
 
-    def _run_body(self, kind: _Kind, stages: Sequence[Stage], check: Check) -> None:
+    def _run_cluster(self, kind: _Kind, stages: Sequence[Stage], check: Check) -> None:
         atoms, solution = kind.atoms(), Solution(())
         proposals: Sequence[Proposal] = ()
         for stage in stages:
@@ -103,10 +104,10 @@ class Motion:
         if solution.broken:
             check(solution.broken)
 
-    def _run_network_stage(self, stage: Stage, is_first: bool) -> None:
-        assert self._network
-        (atom,) = self._network_atoms.atoms()
+    def _run_coupled_stage(self, stage: Stage, is_first: bool) -> None:
+        assert self._coupled
+        (atom,) = self._coupled_atoms.atoms()
         earlier = [] if is_first else [Proposal(self._moves[atom.number], *self._velocities.load(atom.number))]
-        for proposal in stage([atom], earlier, Solution(()) if is_first else self._network.solution()) or ():
+        for proposal in stage([atom], earlier, Solution(()) if is_first else self._coupled.solution()) or ():
             self._moves.store(atom.number, proposal.move)
             self._velocities.store(atom.number, proposal.velocity, proposal.note)

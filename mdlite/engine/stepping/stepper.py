@@ -1,60 +1,53 @@
-"""Submit batches of steps, and roll back and replay those that set a flag."""
+"""Take replicas from step to step, so that they stand at a known step whatever goes wrong."""
 
 import logging
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache, partial
-from operator import or_
-from typing import Any
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from mdlite.backends.interface import Device, Flag
-from mdlite.backends.neighbours import WithoutList
+from mdlite.backends.interface import Device, Flag, SubmissionKilled
 from mdlite.engine.diagnostics.failures import Breakdown, explain
 from mdlite.engine.diagnostics.input_checks import local_density
-from mdlite.engine.diagnostics.jig_checks import adjusted_jigs
-from mdlite.engine.diagnostics.step_checks import Alarm
-from mdlite.engine.forces.total import RADIUS_GROWTH
-from mdlite.engine.pair_list.policy import ListPolicy, all_pairs, choose_policy
-from mdlite.engine.pair_list.vacuum import with_finite_cutoffs
-from mdlite.engine.step import DynamicsPlan, Step
-from mdlite.engine.stepping.replica import Member, Replica
-from mdlite.jigs import Jig
-from mdlite.physics.coulomb import short_range
-from mdlite.physics.list_buffer import BufferModel
-from mdlite.plan import Launch
+from mdlite.engine.diagnostics.step_checks import Fault
+from mdlite.engine.pair_list.policy import ListPolicy, PolicyChooser
+from mdlite.engine.pair_list.search import CAPACITY_GROWTH
+from mdlite.engine.state import Snapshot, State, clock_at, snapshot_of
+from mdlite.engine.step import Step, StepPlan
+from mdlite.engine.stepping.batching import Batch, BatchLength, BatchQueue, scheduled_batch, usual_batch_steps
+from mdlite.engine.stepping.recovery import Recovery
+from mdlite.engine.stepping.replica import Replica, ReplicaSpecification
+from mdlite.engine.stepping.steering import only_temperatures_differ
 from mdlite.settings import Settings
 from mdlite.system import System
 
 REVIEW_INTERVAL = 1000  # steps between looks at whether the buffers still suit the temperature and the density
-MOST_RECORDINGS = 64
-_FATAL = 1 << Flag.NOT_FINITE | 1 << Alarm.BROKEN_CONSTRAINT
-_OF_THE_BOX = 1 << Alarm.UNSTABLE_BOX | 1 << Alarm.SMALL_BOX
+_FATAL = 1 << Flag.NOT_FINITE | 1 << Fault.BROKEN_CONSTRAINT
+_OF_THE_BOX = 1 << Fault.UNSTABLE_BOX | 1 << Fault.SMALL_BOX
+_SEARCH, _SEARCH_SOME, _OBSERVE = int(Step.SEARCH | Step.PRUNE), int(Step.SEARCH_SOME), int(Step.OBSERVE)  # for speed
 
 log = logging.getLogger("mdlite")
 
 
-@dataclass(frozen=True, eq=False)
-class Batch:
-    steps: tuple[Step, ...]
-    probe: bool = False  # undone after it has been observed
+class Status(NamedTuple):
+    """All of a run's state that the host keeps. It is replaced as a whole, so no interrupt can leave half of it."""
+
+    step: int
+    policies: Sequence[ListPolicy]  # of each replica
+    must_search: Sequence[bool]
 
 
-_shared_batch = lru_cache(4 * MOST_RECORDINGS)(Batch)  # equal steps share a recording
+class Outcome(NamedTuple):
+    """Of a batch."""
 
-
-@lru_cache(4 * MOST_RECORDINGS)
-def _batch(phase: int, count: int, intervals: tuple[int, int, int], first: tuple[bool, ...], probe: bool) -> Batch:
-    """The same object each time, so that a batch costs the host nothing per step.
-
-    An interval of 0 is never. `first` has the fields of a Step: what the first does, whether it is due or not.
-    """
-    steps = [
-        Step(*(interval > 0 and step % interval == 0 for interval in intervals)) for step in range(phase, phase + count)
-    ]
-    return _shared_batch((Step(*map(or_, first, steps[0])), *steps[1:]), probe)
+    steps: int  # that were taken
+    observed: State | None  # the copy that holds its first step, if that step was good
+    flags: Sequence[int] = ()  # of each replica, if any has one
+    failure: tuple[int, Breakdown] | None = None  # and the replica that it was in
 
 
 class Stepper:
@@ -62,230 +55,313 @@ class Stepper:
 
     The bits of a replica's trajectory do not depend on where batches end, on which steps are observed, or on which
     other replicas are there. A flag in one rolls all back, and a search that only some need leaves the others' lists
-    as they were. `members` are the replicas, if not just the one that the plan is made from. With `hottest` (K), the
-    lists' lifetimes are fixed to suit it; without, they follow the first replica's temperature.
+    as they were. The plan is made from `template`. With `hottest` (K), the lists' lifetimes are fixed to suit it;
+    without, they follow the first replica's temperature.
+
+    A batch goes through `submit`, `wait` and `commit`. After an exception anywhere, `settle` brings the device back
+    to `step`.
     """
 
     def __init__(
         self,
-        system: System,
-        settings: Settings,
+        template: ReplicaSpecification,
         device: Device,
-        provider: str,
-        seed: int,
-        members: Sequence[Member] = (),
+        fft: str,
+        specifications: Sequence[ReplicaSpecification] = (),
         hottest: float | None = None,
+        batch_steps: int | None = None,
     ) -> None:
-        self._members = members or [Member(system, settings, seed)]
-        self._make_plan = partial(DynamicsPlan, system, settings, device, provider, replicas=len(self._members))
-        self._device, self.step = device, settings.first_step
-        model, density = (
-            BufferModel(system, settings, short_range(with_finite_cutoffs(settings))),
-            local_density(system),
-        )
-        choose = partial(choose_policy, model, device.list_costs, scales=settings.barostat != "no")
-        expected = choose(settings.draw_temperature if hottest is None else hottest, density)
-        self.replicas: list[Replica] = []
+        self.device, self._fft, self._hottest = device, fft, hottest
+        self.specifications = specifications = list(specifications or [template])
+        system, settings, count = template.system, template.settings, len(specifications)
+        batch_steps = batch_steps or usual_batch_steps(len(system), settings, count)
+        self.batch_length = BatchLength(batch_steps, device.batch_seconds, len(system) * count)
+        distinct = {id(each.system): each.system for each in specifications}
+        densities = {key: local_density(each) for key, each in distinct.items()}
+        self._densities = [densities[id(each.system)] for each in specifications]  # atoms/nm^3, at the start
         self.breakdown: tuple[int, Breakdown] | None = None  # the last, and the replica that it was in
-        self._load(expected.search_radius)
-        self._policy_basis: tuple[float, ...] = tuple(device.list_costs)  # what a policy takes from the device
-        self._lifetimes = None if hottest is None else expected.lifetimes
-        choose = partial(choose, lifetimes=self._lifetimes)
-        if isinstance(self.plan.forces.loops, WithoutList):
-            choose, self._policy_basis, self._lifetimes = partial(all_pairs), (), None
+        self._uncommitted: deque[Batch] = deque()
+        self._make_plan(template)
+        self.status = Status(settings.first_step, [self._chooser.expected] * count, [True] * count)
+        self._load(
+            [snapshot_of(each.system.positions, each.system.box, 0 * system.positions) for each in specifications]
+        )
+        self._queue.run(self.plan.forces.follow_positions)
 
-        for index, member in enumerate(self._members):
-            replica = Replica(member, density if member.system is system else local_density(member.system), choose)
-            replica.attach(self.plan, self.executor, index)
-            self.plan.state.write_clock(replica.executor, self.step, member.seed)
-            self.plan.state.write_velocities(replica.executor, np.zeros((len(system), 3)), system.masses)  # the masses
-            self.plan.forces.jigs.write_settings(replica.executor, member.system.jigs)
-            replica.write_positions(member.system.positions, member.system.box)
-            self.replicas.append(replica)
-        self._follow_positions()
+    def _make_plan(self, template: ReplicaSpecification, capacity_radius: float = 0.0, overflows: int = 0) -> None:
+        """Nothing changes if it is refused."""
+        system, settings, *_ = template
+        chooser = PolicyChooser(system, settings, self.device.list_costs, self._hottest)
+        radius, replicas = capacity_radius or chooser.expected.search_radius, len(self.specifications)
+        plan = StepPlan(system, settings, self.device, self._fft, radius, replicas, overflows)
+        if not plan.forces.pair_list.exists:
+            chooser.do_without_list()
+        self.template, self.plan, self._chooser, self.state = template, plan, chooser, plan.state
 
-    def _load(self, capacity_radius: float) -> None:
-        self._capacity_radius, self.plan = capacity_radius, self._make_plan(capacity_radius)
-        self.executor = self._device.load(self.plan.buffers(), len(self._members))
-        self._recordings: dict[Batch | int, Any] = {}
-        for index, replica in enumerate(self.replicas):
-            replica.attach(self.plan, self.executor, index)
-
-    def _follow_positions(self) -> None:
-        self.executor.run(self.plan.forces.follow_box + self.plan.forces.place_sites)
-
-    # For a single run: the first replica.
-
-    @property
-    def system(self) -> System:
-        return self.replicas[0].system
-
-    @property
-    def policy(self) -> ListPolicy:
-        return self.replicas[0].policy
-
-    def set_positions(self, positions: np.ndarray, box: np.ndarray | None = None) -> None:
-        self.replicas[0].write_positions(positions, self.system.box if box is None else box)
-        self._follow_positions()
-
-    def set_jigs(self, jigs: tuple[Jig, ...]) -> None:
-        self.replicas[0].system = replace(self.system, jigs=adjusted_jigs(self.system.jigs, jigs))
-        self.plan.forces.jigs.write_settings(self.executor, self.system.jigs)
-
-    def current_jigs(self) -> tuple[Jig, ...]:
-        self.plan.forces.jigs.look(self.executor)
-        return self.plan.forces.jigs.advanced(self.executor, self.system.jigs)
-
-    def current_system(self) -> System:
-        return self.current_systems()[0]
-
-    # For all replicas.
-
-    def current_systems(self) -> list[System]:
-        self.plan.forces.jigs.look(self.executor)
-        return [replica.current_system() for replica in self.replicas]
-
-    def set_velocities(self, *velocities: np.ndarray, constrain: bool = False) -> None:
-        """An array for each replica."""
-        for replica, own in zip(self.replicas, velocities, strict=True):
-            self.plan.state.write_velocities(replica.executor, own * self.plan.constraints.free, self.system.masses)
-        self.executor.run(self.plan.constrain_velocities * constrain + self.plan.measure)
-        for replica in self.replicas:
-            replica.adopt(replica.temperature())
-
-    def settle_after_exchange(self) -> None:
-        """It changes the last bits of those that kept their configurations too, so it is due on every device."""
-        self._run_often(self.plan.after_exchange)
-        for replica in self.replicas:
-            replica.must_search = True
-
-    # Checkpoints.
-
-    def save(self, replica: int = 0) -> dict[str, Any]:
-        """All that a replica's future depends on, besides the system and settings that it was made from.
-
-        Checkpoints store this, so its keys and the State's buffers are part of their format.
-        """
-        return {"step": self.step, "policy_basis": self._policy_basis, **self.replicas[replica].save()}
-
-    def restore(self, *saved: dict[str, Any]) -> None:
-        """From any step and any device. The State holds what the lists were made from, so they come back the same."""
-        (self.step,) = {each["step"] for each in saved}
+    def _load(self, snapshots: list[Snapshot]) -> None:
+        """Start afresh in new memory, at the status's step. The lists come back the same, and grow if they must."""
+        self._rescued: list[Snapshot] | None = snapshots
+        self._unsettled = True
         while True:
-            for replica, own in zip(self.replicas, saved, strict=True):
-                replica.restore(own)
-            self.executor.run(self.plan.roll_back)
-            for replica, own in zip(self.replicas, saved):
-                if own["policy_basis"] != self._policy_basis:
-                    replica.adopt(replica.policy.temperature)
-            if all(replica.must_search for replica in self.replicas):
-                return
-            self.executor.run(self.plan.forces.rebuild)
-            if not any(each.executor.read(self.plan.forces.flags)[Flag.LIST_OVERFLOW] for each in self.replicas):
-                return
-            self._enlarge()
+            for name in "executor", "replicas", "_queue", "_recovery":  # free the device's memory first
+                vars(self).pop(name, None)
+            plan, status = self.plan, self.status
+            self.executor = executor = self.device.load(plan.buffers(), len(snapshots))
+            self.queue_depth = min(executor.queue_depth, len(plan.copies))
+            self.replicas = [Replica(each, plan, executor, index) for index, each in enumerate(self.specifications)]
+            self._queue = BatchQueue(plan, executor)
+            self._recovery = Recovery(plan, executor, self._queue, self.replicas)
+            for replica, snapshot, policy in zip(self.replicas, snapshots, status.policies):
+                replica.write(snapshot | clock_at(status.step, replica.seed))
+                replica.write_policy(policy)
+            self._queue.run(
+                plan.forces.follow_box + ([] if all(status.must_search) else plan.forces.pair_list.rebuild())
+            )
+            if not any(each.executor.read(plan.forces.flags)[Flag.LIST_OVERFLOW] for each in self.replicas):
+                break
+            del executor, replica
+            self._enlarge_list()
+        self._uncommitted.clear()
+        self._unsettled, self._rescued = False, None
 
-    # Batches.
+    def _enlarge_list(self) -> None:
+        """The list's capacity changes no result."""
+        radii = [self.plan.capacity_radius * CAPACITY_GROWTH, *(each.search_radius for each in self.status.policies)]
+        self._make_plan(self.template, max(radii), self.plan.overflows + 1)
+        log.debug("The pair list overflowed after step %d, and was enlarged.", self.step)
+
+    def settle(self) -> None:
+        """Due before anything reads or changes the State: a batch may be queued, or have been interrupted."""
+        if self._unsettled:
+            self._load(self._rescued or self._recovery.rescue(self.step))
+        elif self._uncommitted:
+            self._unsettled = True
+            self._recovery.discard_after(self._uncommitted[0])
+            self._recovery.replay(self._uncommitted.popleft(), 0)
+            self._unsettled = False
 
     def compile(self) -> None:
         """Do now what the first batch would wait for."""
-        self.executor.record(self.plan.every_kind_of_step() + self.plan.roll_back)
+        self.executor.record(self.plan.every_kind_of_step())
 
-    def next_batch(self, most_steps: int, observe: bool, probe: bool = False) -> Batch:
-        """It starts at the current step, which is the one observed."""
-        step, (search, prune), wanting = self.step, self._lifetimes or self.replicas[0].policy.lifetimes, 0
+    @property
+    def step(self) -> int:
+        return self.status.step
+
+    @property
+    def list_costs(self) -> tuple[float, ...]:
+        """What the policies take from the device."""
+        return self._chooser.costs
+
+    def current_systems(self) -> list[System]:
+        self.settle()
+        return self._read_systems()
+
+    def _read_systems(self) -> list[System]:
+        self._queue.run([launch for force in self.plan.forces for launch in force.measure_progress()])
+        return [replica.current_system() for replica in self.replicas]
+
+    # Batches.
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._uncommitted
+
+    def next_step(self) -> int | None:
+        """The step at which a further batch would start, or None if the host must first see how the last one ends."""
+        if not self._uncommitted:
+            return self.status.step
+        last, step = self._uncommitted[-1], self.status.step + len(self._uncommitted[-1].steps)
+        blocked = len(self._uncommitted) == self.queue_depth or last.probe or step % REVIEW_INTERVAL == 0
+        return None if blocked else step
+
+    def submit(self, step: int, most_steps: int, observe: bool, probe: bool = False) -> None:
+        """`step` is `next_step`, and is the one observed."""
+        status, behind = self.status, self._uncommitted
+        search, prune = self._chooser.lifetimes or status.policies[0].lifetimes
         count = min(most_steps, REVIEW_INTERVAL - step % REVIEW_INTERVAL)
-        for replica in self.replicas:
-            if (own := replica.policy.search_interval) < search:  # too hot for the others' lifetimes
-                count, replica.must_search = min(count, own - step % own), replica.must_search or step % own == 0
-            wanting += replica.must_search
-        for_all = wanting == len(self.replicas) or step % search == 0
-        first = for_all, for_all, False, observe, wanting > 0 and not for_all
-        couple = self.plan.barostat.interval if self.plan.barostat else 0
-        return _batch(step % math.lcm(search, couple or 1), count, (search, prune, couple), first, probe)
+        wanting = [False] * len(self.replicas) if behind else [*status.must_search]
+        for index, policy in enumerate(status.policies):
+            if (own := policy.search_interval) < search:  # too hot for the others' lifetimes
+                count, wanting[index] = min(count, own - step % own), wanting[index] or step % own == 0
+        first = _SEARCH if all(wanting) or step % search == 0 else _SEARCH_SOME if any(wanting) else 0
+        if first == _SEARCH_SOME and behind:
+            return  # the device must be idle to be told which replicas
+        self._unsettled = True
+        for replica, wants in zip(self.replicas, wanting) if first == _SEARCH_SOME else ():
+            replica.executor.write(self.plan.wants_search, np.array([wants], np.int32))
+        intervals = (Step.SEARCH, search), (Step.PRUNE, prune), *self.plan.intervals
+        phase, copy = step % math.lcm(*[every for _, every in intervals]), 1 - behind[-1].copy if behind else 0
+        batch = scheduled_batch(phase, count, intervals, first | _OBSERVE if observe else first, copy, probe)
+        behind.append(batch)
+        self._queue.submit(batch)
 
-    def submit(self, batch: Batch) -> None:
-        for replica in self.replicas if batch.steps[0].search_some else ():
-            replica.executor.write(self.plan.wants_search, np.array([replica.must_search], np.int32))
-        if batch not in self._recordings:
-            if len(self._recordings) >= MOST_RECORDINGS:
-                del self._recordings[next(iter(self._recordings))]
-            self._recordings[batch] = self.executor.record(self.plan.batch(batch.steps))
-        self.executor.submit(self._recordings[batch])
-
-    def finish(self, batch: Batch) -> None:
-        """Wait for a submitted batch. If a list went stale, only the steps up to then are taken."""
-        self.executor.wait()
-        verdicts = [replica.executor.read(self.plan.watchdog.verdict).tolist() for replica in self.replicas]
+    def wait(self) -> Outcome:
+        """For the oldest batch. If a list went stale or a step failed, only the steps up to then are taken."""
+        self._unsettled, batch = True, self._uncommitted[0]
+        try:
+            self.batch_length.note(len(batch.steps), self._queue.wait())
+        except SubmissionKilled as error:
+            if len(batch.steps) == 1:
+                raise
+            log.warning("%s The run goes on in shorter batches.", error)
+            self.batch_length.note_killed(len(batch.steps))
+            self.settle()
+            return Outcome(0, None)
+        verdicts = [replica.executor.read(self.plan.checks.verdict).tolist() for replica in self.replicas]
         clean_steps = min(verdicts)[0]
-        raised = [flags * (steps == clean_steps) for steps, flags in verdicts]  # later ones will come up again
-        if any(raised):
-            if any(flags >> Flag.LIST_OVERFLOW & 1 for flags in raised):
-                self._grow_list(batch)
-                self.submit(batch)
-                return self.finish(batch)
-            for index, flags in enumerate(raised):
-                if flags & (_FATAL if batch.probe else _FATAL | _OF_THE_BOX):  # a probe never uses the box it makes
-                    raise self._failure(batch, clean_steps, index, flags)
-        if batch.probe:  # a search or pruning in it is repeated by the real step
-            return self._run_often(self.plan.roll_back)
-        if clean_steps + 1 < len(batch.steps):
-            self._replay(batch, clean_steps + 1)
-        self.step += min(clean_steps + 1, len(batch.steps))
-        for replica, flags in zip(self.replicas, raised):
-            replica.must_search = bool(flags)
-            if flags >> Flag.STALE_LIST & 1 or (flags and replica.has_condensed()):
-                replica.adopt(max(replica.temperature(), replica.policy.temperature))
-            elif self.step % REVIEW_INTERVAL == 0 and (replica.has_cooled() or replica.has_condensed()):
-                replica.adopt(replica.temperature())
-        for index, replica in enumerate(self.replicas):
-            if breakdown := self.plan.forces.jigs.lost_grip(replica.executor, self.step):
-                raise self._blamed(index, breakdown)
-        return None
+        flags = [raised if steps == clean_steps else 0 for steps, raised in verdicts]  # later ones will come up again
+        if any(flags):
+            return self._recover(batch, clean_steps, flags)
+        if batch.probe:
+            self._recovery.undo_probe(batch)
+        return Outcome(0 if batch.probe else clean_steps, self.plan.copies[batch.copy])
 
-    def _run_often(self, launches: list[Launch]) -> None:
-        """`launches` is one of the plan's own lists."""
-        if id(launches) not in self._recordings:
-            self._recordings[id(launches)] = self.executor.record(launches)
-        self.executor.submit(self._recordings[id(launches)])
-        self.executor.wait()
-
-    def _replay(self, batch: Batch, steps: int) -> None:
-        """Go back to the batch's start, and take only its first steps."""
-        self.executor.run(self.plan.roll_back + self.plan.forces.rebuild * (not batch.steps[0].search))
-        if steps:
-            self.submit(Batch(batch.steps[:steps]))
-            self.executor.wait()
-
-    def _grow_list(self, batch: Batch) -> None:
-        """Leaves the run at the batch's start. The list's capacity changes no result."""
-        snapshots = [self.plan.saved.snapshot(replica.executor) for replica in self.replicas]
-        self._enlarge()
-        for replica, snapshot in zip(self.replicas, snapshots):
-            self.plan.state.restore(replica.executor, snapshot)
-        self.executor.run(self.plan.forces.follow_box if batch.steps[0].search else self.plan.forces.rebuild)
-        log.debug("The pair list overflowed after step %d, and was enlarged.", self.step)
-
-    def _enlarge(self) -> None:
-        del self.executor, self._recordings  # free the device's memory first
-        for replica in self.replicas:
-            del replica.executor
-        self._load(max(self._capacity_radius * RADIUS_GROWTH, *(each.policy.search_radius for each in self.replicas)))
-
-    def _failure(self, batch: Batch, clean_steps: int, index: int, flags: int) -> Breakdown:
-        """Leaves all replicas at the last good step of the one that failed."""
-        self._replay(batch, clean_steps + 1)
+    def _recover(self, batch: Batch, clean_steps: int, flags: list[int]) -> Outcome:
+        self._uncommitted.clear()
+        self._recovery.discard_after(batch)
+        if any(raised >> Flag.LIST_OVERFLOW & 1 for raised in flags):
+            self._rescued = self._recovery.rescue(self.step)
+            self._enlarge_list()
+            self.settle()
+            return Outcome(0, None)
+        observed, fatal = self.plan.copies[batch.copy], _FATAL if batch.probe else _FATAL | _OF_THE_BOX
+        index = next((index for index, raised in enumerate(flags) if raised & fatal), None)
+        if index is None and batch.probe:  # it never uses the box that it makes
+            self._recovery.undo_probe(batch)
+            return Outcome(0, observed)
+        self._recovery.replay(batch, clean_steps + 1)
+        if index is None:
+            return Outcome(clean_steps + 1, observed, flags)
         with np.errstate(all="ignore"):
-            failed = self.current_systems()[index]
-        self._replay(batch, clean_steps)
-        self.step += clean_steps
-        for replica in self.replicas:
-            replica.must_search = True
-        settings = self.replicas[index].settings
-        return self._blamed(index, explain(flags, self.step, self.current_systems()[index], failed, settings))
+            failed = self._read_systems()[index]
+        self._recovery.replay(batch, clean_steps)
+        good, settings = self._read_systems()[index], self.replicas[index].settings
+        error = explain(flags[index], self.step + clean_steps, good, failed, settings, self.plan.forces)
+        return Outcome(clean_steps, observed if clean_steps else None, failure=(index, error))
 
-    def _blamed(self, index: int, breakdown: Breakdown) -> Breakdown:
-        if name := self.replicas[index].name:
-            breakdown.args = (f"{name}: {breakdown}",)
-        self.breakdown = index, breakdown
-        return breakdown
+    def commit(self, outcome: Outcome) -> None:
+        """Until now, an exception leaves the run at the batch's first step."""
+        step, failure, count = self.step + outcome.steps, outcome.failure, len(self.replicas)
+        if outcome.steps or failure:
+            status = Status(step, self.status.policies, [failure is not None] * count)
+            if outcome.flags or (step % REVIEW_INTERVAL == 0 and not failure):
+                status = self._reviewed(status, outcome.flags or [0] * count)
+            self.status = status
+        if self._uncommitted:
+            self._uncommitted.popleft()
+        self._unsettled = False
+        for index, replica in enumerate(self.replicas) if outcome.steps and not failure else ():
+            for force in self.plan.forces:
+                if not failure and (message := force.failure(replica.executor, step)):
+                    failure = index, Breakdown(message)
+        if failure:
+            name = self.replicas[failure[0]].name
+            self.breakdown = failure[0], Breakdown(f"{name}: {failure[1]}") if name else failure[1]
+            raise self.breakdown[1]
+
+    def _reviewed(self, status: Status, flags: Sequence[int]) -> Status:
+        """With a new policy for each replica that has heated, cooled or condensed beyond what its own allows for."""
+        policies, must_search = [*status.policies], [*map(bool, flags)]
+        for index, (replica, policy) in enumerate(zip(self.replicas, status.policies)):
+            condensed = self._densities[index] * replica.compression() > 1.2 * policy.density
+            if flags[index] >> Flag.STALE_LIST & 1 or (flags[index] and condensed):
+                policies[index] = self._adopt(index, max(replica.temperature(), policy.temperature))
+            elif status.step % REVIEW_INTERVAL == 0 and (condensed or replica.has_cooled(policy)):
+                policies[index], must_search[index] = self._adopt(index, replica.temperature()), True
+        return Status(status.step, policies, must_search)
+
+    def _adopt(self, index: int, temperature: float) -> ListPolicy:
+        replica = self.replicas[index]
+        replica.write_policy(policy := self._chooser(temperature, self._densities[index] * replica.compression()))
+        log.debug("Pair list%s: %s", f" of {replica.name}" if replica.name else "", policy)
+        return policy
+
+    # Changes from the host.
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        self.settle()
+        self._recovery.forget_copies()
+        self._unsettled = True
+        yield
+        self.status = self.status._replace(must_search=[True] * len(self.replicas))
+        self._unsettled = False
+
+    def _follow_velocities(self, also: Step = Step.PLAIN) -> None:
+        self._queue.run(self.plan.decide(self.plan.scheduled(self.step - 1) | also))
+        policies = [self._adopt(index, replica.temperature()) for index, replica in enumerate(self.replicas)]
+        self.status = self.status._replace(policies=policies)
+
+    def set_velocities(self, *velocities: np.ndarray, constrain: bool = False, continued: bool = False) -> None:
+        """An array for each replica. Unless they are `continued`, centre-of-mass motion is removed at once."""
+        with self._changing():
+            for replica, own in zip(self.replicas, velocities, strict=True):
+                replica.write({self.state.velocities.name: own * self.plan.constraints.free})
+            self._queue.run(self.plan.integrator.constrain_velocities if constrain else [])
+            self._follow_velocities(Step.PLAIN if continued else Step.CENTER_OF_MASS)
+
+    def constrain_positions(self, rounds: int) -> None:
+        with self._changing():
+            self._queue.run(self.plan.integrator.constrain_positions * rounds + self.plan.forces.follow_positions)
+
+    def set_configurations(self, configurations: dict[int, Snapshot]) -> None:
+        """By replica. All replicas then search for pairs and sum their kinetic energy again, which changes their last
+        bits. So that those do not depend on which replicas share a device, every stepper of an ensemble must get this
+        call, even with no configurations.
+        """
+        with self._changing():
+            for index, configuration in configurations.items():
+                self.replicas[index].write(configuration)
+            self._queue.run([*self.plan.forces.follow_box, *self.plan.decide(self.plan.scheduled(self.step - 1))])
+
+    def go_to(
+        self,
+        step: int,
+        template: ReplicaSpecification,
+        specifications: list[ReplicaSpecification],
+        snapshots: list[Snapshot],
+        policies: Sequence[ListPolicy | None],
+        must_search: Sequence[bool],
+    ) -> None:
+        """Replace everything. A replica without a policy gets a new one."""
+        self.settle()
+        same_box = np.array_equal(template.system.box, self.template.system.box)
+        if not (same_box and only_temperatures_differ(self.template.settings, template.settings)):
+            self._make_plan(template)
+        searching = [wants or policy is None for wants, policy in zip(must_search, policies)]
+        self.specifications = specifications
+        self.status = Status(step, [policy or self._chooser.expected for policy in policies], searching)
+        self._load(snapshots)
+        chosen = [policy or self._adopt(at, self.replicas[at].temperature()) for at, policy in enumerate(policies)]
+        self.status = self.status._replace(policies=chosen)
+
+    # Changes to a single run.
+
+    def set_positions(self, positions: np.ndarray, box: np.ndarray) -> None:
+        with self._changing():
+            self.replicas[0].write(snapshot_of(positions, box))
+            for force in self.plan.forces:
+                force.note_new_positions(self.executor)
+            self._queue.run([*self.plan.forces.follow_box, *self.plan.forces.follow_positions])
+
+    def set_box(self, box: np.ndarray, positions: np.ndarray) -> None:
+        """With a new plan, so that the PME grid and the search's cells suit the box."""
+        self.settle()
+        template = self.template._replace(system=replace(self.template.system, box=box))
+        snapshot = self.replicas[0].snapshot() | snapshot_of(positions, box)
+        self.go_to(self.step, template, self.specifications, [snapshot], [None], [True])
+        self.set_positions(positions, box)
+
+    def set_parameters(self, system: System, settings: Settings) -> None:
+        """`system` may differ from the replica's in its jigs' settings, and `settings` in what is adjustable."""
+        self.settle()
+        before, after = self.specifications[0], self.specifications[0]._replace(system=system, settings=settings)
+        if only_temperatures_differ(before.settings, settings):
+            self.specifications, self.replicas[0] = [after], Replica(after, self.plan, self.executor, 0)
+        else:
+            template = self.template._replace(settings=settings)
+            self.go_to(self.step, template, [after], [self.replicas[0].snapshot()], [None], [True])
+        if (before.settings.baths, before.settings.time_step) != (settings.baths, settings.time_step):
+            with self._changing():
+                self._follow_velocities()

@@ -5,7 +5,7 @@ import time
 from mdlite.backends.interface import Device
 from mdlite.engine.diagnostics.input_checks import prepared
 from mdlite.engine.reporting import Frame, Runner, Subscription
-from mdlite.engine.stepping.replica import Member
+from mdlite.engine.stepping.replica import ReplicaSpecification
 from mdlite.engine.stepping.starting import start
 from mdlite.engine.stepping.stepper import Stepper
 from mdlite.settings import Settings
@@ -25,13 +25,11 @@ class Trial:
         replicas: int = 1,
     ) -> None:
         system = prepared(system, settings)
-        members = [Member(system, settings, seed) for seed in range(1, 1 + replicas)]
-        self.stepper = Stepper(
-            system, settings, device, fft, 1, members, settings.draw_temperature if replicas > 1 else None
-        )
-        start(self.stepper, settings)
-        self.stepper.compile()
-        self._runner = Runner(self.stepper, settings, batch_steps)
+        specifications = [ReplicaSpecification(system, settings, seed) for seed in range(1, 1 + replicas)]
+        hottest = settings.draw_temperature if replicas > 1 else None
+        self.stepper = Stepper(specifications[0], device, fft, specifications, hottest, batch_steps)
+        start(self.stepper)
+        self._runner = Runner(self.stepper)
 
     def frames(self, steps: int, every: int, atoms: bool = False) -> list[Frame]:
         frames: list[Frame] = []

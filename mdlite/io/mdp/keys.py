@@ -51,6 +51,7 @@ DEFAULTS = {
     "ref-t": "",
     "pcoupl": "no",
     "pcoupltype": "isotropic",
+    "nsttcouple": "-1",
     "nstpcouple": "-1",
     "tau-p": "5",
     "compressibility": "",
@@ -125,7 +126,6 @@ CHANGE_DYNAMICS = {
 
 # Hints, details of output, options of the switches above, and retired keys.
 _INERT = """
-    nsttcouple
     simulation-part nstcalcenergy nstlist rlist periodic-molecules verlet-buffer-pressure-tolerance rcoulomb-switch
     table-extension ewald-rtol-lj lj-pme-comb-rule ensemble-temperature-setting ensemble-temperature nh-chain-length
     print-nose-hoover-chain-variables Shake-SOR shake-tol lincs-warnangle bd-fric niter fcstep nstcgsteep nbfgscorr

@@ -43,6 +43,7 @@ INTEGERS = {
 AUTOMATIC_INTEGERS = {  # -1 leaves the choice to the engine
     "ld-seed": "seed",
     "gen-seed": "draw_seed",
+    "nsttcouple": "thermostat_interval",
     "nstpcouple": "barostat_interval",
 }
 

@@ -1,7 +1,7 @@
 """Listed (1-4) pairs, which have no cut-off, shift or screening."""
 
 from mdlite.formula import Number, Vector, sqrt
-from mdlite.physics import soft_core
+from mdlite.physics import clash_capping
 from mdlite.physics.terms.registry import term
 
 
@@ -12,10 +12,10 @@ def pair(separation: Vector, c6: Number, c12: Number, charges: Number) -> tuple[
 
 
 @term("LJ-14", "Coulomb-14")
-def soft_pair(separation: Vector, c6: Number, c12: Number, charges: Number) -> tuple[Number, Number]:
+def capped_pair(separation: Vector, c6: Number, c12: Number, charges: Number) -> tuple[Number, Number]:
     """What stands in for `pair` during minimisation."""
-    lennard_jones, coulomb = _energies(soft_core.widened(separation.dot(separation))[0], c6, c12, charges)
-    return soft_core.flattened(lennard_jones)[0], coulomb
+    lennard_jones, coulomb = _energies(clash_capping.widened(separation.dot(separation))[0], c6, c12, charges)
+    return clash_capping.flattened(lennard_jones)[0], coulomb
 
 
 def _energies(squared: Number, c6: Number, c12: Number, charges: Number) -> tuple[Number, Number]:

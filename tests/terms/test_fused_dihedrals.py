@@ -7,7 +7,7 @@ import pytest
 
 import mdlite
 from mdlite import nano
-from mdlite.engine.forces.fused_dihedrals import gather_fans
+from mdlite.engine.forces.fused_dihedrals import fuse_dihedrals
 from mdlite.system import Interactions
 from tests.core.systems import case, relative_error
 
@@ -33,9 +33,9 @@ def shaken_tube():
 @pytest.mark.parametrize("make", [untidy_cage, shaken_tube])
 def test_forces_energies_and_virial_are_unchanged(make, monkeypatch):
     system, settings = make()
-    assert gather_fans(dict(system.terms), system)
+    assert fuse_dihedrals(dict(system.terms), system)
     gathered = mdlite.evaluate(system, settings, backend="cpu", threads=1)
-    monkeypatch.setattr("mdlite.backends.cpu.CpuDevice.gathers_torsions", False)
+    monkeypatch.setattr("mdlite.backends.cpu.CpuDevice.fuses_dihedrals", False)
     apart = mdlite.evaluate(system, settings, backend="cpu", threads=1)
     assert list(gathered.energies) == list(apart.energies)
     assert gathered.energies == pytest.approx(apart.energies, rel=1e-6, abs=1e-4)
@@ -47,4 +47,4 @@ def test_no_fan_pairs_an_atom_with_itself_in_a_ring_of_three():
     ring = Interactions(np.array([[2, 0, 1, 3], [4, 0, 1, 2], [4, 0, 1, 3]] * 5), np.ones((15, 6)))
     system = case("diamondoid_vacuum")[0]
     few = replace(system, positions=system.positions[:3], masses=system.masses[:3])
-    assert not gather_fans({"ryckaert_bellemans": ring}, few)
+    assert not fuse_dihedrals({"ryckaert_bellemans": ring}, few)

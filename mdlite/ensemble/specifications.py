@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdlite.engine.diagnostics.input_checks import prepared
-from mdlite.engine.stepping.replica import Member
-from mdlite.engine.stepping.starting import check_dynamics, checked_velocities, draws_velocities
+from mdlite.engine.stepping.replica import ReplicaSpecification
+from mdlite.engine.stepping.starting import check_dynamics, draws_velocities
 from mdlite.errors import InputError
 from mdlite.jigs import Motor
 from mdlite.physics.constants import BOLTZMANN
@@ -25,7 +25,7 @@ class Group(NamedTuple):
     """Replicas that can share a plan. It follows from the whole ensemble, however that is spread over devices."""
 
     numbers: list[int]
-    template: Member  # that the plan is made from
+    template: ReplicaSpecification  # that the plan is made from
     hottest: float  # K, which sets the lists' lifetimes
 
 
@@ -34,17 +34,17 @@ def own_seed(seed: int, number: int) -> int:
     return int(np.random.SeedSequence([seed, number]).generate_state(1, np.uint64)[0]) >> 1
 
 
-def make_members(
+def make_specifications(
     systems: System | Sequence[System],
     settings: Settings | Sequence[Settings],
     replicas: int | None,
     temperatures: Sequence[float] | None,
     seed: int,
-) -> list[Member]:
+) -> list[ReplicaSpecification]:
     count = _count(systems, settings, replicas, temperatures)
     systems = [systems] * count if isinstance(systems, System) else systems
     settings = [settings] * count if isinstance(settings, Settings) else settings
-    members, ready = [], dict[tuple[int, int], System]()
+    specifications, ready = [], dict[tuple[int, int], System]()
     for number, (system, own) in enumerate(zip(systems, settings)):
         check_dynamics(own)
         for name in "steps", "first_step":
@@ -53,14 +53,14 @@ def make_members(
         if (given := (id(system), id(own))) not in ready:
             try:
                 ready[given] = prepared(system, own)
-                if system.velocities is not None:
-                    checked_velocities(system.velocities, len(system))
             except InputError as error:
-                raise InputError(f"replica {number}: " * bool(number) + str(error)) from None
+                raise InputError(f"replica {number}: {error}" if number else str(error)) from None
         own = own if temperatures is None else _at_temperature(own, temperatures[number])
         own = own if own.draw_seed is None else replace(own, draw_seed=own_seed(own.draw_seed, number))
-        members.append(Member(ready[given], replace(own, seed=None), own_seed(seed, number), f"replica {number}"))
-    return members
+        specifications.append(
+            ReplicaSpecification(ready[given], replace(own, seed=None), own_seed(seed, number), f"replica {number}")
+        )
+    return specifications
 
 
 def _count(systems: Any, settings: Any, replicas: int | None, temperatures: Sequence[float] | None) -> int:
@@ -93,20 +93,22 @@ def _at_temperature(settings: Settings, kelvin: float) -> Settings:
     return replace(settings, baths=baths, draw_temperature=kelvin)
 
 
-def group_members(members: Sequence[Member]) -> list[Group]:
+def group_alike(specifications: Sequence[ReplicaSpecification]) -> list[Group]:
     alike, digests = defaultdict(list), dict[int, Any]()
-    for number, (system, settings, *_) in enumerate(members):
+    for number, (system, settings, *_) in enumerate(specifications):
         alike[_key(_in_plan(system, settings), digests)].append(number)
-    return [_group(numbers, [members[number] for number in numbers]) for numbers in alike.values()]
+    return [_group(numbers, [specifications[number] for number in numbers]) for numbers in alike.values()]
 
 
-def _group(numbers: list[int], members: list[Member]) -> Group:
-    template = max(members, key=lambda member: member.system.box.diagonal().prod())  # its PME grid suits them all
-    return Group(numbers, template, max(map(_hottest, members)))
+def _group(numbers: list[int], specifications: list[ReplicaSpecification]) -> Group:
+    template = max(
+        specifications, key=lambda specification: specification.system.box.diagonal().prod()
+    )  # its PME grid suits them all
+    return Group(numbers, template, max(map(_hottest, specifications)))
 
 
-def _hottest(member: Member) -> float:
-    system, settings, *_ = member
+def _hottest(specification: ReplicaSpecification) -> float:
+    system, settings, *_ = specification
     kelvins = [kelvin for bath in settings.baths for _, kelvin in bath.annealing or [(0, bath.temperature)]]
     if system.velocities is None or draws_velocities(system, settings):
         return max(settings.draw_temperature, *kelvins)

@@ -1,0 +1,26 @@
+"""The correction for the dispersion beyond the cut-off. It depends on the volume alone, so it needs no launch."""
+
+from mdlite.engine.forces.energy_sums import EnergySums
+from mdlite.engine.forces.interface import Force, ForceContext
+from mdlite.physics.lennard_jones import dispersion_correction
+from mdlite.plan import Launch
+from mdlite.settings import Settings
+from mdlite.system import System
+
+
+class DispersionCorrection(Force):
+    adds_forces_in_maps = False
+
+    @staticmethod
+    def acts_on(system: System, settings: Settings) -> bool:
+        return settings.dispersion_correction != "no"
+
+    def __init__(self, context: ForceContext) -> None:
+        self._correction = dispersion_correction(context.system, context.settings)
+        self.pressure_times_volume_squared = self._correction.pressure_times_volume_squared
+
+    def launches(self, sums: EnergySums | None) -> list[Launch]:
+        return []
+
+    def host_energies(self, volume: float) -> dict[str, float]:
+        return {"Disper. corr.": self._correction.constant + self._correction.energy_times_volume / volume}

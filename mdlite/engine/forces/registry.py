@@ -1,0 +1,18 @@
+"""The kinds of force, in the order of their energies' columns."""
+
+from mdlite.engine.forces.bonded import Bonded
+from mdlite.engine.forces.dispersion import DispersionCorrection
+from mdlite.engine.forces.interface import Force
+from mdlite.engine.forces.jigs import Jigs
+from mdlite.engine.forces.nonbonded import Nonbonded
+from mdlite.engine.forces.tersoff import Tersoff
+from mdlite.engine.forces.virtual_sites import VirtualSites
+
+FORCES: list[type[Force]] = [
+    Nonbonded,
+    Bonded,
+    VirtualSites,
+    Jigs,
+    Tersoff,
+    DispersionCorrection,
+]
