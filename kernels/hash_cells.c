@@ -1,4 +1,4 @@
-// If the bond-order lists are stale, note the positions and put each atom in the first free slot from its cell's.
+// If the neighbour lists are stale, note the positions and put each atom in the first free slot from its cell's.
 
 DEVICE void hash_cells(Place here, first_slot_given cells, int atoms, int slots, GLOBAL const float4* positions,
                        GLOBAL const float4* box, GLOBAL float4* listed_positions, GLOBAL float4* listed_box,

@@ -19,7 +19,7 @@ from mdlite.errors import InputError
 from mdlite.nano import Structure, parameterize
 from mdlite.nano.element_guess import elements_of
 from mdlite.nano.forcefields import bare_system
-from mdlite.physics.tersoff import check_cell
+from mdlite.physics.many_body import potential_of
 from mdlite.settings import Settings
 from mdlite.system import System
 
@@ -100,8 +100,8 @@ class Calculator(calculator.Calculator):
         system, settings = self._applied
         turn, box = _upright(atoms, settings.coulomb_cutoff)
         system = prepared(replace(system, positions=atoms.positions / NANOMETRE @ turn, box=box), settings)
-        if len(system.tersoff):
-            check_cell(system)
+        if system.many_body:
+            potential_of(system)  # the cell may have become too small
         if not self._evaluator:
             self._evaluator: SinglePoint | None = SinglePoint(
                 system, settings, self._device, self._fft, true_virial=True

@@ -1,7 +1,8 @@
 """What is simulated: atoms and their interactions, as plain arrays in GROMACS's units."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +29,14 @@ class UserTerm:
     kind: str
     expression: tuple[tuple, ...]  # see formula/expression.py
     listed: Interactions
+
+
+@dataclass(frozen=True)
+class ManyBody:
+    """A many-body potential that acts between all atoms."""
+
+    name: str  # in physics/many_body.py
+    elements: np.ndarray  # (N,) str
 
 
 def no_interactions(atoms: int, parameters: int) -> Interactions:
@@ -65,8 +74,7 @@ class System(Shown):
     # (maps, n, n) kJ/mol over phi and psi, from -180 degrees
     cmap_grids: np.ndarray = field(default_factory=lambda: np.zeros((0, 0, 0)))
     user_terms: tuple[UserTerm, ...] = ()
-    # (N,) each atom's element if the Tersoff potential acts; else empty
-    tersoff: np.ndarray = field(default_factory=lambda: np.zeros(0, "U2"))
+    tersoff: InitVar[Any] = None  # short for many_body=ManyBody("Tersoff", these elements); see below
     # atom indices of the groups that the settings name
     groups: dict[str, np.ndarray] = field(default_factory=dict)
     # anchors, springs, constant forces and motors
@@ -77,6 +85,15 @@ class System(Shown):
     elements: np.ndarray | None = None
     chain_ids: np.ndarray | None = None
     insertion_codes: np.ndarray | None = None
+    many_body: ManyBody | None = None
+
+    def __post_init__(self, tersoff: Any) -> None:
+        if tersoff is not None:
+            object.__setattr__(self, "many_body", ManyBody("Tersoff", np.asarray(tersoff)) if len(tersoff) else None)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Fields that an older pickle lacks get their defaults."""
+        self.__init__(**state)  # type: ignore[misc]
 
     def __len__(self) -> int:
         return len(self.masses)
@@ -89,7 +106,9 @@ class System(Shown):
         labels = np.asarray(self.residue_numbers), np.asarray(self.residue_names)
         starts[1:] = np.any([label[1:] != label[:-1] for label in labels], axis=0)
         listed = {"rigid water": self.settles, "constraint": self.constraints} | self.terms | self.virtual_sites
-        counts = Counter({name: len(each) for name, each in listed.items()} | {"Tersoff atom": len(self.tersoff)})
+        counts = Counter({name: len(each) for name, each in listed.items()})
+        if self.many_body:
+            counts[f"{self.many_body.name} atom"] = len(self)
         for term in self.user_terms:
             counts[term.name] += len(term.listed)
         facts = {
@@ -103,3 +122,12 @@ class System(Shown):
             "Jigs": counted(Counter(type(jig).__name__ for jig in self.jigs)),
         }
         return [(name, text) for name, text in facts.items() if text]
+
+
+def _tersoff_elements(system: System) -> np.ndarray:
+    return system.many_body.elements if system.many_body and system.many_body.name == "Tersoff" else np.zeros(0, "U2")
+
+
+# `tersoff` can be read and given, but is no field: `dataclasses.replace` would let it override a new `many_body`.
+del System.__dataclass_fields__["tersoff"]
+System.tersoff = property(_tersoff_elements)  # type: ignore[attr-defined]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdlite.backends.bond_order import BondOrderLoops, BondOrderProblem
+from mdlite.backends.neighbour_list import NeighbourSearch, NeighbourVisit
 from mdlite.errors import InputError, SimulationError
 from mdlite.formula import Program
 from mdlite.plan import Accumulator, Array, Buffer, Launch, Rows, Sums
@@ -204,8 +204,9 @@ class Device(ABC):
     @abstractmethod
     def loops(self, problem: PairProblem) -> Loops: ...
 
-    def bond_order_loops(self, problem: BondOrderProblem) -> BondOrderLoops:
-        raise InputError(f"the {self.backend} backend cannot run Tersoff's potential. Use --backend cpu.")
+    def neighbour_loops(self, lists: NeighbourSearch, visit: NeighbourVisit) -> list[Launch]:
+        """Search if the lists are stale, and visit each atom's neighbours."""
+        raise InputError(f"the {self.backend} backend cannot run many-body potentials. Use --backend cpu.")
 
     @abstractmethod
     def load(self, buffers: Sequence[Buffer], replicas: int = 1) -> Executor: ...

@@ -17,13 +17,14 @@ import numpy as np
 from mdlite.errors import InputError
 from mdlite.jigs import KINDS
 from mdlite.settings import Bath, Settings
-from mdlite.system import Interactions, System, UserTerm
+from mdlite.system import Interactions, ManyBody, System, UserTerm
 
 SUFFIX = ".mdlite"
 VERSION = 2
 # By the tags that files hold. A tag never changes, even if its class is renamed.
 TYPES: dict[str, Any] = {
     **{"System": System, "Interactions": Interactions, "UserTerm": UserTerm, "Settings": Settings, "Bath": Bath},
+    "ManyBody": ManyBody,
     **KINDS,
 }
 

@@ -17,7 +17,7 @@ from mdlite.nano.rigid_water import MODEL, WATER_NAMES, dissolved_ions, water_mo
 from mdlite.nano.structure import Structure
 from mdlite.nano.tersoff import apply_tersoff, apply_tersoff_with_lennard_jones
 from mdlite.nano.uff import apply_uff
-from mdlite.physics.tersoff import longest_bond
+from mdlite.physics.many_body import potential_of
 from mdlite.settings import Settings
 from mdlite.system import System
 
@@ -52,8 +52,8 @@ def parameterize(structure: Structure, forcefield: str, *, cutoff: float | None 
     system, notes = FORCEFIELDS[forcefield.lower()](_with_chloride(structure, ions), system)
     if not np.array_equal(system.positions, structure.positions):
         notes.append("The structure is turned to put its first period along x and its second in the xy plane.")
-    if cutoff is None and system.box.any() and len(system.tersoff) and not system.c6.any():
-        cutoff = longest_bond(system)  # nothing reaches further
+    if cutoff is None and system.box.any() and system.many_body and not system.c6.any():
+        cutoff = potential_of(system).reach  # nothing reaches further
     if cutoff is None:
         cutoff = fitting_cutoff(system.box)
     flexible = np.delete(structure.elements, np.append(waters, ions))

@@ -9,8 +9,9 @@ from scipy.sparse.csgraph import connected_components
 from mdlite.errors import InputError
 from mdlite.nano.elements import OUTER_ELECTRONS
 from mdlite.nano.structure import Structure
-from mdlite.physics.tersoff import ELEMENTS, check_cell
-from mdlite.system import System
+from mdlite.physics.many_body import potential_of
+from mdlite.physics.tersoff import ELEMENTS, Tersoff
+from mdlite.system import ManyBody, System
 
 # UFF's (Rappe et al. 1992), as in ELEMENTS: the distance of the minimum in nm, and its depth in kJ/mol.
 _DISTANCES, _DEPTHS = np.array([0.3851, 0.4295]), 4.184 * np.array([0.105, 0.402])
@@ -26,8 +27,8 @@ def apply_tersoff(structure: Structure, system: System) -> tuple[System, list[st
             remedy = "No built-in force field has all these elements: give a topology with --top."
         raise InputError(f"atom {atom + 1} is {element}, and Tersoff knows only {' and '.join(ELEMENTS)}. {remedy}")
     notes = ["Tersoff's potential (Phys. Rev. B 39, 5566, 1989). Its short cut-off inflates breaking forces."]
-    system = replace(system, tersoff=structure.elements.copy())
-    check_cell(system)
+    system = replace(system, many_body=ManyBody(Tersoff.name, structure.elements.copy()))
+    potential_of(system)  # refuses a cell that is too small
     return system, notes
 
 

@@ -4,15 +4,18 @@
     b_ij = (1 + (beta zeta_ij)^n)^(-1/2n),  zeta_ij = sum over k != i, j of f(r_ik) g(theta_ijk)
 
 The numbers are the paper's as LAMMPS and ASE distribute them, with the Si-C cut-off rounded to 0.221-0.251 nm.
-An element is given as a number: its place in ELEMENTS.
+An atom's type is its element's place in ELEMENTS.
 """
 
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from mdlite.errors import InputError
-from mdlite.formula import Number, Vector, exp, log, maximum, minimum, select, sin
-from mdlite.system import System
+from mdlite.formula import Number, exp, log, maximum, minimum, select, sin
+from mdlite.physics.bond_order import Bond
+from mdlite.system import ManyBody
 
 ELEMENTS = ("C", "Si")
 ELECTRON_VOLT = 96.48533212  # kJ/mol
@@ -53,44 +56,32 @@ def _pair(first: Number, second: Number) -> _Pair:
     return _Pair(*(select(silicons < 0.5, none, select(silicons < 1.5, one, two)) for none, one, two in zip(*_PAIRS)))
 
 
-def cutoff(first: Number, second: Number) -> Number:
-    """nm"""
-    return _pair(first, second).cutoff
+class Tersoff:
+    name = "Tersoff"
 
+    def __init__(self, given: ManyBody) -> None:
+        if not np.isin(given.elements, ELEMENTS).all():
+            raise InputError(f"Tersoff needs an element for each atom: {' or '.join(ELEMENTS)}.")
+        self.types = (given.elements == ELEMENTS[1]).astype(float)
+        self.reach = _PAIRS[2 if self.types.any() else 0].cutoff
 
-def longest_bond(system: System) -> float:
-    """nm"""
-    return _PAIRS[2 * (ELEMENTS[1] in system.tersoff)].cutoff
+    def cutoff(self, type_i: Number, type_j: Number) -> Number:
+        return _pair(type_i, type_j).cutoff
 
+    def cutoff_function(self, type_i: Number, type_j: Number, r: Number) -> Number:
+        """As a squared sine, which keeps its relative precision near the cut-off."""
+        return sin(math.pi / 2 * minimum(1.0, maximum(0.0, (self.cutoff(type_i, type_j) - r) / TAPER))) ** 2
 
-def check_cell(system: System) -> None:
-    """An atom may be bonded to one image of another at most."""
-    width, reach = system.box.diagonal().min(), longest_bond(system)
-    if 0 < width <= 2 * reach:
-        raise InputError(
-            f"the cell is only {width:.3f} nm across, and Tersoff's bonds reach {reach:g} nm. "
-            f"Repeat it until it spans more than {2 * reach:g} nm."
-        )
+    def zeta_term(self, ij: Bond, ik: Bond, cos_theta: Number) -> Number:
+        """g is rearranged so that its large terms do not cancel."""
+        own = _center(ij.type_i)
+        squared = (own.h - cos_theta) ** 2
+        return ik.f * (1 + (own.c / own.d) ** 2 * squared / (own.d**2 + squared))
 
-
-def _taper(distance: Number, pair: _Pair) -> Number:
-    """f, as a squared sine, which keeps its relative precision near the cut-off."""
-    return sin(math.pi / 2 * minimum(1.0, maximum(0.0, (pair.cutoff - distance) / TAPER))) ** 2
-
-
-def crowding(bond: Vector, other: Vector, center: Number, other_end: Number) -> Number:
-    """What the bond i-k, `other`, adds to zeta_ij. g is rearranged so that its large terms do not cancel."""
-    own, length = _center(center), other.length()
-    squared = (own.h - bond.dot(other) / (bond.length() * length)) ** 2
-    angular = 1 + (own.c / own.d) ** 2 * squared / (own.d**2 + squared)
-    return _taper(length, _pair(center, other_end)) * angular
-
-
-def bond_energy(bond: Vector, zeta: Number, center: Number, end: Number) -> Number:
-    """kJ/mol, of the bond i-j as seen from i."""
-    own, pair, length = _center(center), _pair(center, end), bond.length()
-    power = exp(own.n * log(own.beta * zeta + 1e-20))  # its slope would be infinite for a lone bond
-    order = exp(log(1 + power) * (-0.5 / own.n))
-    repulsion = pair.repulsion * exp(-pair.repulsion_decay * length)
-    attraction = pair.attraction * exp(-pair.attraction_decay * length)
-    return ELECTRON_VOLT / 2 * _taper(length, pair) * (repulsion - order * attraction)
+    def bond_energy(self, ij: Bond, zeta: Number) -> Number:
+        own, pair = _center(ij.type_i), _pair(ij.type_i, ij.type_j)
+        power = exp(own.n * log(own.beta * zeta + 1e-20))  # its derivative would be infinite for a lone bond
+        order = exp(log(1 + power) * (-0.5 / own.n))
+        repulsion = pair.repulsion * exp(-pair.repulsion_decay * ij.r)
+        attraction = pair.attraction * exp(-pair.attraction_decay * ij.r)
+        return ELECTRON_VOLT / 2 * ij.f * (repulsion - order * attraction)

@@ -6,6 +6,7 @@ import pytest
 
 import mdlite
 from mdlite import nano
+from mdlite.engine.pair_list import neighbour_list
 
 from .reference import from_ase, reference
 
@@ -62,6 +63,18 @@ def test_the_lists_follow_a_shrinking_box():
     wanted = reference(replace(crystal, positions=simulation.positions, cell=simulation.box))[0]
     scale = abs(reference(crystal)[0])  # squeezed this far, repulsion and attraction nearly cancel
     assert simulation.frame().energies["Tersoff"] == pytest.approx(wanted, abs=1e-5 * scale)
+
+
+def test_the_lists_grow_during_a_run_and_change_no_bit(monkeypatch):
+    _, system, settings = collision()
+    ends = []
+    for capacity in 32, 10:  # an atom of the fullerene starts with 9 candidates
+        monkeypatch.setattr(neighbour_list, "FIRST_CAPACITY", capacity)
+        simulation = mdlite.Simulation(system, settings, backend="cpu", threads=1)
+        simulation.run(1500)
+        ends.append(simulation.positions)
+    assert simulation._stepper.plan.overflows > 0
+    assert (ends[0] == ends[1]).all()
 
 
 def test_minimizing_ends_where_ase_finds_no_force():

@@ -1,4 +1,5 @@
 import json
+import pickle
 from dataclasses import replace
 
 import ase.build
@@ -12,6 +13,7 @@ from mdlite import nano
 from mdlite.cli import app
 from mdlite.nano.cell import close_pairs
 from mdlite.physics import tersoff
+from mdlite.system import ManyBody
 
 from .reference import from_ase, reference, relative_rms
 
@@ -58,8 +60,8 @@ def check(structure, backend="cpu"):
 def test_forces_energy_and_virial_match_ase(case):
     structure = from_ase(CASES[case]())
     first, second, distances = close_pairs(structure.positions, structure.positions, structure.cell, 0.3)
-    silicon = (structure.elements == "Si") * 1.0
-    depth = tersoff.cutoff(silicon[first], silicon[second]) - distances
+    potential = tersoff.Tersoff(ManyBody("Tersoff", structure.elements))
+    depth = potential.cutoff(potential.types[first], potential.types[second]) - distances
     assert ((depth > 0) & (depth < tersoff.TAPER)).any()
     check(structure)
 
@@ -105,9 +107,28 @@ def test_refusals():
         evaluated(from_ase(ase.build.bulk("Si", cubic=True)))
 
 
-def test_too_many_neighbours_are_an_error(backend):
+def test_a_crowded_atom_grows_the_list(backend):
+    """Close-packed at 0.19 nm, an atom has 42 neighbours within silicon's cut-off and skin, and 18 bonds."""
+    atoms = strained(ase.build.bulk("Si", "fcc", a=2.7, cubic=True).repeat(3), 1, 0.03)
+    check(from_ase(atoms), backend)
+
+
+def test_neighbours_past_the_limit_are_an_error():
     with pytest.raises(mdlite.InputError, match="too close"):
-        evaluated(nano.Structure(["C"] * 64, 0.07 * np.indices((4, 4, 4)).reshape(3, -1).T), backend=backend)
+        evaluated(nano.Structure(["Si"] * 343, 0.07 * np.indices((7, 7, 7)).reshape(3, -1).T))
+
+
+def test_tersoff_is_short_for_a_many_body_potential():
+    system, _ = nano.parameterize(nano.Structure(["C", "Si"], [[0, 0, 0], [0.18, 0, 0]]), "tersoff")
+    assert replace(system, title="other").tersoff.tolist() == ["C", "Si"]
+    assert replace(system, tersoff=np.array(["C", "C"])).many_body.elements.tolist() == ["C", "C"]
+    assert replace(system, tersoff=np.zeros(0, "U2")).many_body is None
+    assert len(replace(system, many_body=None).tersoff) == 0
+
+    older = object.__new__(mdlite.System)  # as the pickles of earlier releases hold it
+    vars(older).update(vars(system), tersoff=system.tersoff)
+    del vars(older)["many_body"]
+    assert pickle.loads(pickle.dumps(older)).many_body.elements.tolist() == ["C", "Si"]
 
 
 def test_the_energy_command(tmp_path):

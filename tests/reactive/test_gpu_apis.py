@@ -1,4 +1,4 @@
-"""The bond-order loops and a user term in CUDA's and Metal's spelling, on the stand-ins for their drivers."""
+"""The neighbour loops and a user term in CUDA's and Metal's spelling, on the stand-ins for their drivers."""
 
 import math
 from dataclasses import replace

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 from mdlite import limits
-from mdlite.backends.bond_order import BondOrderLoops, BondOrderProblem
 from mdlite.backends.cpu import target
-from mdlite.backends.cpu.bond_order_loops import bond_order_loops
 from mdlite.backends.cpu.cluster_loops import ClusterLoops
 from mdlite.backends.cpu.direct_loops import DirectLoops
 from mdlite.backends.cpu.executor import CpuExecutor
+from mdlite.backends.cpu.neighbour_loops import neighbour_loops
 from mdlite.backends.interface import Device, Executor, ListCosts, Listing, Loops, PairProblem, Request
+from mdlite.backends.neighbour_list import NeighbourSearch, NeighbourVisit
 from mdlite.errors import InputError
-from mdlite.plan import Buffer
+from mdlite.plan import Buffer, Launch
 
 ATOMS_PER_THREAD = 50  # with fewer, the barriers cost more than another thread gains
 
@@ -42,8 +42,8 @@ class CpuDevice(Device):
             return DirectLoops(problem, self.threads)
         return ClusterLoops(problem, self.threads)
 
-    def bond_order_loops(self, problem: BondOrderProblem) -> BondOrderLoops:
-        return bond_order_loops(problem)
+    def neighbour_loops(self, lists: NeighbourSearch, visit: NeighbourVisit) -> list[Launch]:
+        return neighbour_loops(lists, visit, self.threads)
 
     def load(self, buffers: Sequence[Buffer], replicas: int = 1) -> Executor:
         return CpuExecutor(buffers, replicas, self.threads)

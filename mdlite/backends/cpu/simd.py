@@ -203,6 +203,19 @@ def load(_: Any, pointer: Any, index: Any, lanes: Any) -> Intrinsic:
     return result(pointer, types.int64, lanes), emit
 
 
+@intrinsic(prefer_literal=True)
+def load_vectors(_: Any, pointer: Any, index: Any, floats: Any) -> Intrinsic:
+    """A tuple of the vectors that lie one after another in so many floats."""
+    result = types.UniTuple(FLOATS, floats.literal_value // LANES)
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, given: list[ir.Value]) -> ir.Value:
+        start = vectors.address(builder, given[0], given[1], FLOATS.llvm)
+        parts = [builder.load(builder.gep(start, [LONG(number)]), align=4) for number in range(result.count)]
+        return context.make_tuple(builder, result, parts)
+
+    return result(pointer, types.int64, floats), emit
+
+
 @intrinsic
 def store(_: Any, pointer: Any, index: Any, stored: Any) -> Intrinsic:
     """Store a vector, or a tuple of them one after another."""

@@ -21,7 +21,7 @@ from mdlite.plan import Array, Buffer, Launch, Loop, Map, Together
 WARPS = 8  # in the group, at 32 lanes
 SCHEDULE_WORDS = 2**17
 LONE_THREADS = 1024  # in a launch; with more, a single replica is faster on many multiprocessors than in one group
-WITHOUT_BARRIERS = {"direct_pairs", "hash_cells", "bond_order"}  # the loops that may take part
+WITHOUT_BARRIERS = {"direct_pairs", "hash_cells", "list_neighbours", "visit_neighbours"}  # these may take part
 
 Plain = Map | Together | Loop
 
@@ -66,7 +66,7 @@ def fuse(launches: Sequence[Plain], dialect: Dialect, schedule: Array) -> tuple[
 
 
 def _one_round_of_bonds(loop: Loop) -> bool:
-    return loop.name == "bond_order" and loop.given["atoms"] <= 32 * WARPS
+    return loop.name == "visit_neighbours" and loop.given["atoms"] <= 32 * WARPS
 
 
 def _set_apart(body: str, number: int) -> str:

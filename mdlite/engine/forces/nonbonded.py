@@ -42,7 +42,7 @@ class Nonbonded(Force):
         self.energy_names = ["Coul. recip."] if settings.coulomb == "pme" else []
         by_type, self._combine = combination_rule(system)
         self._loops, self.mesh = None, None
-        if self._charged or system.c6.any() or system.c12.any() or not len(system.tersoff):
+        if self._charged or system.c6.any() or system.c12.any() or not system.many_body:
             self._loops = context.pair_list.open_loops(context.device, by_type.astype(np.float32)[system.atom_types])
             if isinstance(self._coulomb, Ewald) and charges.any():
                 self.mesh = ReciprocalSpace(context, self._coulomb.beta, self._loops)

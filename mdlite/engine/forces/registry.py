@@ -4,8 +4,8 @@ from mdlite.engine.forces.bonded import Bonded
 from mdlite.engine.forces.dispersion import DispersionCorrection
 from mdlite.engine.forces.interface import Force
 from mdlite.engine.forces.jigs import Jigs
+from mdlite.engine.forces.many_body import BondOrderForce
 from mdlite.engine.forces.nonbonded import Nonbonded
-from mdlite.engine.forces.tersoff import Tersoff
 from mdlite.engine.forces.virtual_sites import VirtualSites
 
 FORCES: list[type[Force]] = [
@@ -13,6 +13,6 @@ FORCES: list[type[Force]] = [
     Bonded,
     VirtualSites,
     Jigs,
-    Tersoff,
+    BondOrderForce,
     DispersionCorrection,
 ]
