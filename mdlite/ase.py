@@ -11,6 +11,7 @@ from ase.constraints import FixBondLengths
 from ase.data import atomic_numbers
 from ase.stress import full_3x3_to_voigt_6_stress
 
+from mdlite.arguments import ArgumentError, checked
 from mdlite.backends.interface import Request
 from mdlite.devices import open_checked
 from mdlite.engine.diagnostics.input_checks import prepared
@@ -32,15 +33,20 @@ log = logging.getLogger("mdlite")
 
 
 def from_atoms(atoms: Atoms) -> Structure:
-    """Bonds follow from the distances, and parts from the tags."""
-    return Structure(atoms.numbers, atoms.positions / NANOMETRE, cell=_periods(atoms), parts=atoms.get_tags())
+    """Bonds follow from the distances, and parts from the tags. Masses that were set are kept."""
+    if not isinstance(atoms, Atoms):
+        raise ArgumentError(f"from_atoms: atoms must be ASE's Atoms, not a {type(atoms).__name__}.")
+    labels = {"parts": atoms.get_tags(), "isotope_masses": atoms.arrays.get("masses", 0)}
+    return Structure(atoms.numbers, atoms.positions / NANOMETRE, cell=_periods(atoms), **labels)
 
 
+@checked
 def to_atoms(source: Structure | System) -> Atoms:
     """A system brings its masses, charges, velocities and constraints. Virtual sites become the element X."""
     if isinstance(source, Structure):
-        cell = source.cell * NANOMETRE
-        return Atoms(source.elements, source.positions * NANOMETRE, tags=source.parts, cell=cell, pbc=cell.any(axis=1))
+        cell, masses = source.cell * NANOMETRE, source.masses if source.isotope_masses.any() else None
+        positions = source.positions * NANOMETRE
+        return Atoms(source.elements, positions, tags=source.parts, masses=masses, cell=cell, pbc=cell.any(axis=1))
     atoms = Atoms(
         symbols=[symbol if symbol in atomic_numbers else "X" for symbol in elements_of(source).tolist()],
         positions=source.positions * NANOMETRE,
@@ -58,6 +64,7 @@ def to_atoms(source: Structure | System) -> Atoms:
     return atoms
 
 
+@checked
 class Calculator(calculator.Calculator):
     """`Calculator("tersoff")` takes any force field of `nano.parameterize`, and applies it anew when the elements or
     `pbc` change. `Calculator(system, settings)` takes the positions and the cell from the atoms, and no more.

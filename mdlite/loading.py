@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from mdlite.arguments import checked
 from mdlite.engine.diagnostics.input_checks import overlaps
 from mdlite.errors import InputError
 from mdlite.io.checkpoint import SUFFIX as CHECKPOINT_SUFFIX
@@ -22,6 +23,7 @@ OTHER_SUFFIXES = (".xyz", ".extxyz", ".pdb", ".sdf", ".mol", ".mdlite")
 OPENMM_TOPOLOGIES = (".prmtop", ".parm7", ".xml")
 
 
+@checked
 def load(
     conf: str | Path,
     *,

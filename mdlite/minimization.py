@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mdlite.arguments import checked
 from mdlite.backends.interface import Request
 from mdlite.devices import open_checked
 from mdlite.engine.constraints.projection import ConstraintSurface, TangentPlane
@@ -16,11 +17,12 @@ from mdlite.engine.integrators.minimizers import Point, descend
 from mdlite.errors import InputError, SimulationError, StopSimulation
 from mdlite.io.table import TableWriter
 from mdlite.io.whole import Unwrapper
+from mdlite.io.writing import back_up, writing
 from mdlite.physics.virtual_sites import with_sites_placed
 from mdlite.run.files import write_structure
 from mdlite.run.log import LogWriter
 from mdlite.run.outputs import close_quietly
-from mdlite.run.safety import back_up, locked, prefixed, writing
+from mdlite.run.safety import locked, prefixed
 from mdlite.settings import Settings
 from mdlite.system import System
 from mdlite.view import Rows, Shown, with_units
@@ -56,6 +58,7 @@ class Minimum(Shown):
         return with_units(self.energies)
 
 
+@checked
 def minimize(
     system: System,
     settings: Settings,

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mdlite.arguments import checked
 from mdlite.backends.interface import Request
 from mdlite.devices import open_checked, open_fastest
 from mdlite.engine.diagnostics.input_checks import checked_array, prepared, with_box
@@ -20,18 +21,20 @@ from mdlite.engine.stepping.starting import check_dynamics, start
 from mdlite.engine.stepping.steering import OF_THE_OUTPUT, adjusted_settings
 from mdlite.engine.stepping.stepper import Stepper
 from mdlite.errors import InputError, SimulationError, warn
-from mdlite.io.checkpoint import SUFFIX, Checkpoint, read_checkpoint, write_checkpoint
+from mdlite.io.checkpoint import SUFFIX, Checkpoint, write_checkpoint
+from mdlite.io.writing import replacing
 from mdlite.jigs import Jig
 from mdlite.run.changes import refuse_changes
-from mdlite.run.files import RunFiles
+from mdlite.run.files import RunFiles, newest_readable
 from mdlite.run.production import Schedule, Timing, last_step, produce
-from mdlite.run.safety import check_output, replacing
+from mdlite.run.safety import check_output
 from mdlite.settings import Settings
 from mdlite.system import System
 
 log = logging.getLogger("mdlite")
 
 
+@checked
 class Simulation:
     """Dynamics of `system`. The same seed, device and thread count give the same bits.
 
@@ -93,7 +96,7 @@ class Simulation:
 
     def run(self, steps: int) -> None:
         """Take `steps` more steps. After any exception the simulation stands at `step`, as if it had run to there."""
-        if steps < 0 or steps != int(steps):
+        if steps < 0:
             raise InputError(f"steps must be a whole number, 0 or more, not {steps}.")
         self._runner.run(self._stepper.step + int(steps), lambda: False)
 
@@ -143,9 +146,14 @@ class Simulation:
             write_checkpoint(draft, self._checkpoint())
 
     def load_checkpoint(self, path: str | Path) -> None:
-        """Go to a checkpoint of a simulation that was made from the same system and settings, on any device."""
-        checkpoint = read_checkpoint(Path(path))
-        refuse_changes(Path(path), checkpoint, self._start, replace(self.settings, seed=self._asked_seed))
+        """Go to a checkpoint of a simulation that was made from the same system and settings, on any device.
+
+        If a run's newest checkpoint is damaged or missing, the one before it serves, with a warning.
+        """
+        found, checkpoint = newest_readable(Path(path))
+        if found != Path(path):
+            warn(f"{path} is damaged or missing, so the simulation goes to step {checkpoint.step} of {found}.")
+        refuse_changes(found, checkpoint, self._start, replace(self.settings, seed=self._asked_seed))
         self._restore(checkpoint)
 
     def frame(self) -> Frame:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from mdlite import fft as providers
+from mdlite.arguments import checked
 from mdlite.backends import backend_class
 from mdlite.benchmark.measurement import Case, Measurement, measure
 from mdlite.benchmark.systems import MOLECULES, built_in, check_size
@@ -23,6 +24,7 @@ USUAL_SIZES = 2, 148, 1500, 6000, 21216
 COULOMBS = "pme", "reaction-field"
 
 
+@checked
 def sweep(
     *,
     atoms: Sequence[int] = (),

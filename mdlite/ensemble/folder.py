@@ -24,6 +24,7 @@ from mdlite.run.files import RunFiles
 from mdlite.run.log import LogWriter
 from mdlite.run.safety import locked
 
+WALK = "walk.tsv"
 OPEN_FILES = 8  # for each replica, at most
 _ADVICE = "Give the options that it started with, or choose another output folder."
 
@@ -37,7 +38,7 @@ class Common(ExitStack):
 
     def __init__(self, folder: Path, replicas: int) -> None:
         super().__init__()
-        self._folder, self._replicas, self._walk = folder, replicas, folder / "walk.tsv"
+        self._folder, self._replicas, self._walk = folder, replicas, folder / WALK
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except (OSError, ValueError) as error:
@@ -116,7 +117,22 @@ def usable_checkpoints(files: RunFiles, identity: dict[str, Any]) -> dict[int, C
             if value not in (None, stored[name]):
                 raise InputError(f"the ensemble in {folder} has {name} {stored[name]}, not {value}. {_ADVICE}")
         found.setdefault(checkpoint.step, checkpoint)
+    if (every := identity["exchange interval"]) and files.paths["log"].stem == prefix_of("", 0).name:
+        return _within_walk(found, files.paths["log"].with_name(WALK), every) or found
     return found
+
+
+def _within_walk(checkpoints: dict[int, Checkpoint], walk: Path, every: int) -> dict[int, Checkpoint]:
+    """Those whose exchanges the file still has."""
+    try:
+        rows = walk.read_bytes().count(b"\n") - 1
+    except OSError:
+        return {}
+    return {
+        step: each
+        for step, each in checkpoints.items()
+        if (step - 1) // every - each.settings.first_step // every < rows
+    }
 
 
 def common_step(folder: Path, steps: list[list[int]], start: int) -> int | None:

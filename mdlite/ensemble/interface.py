@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from mdlite.arguments import checked
 from mdlite.engine.reporting import Frame
 from mdlite.engine.stepping.replica import ReplicaSpecification
 from mdlite.engine.stepping.starting import draws_velocities
@@ -29,6 +30,7 @@ EXCHANGE_INTERVAL = 100  # steps
 log = logging.getLogger("mdlite")
 
 
+@checked
 class Ensemble:
     """Replicas that run side by side, each with its own random numbers.
 

@@ -14,7 +14,9 @@ from typing import Any
 
 import numpy as np
 
+from mdlite.arguments import checked
 from mdlite.errors import InputError
+from mdlite.io.writing import replacing
 from mdlite.jigs import KINDS
 from mdlite.settings import Bath, Settings
 from mdlite.system import Interactions, ManyBody, System, UserTerm
@@ -33,13 +35,14 @@ class LaterVersion(Exception):
     """A file names a type or a field that this version lacks."""
 
 
+@checked
 def save(path: str | Path, system: System, settings: Settings) -> None:
     """Keep everything at full precision in a .mdlite file, which `mdlite.load` and the commands take."""
     if Path(path).suffix.lower() != SUFFIX:
         raise InputError(f"{path}: the name of a saved system must end in {SUFFIX}.")
     arrays: dict[str, Any] = {}
     outline = {"version": VERSION, "system": packed(system, arrays), "settings": packed(settings, arrays)}
-    with open(path, "wb") as file:
+    with replacing(Path(path)) as draft, draft.open("wb") as file:
         np.savez_compressed(file, outline=np.frombuffer(json.dumps(outline).encode(), np.uint8), **arrays)
 
 

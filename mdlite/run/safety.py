@@ -10,9 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from mdlite.errors import InputError
-from mdlite.io.writing import back_up as back_up
-from mdlite.io.writing import replacing as replacing
-from mdlite.io.writing import writing as writing
+from mdlite.io.writing import writing
 
 log = logging.getLogger("mdlite")
 

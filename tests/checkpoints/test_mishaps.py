@@ -10,7 +10,7 @@ import mdlite
 from mdlite.backends.cpu.executor import CpuExecutor
 from mdlite.io.checkpoint import read_checkpoint
 from mdlite.run.outputs import WRITERS
-from tests.core.systems import mdlite_in
+from tests.core.systems import mdlite_in, simulate
 from tests.jigs.parts import VACUUM, cages
 
 from .runs import everything, outputs, run
@@ -121,6 +121,10 @@ def test_of_a_long_file_only_the_end_is_copied(prefix, monkeypatch):
 @pytest.mark.parametrize("harm", [Path.unlink, lambda path: change(path, lambda content: content[:-1])])
 def test_resuming_from_the_checkpoint_alone_falls_back_too(alone, prefix, harm):
     harm(prefix.with_suffix(".checkpoint"))
+    simulation = simulate(*TOY, "cpu")
+    with pytest.warns(mdlite.InputWarning, match="step 50 of"):
+        simulation.load_checkpoint(prefix.with_suffix(".checkpoint"))
+    assert simulation.step == 50
     words = "run md.checkpoint --resume --steps 100 --backend cpu --threads 1"
     assert "Resuming from step 50" in mdlite_in(prefix.parent, *words.split()).stderr
     assert outputs(prefix) == alone

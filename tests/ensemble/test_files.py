@@ -108,6 +108,17 @@ def test_what_cannot_be_resumed_is_refused_and_left_alone(undisturbed, tmp_path,
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
+@pytest.mark.parametrize("name", ["walk.tsv", "replica001.xtc"])
+def test_a_file_that_was_cut_short_sends_all_to_their_previous_checkpoints(undisturbed, tmp_path, name):
+    folder = shutil.copytree(undisturbed[0], tmp_path / "copy")
+    (folder / name).write_bytes((folder / name).read_bytes()[:-2])
+    with (folder / "replica002.csv").open("a") as file:
+        file.write("checked")
+    ensemble(fluid(7), SETTINGS, **LADDER).run_to_files(folder, resume=True)
+    assert outputs(folder) == outputs(undisturbed[0])
+    assert (folder / "#replica002.csv.1#").read_text().endswith("checked")
+
+
 def test_a_smaller_ensemble_keeps_the_earlier_files_out_of_its_way(undisturbed, tmp_path):
     folder = shutil.copytree(undisturbed[0], tmp_path / "copy")
     ensemble(fluid(7), replace(SETTINGS, steps=0), replicas=2).run_to_files(folder)

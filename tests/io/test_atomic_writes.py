@@ -36,6 +36,14 @@ def test_a_failed_write_changes_nothing(tmp_path, write, suffix):
     assert list(tmp_path.iterdir()) == [path] and path.read_text() == "earlier"
 
 
+def test_a_failed_save_keeps_the_earlier_one(tmp_path):
+    path, pair = tmp_path / "tube.mdlite", nano.parameterize(TUBE, "uff")
+    nano.save(path, *pair)
+    with little_room():
+        nano.save(path, *pair)
+    assert list(tmp_path.iterdir()) == [path] and len(nano.read(path)) == len(TUBE)
+
+
 def test_links_modes_and_a_file_with_the_drafts_name_are_kept(tmp_path):
     path, link, other = tmp_path / "tube.xyz", tmp_path / "link.xyz", tmp_path / "tube.xyz.part"
     path.touch(0o600)

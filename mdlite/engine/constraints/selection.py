@@ -73,7 +73,7 @@ def find_constraints(system: System, settings: Settings) -> Constraints:
     for atom in system.constraints.atoms[system.masses[system.constraints.atoms] == 0]:
         raise InputError(
             f"atom {atom + 1} ({describe_atom(system, atom)}) has no mass, so it cannot be constrained. "
-            "Remove the constraint, or give the atom a mass."
+            "Give the atom a mass, or constrain the atoms that it is built on."
         )
     plain = free[waters.atoms].all(axis=(1, 2)) & np.isclose(*system.masses[waters.atoms[:, 1:].T])
     plain &= ~np.isin(waters.atoms, system.constraints.atoms).any(axis=1)

@@ -28,10 +28,13 @@ def explain(
     flags: int, step: int, good: System, failed: System, settings: Settings, forces: Iterable[Force]
 ) -> Breakdown:
     """`good` is the system before the step that failed, and `failed` is as that step left it."""
+    barostat = _barostat_advice(settings)
     with np.errstate(all="ignore"):
         if flags >> Flag.NOT_FINITE & 1:
             suspects = _fastest(failed)
-            cause = _cause(step, good, failed, settings, forces, suspects)
+            cause = _cause(step, good, failed, settings, forces, suspects) + (
+                barostat if step > settings.first_step else ""
+            )
             return Breakdown(f"the system blew up at step {step}, first at {_named(good, suspects[:1])}.\n{cause}")
         if flags >> Fault.BROKEN_CONSTRAINT & 1:
             _, pair, description = _worst_constraint(failed, free_axes(failed, settings))
@@ -42,12 +45,21 @@ def explain(
     if flags >> Fault.UNSTABLE_BOX & 1:
         return Breakdown(
             f"the barostat blew up at step {step}: the pressure is too far from ref-p. "
-            "Minimise the energy and equilibrate at constant volume first, or lengthen tau-p."
+            f"Minimise the energy and equilibrate at constant volume first, or lengthen tau-p.{barostat}"
         )
     return Breakdown(
         f"at step {step} the box shrank to less than twice the cut-off of {settings.coulomb_cutoff:g} nm: it is "
         f"{' x '.join(f'{length:.4f}' for length in failed.box.diagonal())} nm. "
-        "Check ref-p and the density, use a larger system, or shorten rcoulomb and rvdw."
+        f"Check ref-p and the density, use a larger system, or shorten rcoulomb and rvdw.{barostat}"
+    )
+
+
+def _barostat_advice(settings: Settings) -> str:
+    if settings.barostat == "no":
+        return ""
+    return (
+        f"\nA barostat overshoots if its compressibility, here {max(settings.compressibility):g}/bar, is far above the "
+        "system's own: water has 4.5e-05, silicon 1e-06 and diamond 2e-07."
     )
 
 

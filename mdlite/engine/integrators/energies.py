@@ -24,7 +24,11 @@ class KineticEnergy:
     def add_after(self, masses: Sequence[Value], velocities: Sequence[Vector], baths: Sequence[Number]) -> None:
         for number in range(self._baths):
             twice = (
-                select(self._baths == 1 or bath.equals(number), mass * velocity.dot(velocity), 0.0)
+                select(
+                    bath.equals(number) if isinstance(bath, Value) else bath == number,
+                    mass * velocity.dot(velocity),
+                    0.0,
+                )
                 for mass, velocity, bath in zip(masses, velocities, baths)
             )
             self._sums.add(_AFTER + number, sum(twice) / 2)

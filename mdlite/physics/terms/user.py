@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mdlite.arguments import checked
 from mdlite.errors import InputError
 from mdlite.formula import Number, Vector
 from mdlite.formula.capture import capture, located
@@ -49,6 +50,7 @@ def user_energy(term: UserTerm, *arguments: Any) -> Number:
     return call(term.expression, shape.measure(*arguments[:vectors]), arguments[vectors:])
 
 
+@checked
 def with_term(
     system: System,
     kind: Literal["bond", "pair", "angle", "dihedral", "external"],
