@@ -124,9 +124,12 @@ class Lowering:
         return self.builder.fdiv(dividend, divisor, flags=self.estimates)
 
     def _multiply_high(self, _: Instruction, a: ir.Value, b: ir.Value) -> ir.Value:
-        builder, wide = self.builder, ir.VectorType(LONG, self.lanes)
+        builder, vector, wide = self.builder, a.type, ir.VectorType(LONG, self.lanes)
+        if self.lanes == 1:  # LLVM 20, which numba 0.62 uses, aborts on this product of vectors with one lane
+            a, b = (builder.zext(builder.bitcast(operand, INT), LONG) for operand in (a, b))
+            return builder.bitcast(builder.trunc(builder.lshr(builder.mul(a, b), LONG(32)), INT), vector)
         product = builder.mul(builder.zext(a, wide), builder.zext(b, wide))
-        return builder.trunc(builder.lshr(product, wide([32] * self.lanes)), a.type)
+        return builder.trunc(builder.lshr(product, wide([32] * self.lanes)), vector)
 
     def _load(self, instruction: Instruction, pointer: ir.Value, _: ir.Value) -> ir.Value:
         scalars = [self.builder.load(self.builder.gep(pointer, [index])) for index in self.indices(instruction, 1)]
