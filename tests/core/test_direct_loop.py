@@ -43,4 +43,4 @@ def test_forces_energy_and_virial(count, side, cutoff, middle):
 
 def test_a_list_is_left_out_when_it_would_hold_most_pairs():
     short, long = (simulate(*clump(512, 6.0, cutoff, 3.0), "cpu") for cutoff in (0.3, 1.0))
-    assert ("all pairs" in str(short), "all pairs" in str(long)) == (False, True)
+    assert ("Pair list:" in str(short), "Pair list:" in str(long)) == (True, False)

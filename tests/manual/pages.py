@@ -20,7 +20,7 @@ from typing import NamedTuple
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SHORT_RUNS = Path(__file__).with_name("short_runs")
-ELSEWHERE = re.compile(r"\b(pip|apt|pytest|sbatch|srun)\s|--backend (cuda|hip|metal|opencl)")
+ELSEWHERE = re.compile(r"\b(pip|apt|pytest|sbatch|srun)\s|\.ci/|--backend (cuda|hip|metal|opencl)")
 _FENCED = re.compile(r"(<!-- not run: .*\S.* -->\n+)?^( *)```(\w*)\n((?s:.*?))^\2```", re.MULTILINE)
 
 
