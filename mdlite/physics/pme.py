@@ -67,6 +67,15 @@ def spline_correction(size: int, order: int) -> np.ndarray:
     return 1 / np.where(moduli < 1e-7, (np.roll(moduli, 1) + np.roll(moduli, -1)) / 2, moduli)
 
 
+def signed_frequencies(frequencies: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
+    """(waves, 3) from 0 to below `shape`, as the wave or its mirror image that GROMACS sums: the one with z >= 0.
+
+    At half the grid's size the sign is a matter of convention, which shows on a coarse grid in a triclinic box.
+    """
+    frequencies = np.where(2 * frequencies[:, 2:] > shape[2], (shape - frequencies) % shape, frequencies)
+    return np.where(2 * frequencies < np.add(shape, [0, 0, 1]), frequencies, frequencies - shape)
+
+
 def wave_vector(frequency: Vector, box: Box) -> Vector:
     return sum((vector * count for vector, count in zip(box.reciprocal(), frequency)), Vector())
 

@@ -29,7 +29,7 @@ class ReciprocalSpace:
 
         frequencies, multiplicities = self.convolution.frequencies, self.convolution.multiplicities
         waves = np.empty((len(frequencies), 5), np.float32)  # signed frequencies, spline correction, multiplicity
-        waves[:, :3] = np.where(2 * frequencies < shape, frequencies, frequencies - shape)
+        waves[:, :3] = pme.signed_frequencies(frequencies, shape)
         waves[:, 3] = math.prod(pme.spline_correction(size, self._order)[k] for size, k in zip(shape, frequencies.T))
         waves[:, 4] = multiplicities
         del self.convolution.frequencies, self.convolution.multiplicities  # several times the grid's memory
