@@ -5,6 +5,9 @@ whose terms are sweeps of a Jacobi iteration, and then repeats that to correct f
 Here every sweep includes that correction, so all sweeps are the same formula.
 """
 
+import math
+from typing import NamedTuple
+
 from mdlite.formula import Number, Vector, maximum, sqrt
 
 BROKEN = 0.02  # the relative error of a length at which a constraint has failed
@@ -13,6 +16,22 @@ BROKEN = 0.02  # the relative error of a length at which a constraint has failed
 def sweeps(order: int, iterations: int, triangles: bool) -> int:
     """The series converges half as fast in a triangle of constraints (Hess, J. Chem. Theory Comput. 4, 116, 2008)."""
     return (order * (2 if triangles else 1) + 1) * (iterations + 1)
+
+
+class Iteration(NamedTuple):
+    """In a sweep, an impulse changes by `relaxation` times its pull, plus `momentum` times its last change."""
+
+    sweeps: int
+    relaxation: float = 1.0
+    momentum: float = 0.0
+
+
+def heavy_ball(lowest: float, highest: float, plain_sweeps: int) -> Iteration:
+    """The fastest for eigenvalues in this range (Polyak 1964). At the default order, it leaves 1e-5 of an error."""
+    low, high = math.sqrt(lowest), math.sqrt(highest)
+    rate = (high - low) / (high + low)
+    needed = math.log(1e-5) / math.log(rate) * plain_sweeps / sweeps(4, 1, triangles=True)
+    return Iteration(max(plain_sweeps, math.ceil(needed)), 4 / (high + low) ** 2, rate**2)
 
 
 def reduced_mass(direction: Vector, mobility: Vector) -> Number:

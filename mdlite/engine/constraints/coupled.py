@@ -5,13 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from mdlite.engine.constraints.clusters import Solution, lone_atoms, sweeps_for
+from mdlite.engine.constraints.clusters import Solution, lone_atoms
+from mdlite.engine.constraints.convergence import choose_iteration
 from mdlite.engine.state import State
 from mdlite.formula import Value, Vector
 from mdlite.physics import lincs
 from mdlite.plan import Launch, Rows, Table, for_each
 from mdlite.settings import Settings
-from mdlite.system import Interactions
+from mdlite.system import Interactions, System
 
 
 class _Incidence:
@@ -42,10 +43,13 @@ class _Incidence:
 
 
 class CoupledConstraints:
-    def __init__(self, bonds: Interactions, mobilities: np.ndarray, settings: Settings, state: State) -> None:
+    def __init__(
+        self, bonds: Interactions, mobilities: np.ndarray, system: System, settings: Settings, state: State
+    ) -> None:
         """`mobilities` is (N, 3): each atom's inverse mass along each axis."""
         pairs, atoms = bonds.atoms, np.unique(bonds.atoms)
-        self._state, self._count, self._sweeps = state, len(pairs), sweeps_for(pairs, settings)
+        self._state, self._count = state, len(pairs)
+        self._sweeps, self._relaxation, self._momentum = choose_iteration(pairs, mobilities, system, settings)
         self.atoms = lone_atoms("coupled", atoms)
         self._pairs, self._lengths = Table("coupled_pairs", pairs), Table("coupled_lengths", bonds.parameters)
         self._own, self._start, self._end = (
@@ -75,14 +79,19 @@ class CoupledConstraints:
         mass = lincs.reduced_mass(old * inverse_length, self._start.mobility() + self._end.mobility())
         self._old.store(constraint, old, inverse_length)
         self._moved.store(constraint, moved, mass)
-        self._impulses[0].store(constraint, lincs.pull(old * inverse_length, moved, length, mass))
+        pull = lincs.pull(old * inverse_length, moved, length, mass)
+        self._impulses[0].store(constraint, pull * self._relaxation)
+        if self._momentum:  # the impulse before this one
+            self._impulses[1].store(constraint, Vector())
 
     def _sweep(self, turn: int, check: Callable[[Sequence[Value]], None] | None, constraint: Value) -> None:
         (old, inverse_length), (moved, mass) = self._old.load(constraint), self._moved.load(constraint)
         impulses, (length,) = self._impulses[1 - turn], self._lengths.line()
         bond = moved + (self._end.correction(impulses) - self._start.correction(impulses))
-        self._impulses[turn].store(
-            constraint, impulses[constraint] + lincs.pull(old * inverse_length, bond, length, mass)
-        )
+        change = lincs.pull(old * inverse_length, bond, length, mass)
+        if self._momentum:
+            last_change = impulses[constraint] - self._impulses[turn][constraint]
+            change = change * self._relaxation + last_change * self._momentum
+        self._impulses[turn].store(constraint, impulses[constraint] + change)
         if check:
             check([lincs.is_broken(bond, length)])

@@ -79,7 +79,9 @@ class Update:
         self._kinds = [_Kind(each, bath_of, free) for each in clusters]
         self._coupled = None
         if len(large):
-            self._coupled = CoupledConstraints(large, free / np.maximum(system.masses, 1e-30)[:, None], settings, state)
+            self._coupled = CoupledConstraints(
+                large, free / np.maximum(system.masses, 1e-30)[:, None], system, settings, state
+            )
             self._coupled_atoms = _Kind(self._coupled.atoms, bath_of, free)
             self._moves, self._velocities = (Rows(f"proposed_{name}", len(system)) for name in ("moves", "velocities"))
 
