@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from mdlite.loading import load as load
     from mdlite.minimization import minimize as minimize
     from mdlite.physics.terms.user import with_term as with_term
+    from mdlite.rerunning import rerun as rerun
     from mdlite.settings import Bath as Bath
     from mdlite.settings import Settings as Settings
     from mdlite.simulation import Simulation as Simulation
@@ -40,6 +41,7 @@ _HOMES = {
     "evaluate": "evaluation",
     "load": "loading",
     "minimize": "minimization",
+    "rerun": "rerunning",
     "with_term": "physics.terms.user",
 }
 __all__ = list(_HOMES)

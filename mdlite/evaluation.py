@@ -28,10 +28,14 @@ class Evaluator:
         threads: int | None = None,
         fft: str = "auto",
         precise_maths: bool = False,
+        split_energies: bool = False,
     ) -> None:
+        """`split_energies` fills each result's `group_energies`, for the pairs of `settings.energy_groups`."""
         self._system, self._settings = prepared(system, settings), settings
         opened = open_checked(backend, Request(len(system), device, threads, precise_maths), fft)
-        self._single_point = SinglePoint(self._system, settings, opened, fft)
+        self._single_point = SinglePoint(
+            self._system, settings, opened, fft, splits_energies=split_energies and bool(settings.energy_groups)
+        )
 
     def __call__(self, positions: ArrayLike | None = None, box: ArrayLike | None = None) -> Evaluation:
         """(N, 3) and (3, 3), in nm. What is left out is as in the system."""

@@ -9,6 +9,7 @@ COORDINATE = 10_000_000  # nm; further out, wrapping into the box loses precisio
 EXCLUSIONS_PER_MOLECULE = 20_000_000  # counted once for each path along bonds
 DIHEDRAL_TERMS = 100  # of one type
 RESTRAINED_PAIRS = 100  # in one distance restraint
+ENERGY_GROUPS = 64  # as in GROMACS
 INCLUDE_DEPTH = 64
 INCLUDES = 10_000
 MACRO_DEPTH = 32

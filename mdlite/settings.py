@@ -108,6 +108,7 @@ class Settings(Shown):
     # False: as in OpenMM, the reaction field acts neither between excluded pairs nor of a charge on itself.
     reaction_field_exclusions: bool = True
     frame_center: str = ""  # a group, or "Solute", that the .xtc frames keep together in the middle of the box
+    energy_groups: tuple[str, ...] = ()  # names in System.groups; a rerun splits the energies between their pairs
 
     def error(self, name: str, message: str) -> InputError:
         """An error that points at where the field `name` was set."""

@@ -11,7 +11,7 @@ import warnings
 
 import typer
 
-from mdlite.cli import bench, build, check, devices, energy, ensemble, examples, minimize, plot, prepare, run
+from mdlite.cli import bench, build, check, devices, energy, ensemble, examples, minimize, plot, prepare, rerun, run
 from mdlite.cli.terminal import protect_streams
 from mdlite.errors import InputError, SimulationError
 
@@ -27,6 +27,7 @@ app = typer.Typer(
 app.command()(prepare.prepare)
 app.command()(run.run)
 app.command()(energy.energy)
+app.command()(rerun.rerun)
 app.command()(minimize.minimize)
 app.command()(ensemble.ensemble)
 app.command()(plot.plot)

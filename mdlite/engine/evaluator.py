@@ -1,6 +1,6 @@
 """Forces and energies of given positions, through the kernels that dynamics uses."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -21,6 +21,7 @@ class Evaluation(view.Shown):
     energies: dict[str, float]  # kJ/mol, by GROMACS's names
     forces: np.ndarray  # (N, 3) kJ/mol/nm
     virial: np.ndarray  # (3, 3) kJ/mol: -1/2 sum of r x F, without constraints
+    group_energies: dict[str, float] = field(default_factory=dict)  # kJ/mol: parts of `energies`, if they were split
 
     @property
     def potential(self) -> float:
@@ -45,9 +46,10 @@ class SinglePoint:
         fft: str,
         cap_clashes: bool = False,
         true_virial: bool = False,
+        splits_energies: bool = False,
     ) -> None:
         """`true_virial` gives a net charge's background its derivative, and not the virial that GROMACS reports."""
-        self._cap_clashes, self._true_virial = cap_clashes, true_virial
+        self._cap_clashes, self._true_virial, self._splits_energies = cap_clashes, true_virial, splits_energies
         self._settings, self._device, self._fft = settings, device, fft
         self._load(system)
 
@@ -56,7 +58,16 @@ class SinglePoint:
         state, result = State(len(system)), Rows("evaluated_forces", len(system))
         settings, radius = self._settings, self._settings.coulomb_cutoff * CAPACITY_GROWTH**overflows
         forces = Forces(
-            system, settings, state, self._device, self._fft, radius, overflows, self._cap_clashes, static=True
+            system,
+            settings,
+            state,
+            self._device,
+            self._fft,
+            radius,
+            overflows,
+            self._cap_clashes,
+            static=True,
+            splits_energies=self._splits_energies,
         )
         sums = forces.new_sums(with_energies=True).watch()
         launches = [
@@ -95,4 +106,5 @@ class SinglePoint:
         energies, virial = self._forces.results(self._sums, self._executor.read(self._sums), box)
         if box.any() and not self._true_virial:
             virial += np.eye(3) * sum(force.gromacs_virial_offset(box.diagonal().prod()) for force in self._forces)
-        return Evaluation(energies, self._executor.read(self._result)[:, :3].astype(np.float64), virial)
+        parts = {name: part for force in self._forces for name, part in force.group_energies(self._executor).items()}
+        return Evaluation(energies, self._executor.read(self._result)[:, :3].astype(np.float64), virial, parts)

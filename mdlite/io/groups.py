@@ -23,12 +23,14 @@ def attach_groups(system: System, settings: Settings, index: Path | None) -> tup
     }
     indexed = read_ndx(index, len(system)) if index else {}
     known = {"System": np.arange(len(system), dtype=np.int32)}
-    if any(name.lower() != "system" for names in wanted.values() for name in names):
+    if settings.energy_groups or any(name.lower() != "system" for names in wanted.values() for name in names):
         known = default_groups(system.residue_names, system.atom_names, system.masses)
     in_order = [*indexed.items(), *system.groups.items(), *known.items()]
     by_lower_name = {name.lower(): atoms for name, atoms in reversed(in_order)}  # the first counts
 
-    groups, faults = {}, list[InputError]()
+    # Only a rerun needs the energy groups, so it is left to name those that are missing.
+    groups = {name: by_lower_name[name.lower()] for name in settings.energy_groups if name.lower() in by_lower_name}
+    faults = list[InputError]()
     for field, names in wanted.items():
         for name in names:
             if name.lower() in by_lower_name:

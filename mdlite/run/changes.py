@@ -1,7 +1,7 @@
 """Refuse to go on from a checkpoint with other physics, and say what differs."""
 
 from collections.abc import Iterator
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -61,6 +61,8 @@ def _in_system(old: System, new: System) -> Iterator[str]:
     if len(old) != len(new):
         yield f"the number of atoms was {len(old):,}, and is now {len(new):,}"
         return
+    shared = [name for name in old.groups if name in new.groups]  # one that comes or goes shows in the settings
+    old, new = (replace(each, groups={name: each.groups[name] for name in shared}) for each in (old, new))
     for name in (item.name for item in fields(System) if item.name not in FREE_IN_SYSTEM):
         yield from _differences(_WORDS.get(name, name), getattr(old, name), getattr(new, name))
 

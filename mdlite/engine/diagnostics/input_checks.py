@@ -19,6 +19,7 @@ from mdlite.settings import Settings
 from mdlite.system import Interactions, System
 
 SAME_PLACE = 1e-4  # nm
+SMOOTH_AT_ZERO = ("harmonic_bond", "harmonic_potential", "quartic_bond", "restraint_potential")  # if that is their rest
 
 
 def checked_array(name: str, given: object, shape: tuple[int, ...]) -> np.ndarray:
@@ -72,7 +73,10 @@ def prepared(system: System, settings: Settings) -> System:
             f"virtual site {site + 1} ({describe_atom(system, site)}) has no position: "
             "the atoms that it is built on lie in a line. Move one of them."
         )
-    return replace(system, positions=positions, jigs=checked_jigs(system))
+    system = replace(system, positions=positions, jigs=checked_jigs(system))
+    _check_sites_apart(system)
+    _check_fene_bonds(system)
+    return system
 
 
 def _check_vacuum(settings: Settings) -> None:
@@ -148,24 +152,65 @@ def local_density(system: System) -> float:
 
 def overlaps(system: System) -> Iterator[tuple[int, str]]:
     """Each atom that is in the place of an earlier one, and the refusal."""
-    system, atoms = _boxed(system), np.flatnonzero(system.masses > 0)  # virtual sites are yet to be placed
-    cells = _cells(system, np.clip(system.box.diagonal() / SAME_PLACE, 1, 2 * 10**6).astype(np.int64), 0.5)[atoms]
-    order = np.argsort(cells, kind="stable")
-    shared = np.flatnonzero(np.diff(cells[order]) == 0)
-    first, second = atoms[order[shared]], atoms[order[shared + 1]]
-    if len(shared):
-        interacting = ~np.isin(first * len(system) + second, system.exclusions @ np.array([len(system), 1]))
-        interacting |= _share_a_term(system, first, second)
+    first, second = _in_one_place(system, np.flatnonzero(system.masses > 0))  # virtual sites are yet to be placed
+    if len(first):
+        interacting = ~_excluded(system, first, second) | _share_a_term(system, first, second)
         for one, other in zip(first[interacting], second[interacting]):
             names = f"{one + 1} and {other + 1} ({describe_atom(system, one)} and {describe_atom(system, other)})"
             yield int(other), f"atoms {names} overlap: they are at the same position. Move or remove one of them."
 
 
+def has_site_on_particle(system: System) -> bool:
+    """Whether a virtual site is in the very place of another particle, as in Go-Martini. The sites must be placed."""
+    return bool(system.virtual_sites) and len(_in_one_place(system, np.arange(len(system)))[0]) > 0
+
+
+def _check_sites_apart(system: System) -> None:
+    if not system.virtual_sites:
+        return
+    first, second = _in_one_place(system, np.arange(len(system)))
+    types, charges = (system.atom_types[first], system.atom_types[second]), system.charges
+    interacting = (system.c6[types] != 0) | (system.c12[types] != 0) | (charges[first] * charges[second] != 0)
+    interacting[interacting] = ~_excluded(system, first[interacting], second[interacting])
+    for one, other in zip(first[interacting].tolist(), second[interacting].tolist()):
+        raise InputError(
+            f"{describe_atom(system, one)} and {describe_atom(system, other)} (atoms {one + 1} and {other + 1}) are at "
+            "the same position once virtual sites are placed, and interact, so their energy is infinite. "
+            "List them under [ exclusions ]."
+        )
+
+
+def _check_fene_bonds(system: System) -> None:
+    if bonds := system.terms.get("fene_bond"):
+        separations = np.diff(system.positions[bonds.atoms], axis=1)[:, 0]
+        lengths = Box(*(Vector(*row) for row in system.box)).minimum_image(Vector(*separations.T)).length()
+        for bond in np.flatnonzero(lengths >= bonds.parameters[:, 0]).tolist():
+            first, second = bonds.atoms[bond] + 1
+            raise InputError(
+                f"the FENE bond between atoms {first} and {second} is {lengths[bond]:.4g} nm long, "
+                f"and its energy is infinite from {bonds.parameters[bond, 0]:g} nm on. Move them closer."
+            )
+
+
+def _in_one_place(system: System, atoms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of these atoms, each that is in the place of a later one, and the next such."""
+    system = _boxed(system)
+    cells = _cells(system, np.clip(system.box.diagonal() / SAME_PLACE, 1, 2 * 10**6).astype(np.int64), 0.5)[atoms]
+    order = np.argsort(cells, kind="stable")
+    shared = np.flatnonzero(np.diff(cells[order]) == 0)
+    return atoms[order[shared]], atoms[order[shared + 1]]
+
+
+def _excluded(system: System, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.isin(first * len(system) + second, system.exclusions @ np.array([len(system), 1]))
+
+
 def _share_a_term(system: System, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Which of these pairs, each with the lower atom first, leave a term or a constraint without a direction."""
     shared = np.zeros(len(first), bool)
-    for listed in system.settles, system.constraints, *system.terms.values():
-        rows = np.sort(listed.atoms, axis=1).astype(np.int64)
+    for name, listed in ("", system.settles), ("", system.constraints), *system.terms.items():
+        directed = listed.atoms[listed.parameters[:, 0] != 0] if name in SMOOTH_AT_ZERO else listed.atoms
+        rows = np.sort(directed, axis=1).astype(np.int64)
         for lower, higher in combinations(rows.T, 2):
             shared |= np.isin(first * len(system) + second, lower * len(system) + higher)
     return shared

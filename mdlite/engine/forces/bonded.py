@@ -135,7 +135,7 @@ class _UserKind(_Kind):
 def prepared_instances(name: str, system: System, settings: Settings) -> Interactions:
     listed = TERMS[name].prepare(system.terms[name])
     if listed.atoms.shape[1] == 1:
-        listed = anchored(listed, system.masses, settings.restraint_scaling)
+        listed = anchored(listed, system, settings.restraint_scaling)
     if name in ("pair", "capped_pair"):
         listed = Interactions(listed.atoms, listed.parameters * [1, 1, COULOMB / settings.epsilon_r])
     return listed

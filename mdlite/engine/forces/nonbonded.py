@@ -6,15 +6,17 @@ from functools import partial
 import numpy as np
 
 from mdlite import fft
-from mdlite.backends.interface import PairFormulas
+from mdlite.backends.interface import Executor, PairFormulas
 from mdlite.engine.diagnostics.diagnosis import LargestForce, largest_pair_forces
+from mdlite.engine.diagnostics.input_checks import SAME_PLACE, has_site_on_particle
 from mdlite.engine.forces.combination_rules import combination_rule
+from mdlite.engine.forces.energy_groups import EnergyGroups
 from mdlite.engine.forces.energy_sums import EnergySums
 from mdlite.engine.forces.interface import Force, ForceContext
 from mdlite.engine.forces.pme import ReciprocalSpace
 from mdlite.engine.pair_list.vacuum import FURTHEST
 from mdlite.engine.state import scaled_charges
-from mdlite.formula import Number, Value, parameter, select, trace
+from mdlite.formula import Number, Value, maximum, parameter, select, trace
 from mdlite.physics import clash_capping
 from mdlite.physics.coulomb import Ewald, Pair, Separation, short_range
 from mdlite.physics.lennard_jones import LennardJones
@@ -40,10 +42,15 @@ class Nonbonded(Force):
         self._charged, charges = system.charges.any(), scaled_charges(system, settings)
         self._self_energy = float(self._coulomb.self_energy * charges @ charges)
         self.energy_names = ["Coul. recip."] if settings.coulomb == "pme" else []
-        by_type, self._combine = combination_rule(system)
+        self._has_zero_distances = has_site_on_particle(system)
+        self._groups = EnergyGroups(context, self._coulomb.self_energy) if context.splits_energies else None
+        by_type, self._combine = combination_rule(system, tabulated=self._groups is not None)
+        by_atom = by_type.astype(np.float32)[system.atom_types]
+        if self._groups:
+            by_atom[:, 1] = self._groups.labels
         self._loops, self.mesh = None, None
         if self._charged or system.c6.any() or system.c12.any() or not system.many_body:
-            self._loops = context.pair_list.open_loops(context.device, by_type.astype(np.float32)[system.atom_types])
+            self._loops = context.pair_list.open_loops(context.device, by_atom)
             if isinstance(self._coulomb, Ewald) and charges.any():
                 self.mesh = ReciprocalSpace(context, self._coulomb.beta, self._loops)
                 # The energy of a net charge's uniform background is this over the volume.
@@ -58,7 +65,13 @@ class Nonbonded(Force):
             for with_lennard_jones in (True, False)
         )
         formulas = PairFormulas(full, coulomb_only, with_energies)
-        return self._loops.forces(formulas, self.mesh.mesh(sums) if self.mesh else None, sums)
+        launches = self._loops.forces(formulas, self.mesh.mesh(sums) if self.mesh else None, sums)
+        if self._groups and sums:
+            launches += self._groups.launches(self._loops, partial(self._interact, True, True), sums)
+        return launches
+
+    def group_energies(self, executor: Executor) -> dict[str, float]:
+        return self._groups.read(executor) if self._groups else {}
 
     def follow_box(self) -> list[Map]:
         return [self.mesh.follow_box()] if self.mesh else []
@@ -114,6 +127,8 @@ class Nonbonded(Force):
         charges: Value,
         *own: Value,
     ) -> list[Number]:
+        if self._has_zero_distances:  # such a pair does not interact, but 0 times infinity is NaN
+            squared = maximum(SAME_PLACE**2, squared)
         if self._cap_clashes:
             wider, derivative = clash_capping.widened(squared)
             squared, widening = select(included, wider, squared), select(included, derivative, 1.0)

@@ -10,7 +10,7 @@ OF_THE_BAROSTAT = "pressure", "compressibility", "barostat_time_constant", "baro
 ADJUSTABLE = "time_step", "drift_removal_interval", *OF_THE_THERMOSTAT, *OF_THE_BAROSTAT
 OF_THE_OUTPUT = (
     *("steps", "energy_interval", "log_interval", "frame_interval", "frame_precision"),
-    *("position_interval", "velocity_interval", "force_interval"),
+    *("position_interval", "velocity_interval", "force_interval", "energy_groups"),
 )
 OF_THE_START = "continuation", "draw_velocities", "draw_temperature", "draw_seed"
 OF_MINIMIZATION = "force_tolerance", "first_minimizer_step"

@@ -186,7 +186,8 @@ class _Translation:
         if entries.choice("constraint-algorithm", {"LINCS": False, "SHAKE": True}):
             self.notes.append("constraint-algorithm = SHAKE: LINCS solves the same constraints instead.")
         if entries.text("energygrps") and not entries.is_any("energygrps", ["System"]):
-            self.notes.append("energygrps: energies are reported for the whole system only.")
+            self._set("energy_groups", "energygrps", tuple(entries.words("energygrps")))
+            self.notes.append("energygrps: `mdlite rerun` splits the energies of a trajectory; a run does not.")
 
     def _electrostatics(self) -> None:
         entries = self.entries

@@ -8,7 +8,7 @@ import numpy as np
 from mdlite.formula import Number, Vector, maximum, minimum, select
 from mdlite.physics.terms.measures import length
 from mdlite.physics.terms.registry import term
-from mdlite.system import Interactions
+from mdlite.system import Interactions, System
 
 # By GROMACS's number for a flat bottom's shape, the axes along which the distance is measured.
 FLAT_BOTTOM_AXES = {
@@ -39,7 +39,7 @@ def flat_bottomed_restraint(
     return k / 2 * select(radius < 0, intrusion, maximum(0.0, distance - radius)) ** 2
 
 
-def anchored(listed: Interactions, masses: np.ndarray, scaling: str) -> Interactions:
+def anchored(listed: Interactions, system: System, scaling: str) -> Interactions:
     """Split each reference point, by `refcoord-scaling`, into a fixed offset and fractions of the current box."""
     points, fractions, others = np.split(listed.parameters, [3, 6], axis=1)
     if scaling == "no":
@@ -47,8 +47,14 @@ def anchored(listed: Interactions, masses: np.ndarray, scaling: str) -> Interact
     elif scaling == "all":
         points = 0 * points
     else:
-        weights = masses[listed.atoms[:, 0]]
-        weights = weights if weights.any() else None  # virtual sites alone have no centre of mass
-        points = points - np.average(points, axis=0, weights=weights)
-        fractions = np.broadcast_to(np.average(fractions, axis=0, weights=weights), points.shape)
+        centre = _centre_of_mass(system)
+        points, fractions = points - centre[:3], np.broadcast_to(centre[3:], points.shape)
     return Interactions(listed.atoms, np.hstack([points, fractions, others]))
+
+
+def _centre_of_mass(system: System) -> np.ndarray:
+    """Of the reference points of all kinds of restraint, with each atom counted once: in nm, then as fractions."""
+    kinds = [listed for listed in system.terms.values() if listed.atoms.shape[1] == 1]
+    atoms, rows = np.unique(np.concatenate([listed.atoms for listed in kinds]), return_index=True)
+    points, masses = np.concatenate([listed.parameters[:, :6] for listed in kinds])[rows], system.masses[atoms]
+    return np.average(points, axis=0, weights=masses if masses.any() else None)  # virtual sites alone have no mass

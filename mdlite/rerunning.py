@@ -1,0 +1,48 @@
+"""The energies and forces of each frame of a trajectory."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from mdlite.engine.reporting import Frame
+from mdlite.errors import InputError
+from mdlite.evaluation import Evaluator
+from mdlite.io.trajectories import read_trajectory
+from mdlite.physics.pme import grid_shape
+from mdlite.settings import Settings
+from mdlite.system import System
+
+
+def rerun(
+    system: System,
+    settings: Settings,
+    trajectory: str | Path | Iterable[Frame],
+    *,
+    backend: str = "auto",
+    device: int = 0,
+    threads: int | None = None,
+    fft: str = "auto",
+    precise_maths: bool = False,
+) -> Iterator[Frame]:
+    """Each frame of an .xtc or .trr file, or each given one, with its forces and energies.
+
+    The energies are the terms, "Potential", and the parts between `settings.energy_groups`.
+    """
+    if settings.coulomb == "pme" and system.box.any():  # as in a run, the grid does not follow the box
+        settings = replace(settings, pme_grid=grid_shape(system.box, settings))
+    options = {"backend": backend, "device": device, "threads": threads, "fft": fft, "precise_maths": precise_maths}
+    evaluator = Evaluator(system, settings, split_energies=True, **options)  # type: ignore[arg-type]
+    is_file = isinstance(trajectory, str | Path)
+    frames = read_trajectory(Path(trajectory), len(system)) if isinstance(trajectory, str | Path) else trajectory
+    for frame in frames:
+        try:
+            if frame.positions is None:
+                raise InputError("it has no positions. Ask the reporter for atoms.")
+            if system.box.any() and not frame.box.any():
+                raise InputError("it has no box. For vacuum, set pbc = no.")
+            box = frame.box if system.box.any() else system.box
+            result = evaluator(frame.positions, box)
+        except InputError as error:
+            raise InputError(f"{trajectory if is_file else 'the trajectory'}, step {frame.step}: {error}") from None
+        energies = {**result.energies, "Potential": result.potential, **result.group_energies}
+        yield Frame(frame.step, frame.time, energies, box, frame.positions, forces=result.forces)
