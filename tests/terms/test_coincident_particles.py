@@ -27,12 +27,12 @@ Two beads
 [ molecules ]
 M 2
 """
-SITE = "2 G 1 M G 1 0\n[ virtual_sitesn ]\n2 1 1"
+SITE = "2 G 1 M C 1 0\n[ virtual_sitesn ]\n2 1 1"
 
 
 def load(tmp_path, second_atom):
     """The molecules are 0.5 nm apart."""
-    atoms = [f"    1M        X    1{x:8.3f}   1.000   1.000" for x in (1, 1, 1.5, 1.5)]
+    atoms = [f"    1M        {name}    1{x:8.3f}   1.000   1.000" for x in (1, 1.5) for name in "BC"]
     (tmp_path / "conf.gro").write_text("\n".join(["Two beads", "4", *atoms, "3 3 3\n"]))
     (tmp_path / "topol.top").write_text(TOPOLOGY.format(second_atom))
     (tmp_path / "a.mdp").write_text("vdw-modifier = None")
