@@ -28,6 +28,10 @@ from mdlite.backends.gpu.tile_loops import CLUSTER
 from mdlite.backends.interface import Listing, Request
 from mdlite.benchmark.systems import built_in
 from mdlite.benchmark.table import aligned
+from mdlite.engine.diagnostics.input_checks import prepared
+from mdlite.engine.pair_list.policy import PolicyChooser
+from mdlite.engine.step import Step, StepPlan
+from mdlite.engine.stepping.batching import usual_batch_steps
 from mdlite.plan import Fused, Launch, Map, Together
 from mdlite.plan.dependencies import levels, needs
 from mdlite.validation.references import load_case
@@ -65,19 +69,11 @@ class Run(NamedTuple):
 
 def planned(system: System, settings: Settings) -> Run:
     """All that the model takes from the engine."""
-    from mdlite.engine.diagnostics.input_checks import local_density, prepared
-    from mdlite.engine.pair_list.policy import choose_policy
-    from mdlite.engine.reporting import usual_batch_steps
-    from mdlite.engine.step import DynamicsPlan, Step
-    from mdlite.physics.coulomb import short_range
-    from mdlite.physics.list_buffer import BufferModel
-
     system, device = prepared(system, settings), Planner(Request(len(system)))
-    buffers = BufferModel(system, settings, short_range(settings))
-    policy = choose_policy(buffers, device.list_costs, 300.0, local_density(system), scales=False)
-    plan = DynamicsPlan(system, settings, device, "builtin", policy.search_radius)
+    policy = PolicyChooser(system, settings, device.list_costs, hottest=300.0).expected
+    plan = StepPlan(system, settings, device, "builtin", policy.search_radius)
     fusion = Fusion(CUDA, MULTIPROCESSORS, replicas=1)
-    two, three = (fusion(plan.batch([Step()] * count)) for count in (2, 3))
+    two, three = (fusion(plan.batch([Step.PLAIN] * count)) for count in (2, 3))
     return Run(two, three, policy.prune_radius, usual_batch_steps(len(system), settings))
 
 

@@ -67,15 +67,12 @@ def ancestry(values: Iterable[Value]) -> list[Value]:
     return list(ordered)
 
 
-def values_of(program: Program, inputs: Sequence[Value]) -> list[Value]:
-    """Each instruction as a Value again, from which another program can be traced."""
+def values_of(program: Program) -> list[Value]:
+    """Each instruction as a Value again, from which another program with the same inputs can be traced."""
     values: list[Value] = []
     for operation, kind, operands, detail in program.instructions:
-        if operation == "input":
-            values.append(inputs[detail])
-        else:
-            given = program.arguments[detail.number] if isinstance(detail, Argument) else detail
-            values.append(Value(operation, kind, tuple(values[operand] for operand in operands), given))
+        given = program.arguments[detail.number] if isinstance(detail, Argument) else detail
+        values.append(Value(operation, kind, tuple(values[operand] for operand in operands), given))
     return values
 
 

@@ -17,6 +17,7 @@ from mdlite.plan import Array, Buffer, Fused, Launch, Loop, Map, Rows, Sums, Tog
 from mdlite.plan.dependencies import clash, uses
 
 RESIDENT_WARPS = 16  # on a multiprocessor, at the 128 registers of a kernel that moves atoms
+SHORT_PROGRAM = 200  # instructions; a thermostat's would hold up the loop, and need another copy of it compiled
 SHARING_LOOPS = {"spread", "direct_pairs"}
 
 
@@ -73,7 +74,7 @@ class Fusion:
         return [collect, launch]
 
     def _share_launches(self, launches: list[Launch]) -> list[Launch]:
-        """A loop takes along a map of one item before it, which ends the last step, and the maps after it."""
+        """A loop takes along a short map before it, which ends the last step, and the maps after it."""
         runs: list[list[Launch]] = []
         for launch in launches:
             if runs and self._may_join(runs[-1], launch):
@@ -84,7 +85,7 @@ class Fusion:
 
     def _may_join(self, run: list[Launch], launch: Launch) -> bool:
         if _is_sharing_loop(launch):
-            fits = len(run) == 1 and isinstance(run[0], Map) and run[0].items == 1
+            fits = len(run) == 1 and _is_short(run[0])
         else:
             fits = isinstance(launch, Map | Together) and any(map(_is_sharing_loop, run))
         return fits and all(self._independent(each, launch) for each in run)
@@ -105,51 +106,45 @@ def _is_sharing_loop(launch: Launch) -> bool:
     return isinstance(launch, Loop) and launch.name in SHARING_LOOPS and not has_sums
 
 
+def _is_short(launch: Launch) -> bool:
+    return isinstance(launch, Map) and launch.items == 1 and len(launch.program.instructions) <= SHORT_PROGRAM
+
+
 def _also_packing(launch: Map | Together, positions: Rows, atom_slots: Array, copy: Rows) -> Map | Together:
     """The same launch, which stores each row of `positions` in the atom's slot of `copy` too."""
 
     def extended(each: Map) -> Map:
-        def run(*item: Value) -> None:
-            for value in values_of(each.program, item):
-                if value.kind == "effect":
-                    record_effect(value.operation, *value.operands, detail=value.detail)
-                    if value.operands[0].detail is positions:
-                        _, atom, *row = value.operands
-                        record_effect("store_row", copy.symbol, atom_slots[atom], *row)
+        def run(*_: Value) -> None:
+            for effect in (value for value in values_of(each.program) if value.kind == "effect"):
+                record_effect(effect.operation, *effect.operands, detail=effect.detail)
+                if _buffer_of(effect) is positions:
+                    record_effect("store_row", copy.symbol, atom_slots[effect.operands[1]], *effect.operands[2:])
 
         return Map(each.name, trace(run, *each.program.inputs), each.items)
 
-    return (
-        Together(launch.name, tuple(map(extended, launch.maps))) if isinstance(launch, Together) else extended(launch)
-    )
+    if isinstance(launch, Together):
+        return Together(launch.name, tuple(map(extended, launch.maps)))
+    return extended(launch)
 
 
 def _taken_atoms(launch: Map, collect: Loop) -> Program | None:
-    """Item -> the atoms whose forces it takes. None if it needs more of `collect` than what that does for those."""
-    forces, theirs = collect.given["forces"], uses(collect)
-    is_safe = True
+    """Item -> the atoms whose forces it takes. None if an item could meet what `collect` does for other atoms."""
+    values, theirs = values_of(launch.program), uses(collect)
+    on_forces = [value for value in values if _buffer_of(value) is collect.given["forces"]]
+    taken = [value.operands[2] for value in on_forces if value.operation == "clear_accumulated"]
 
-    def atoms(*item: Value) -> list[Value]:
-        nonlocal is_safe
-        accesses = [value for value in values_of(launch.program, item) if _buffer_of(value)]
-        taken = [
-            each.operands[2]
-            for each in accesses
-            if each.operation == "clear_accumulated" and _buffer_of(each) is forces
-        ]
-        for access in accesses:
-            buffer = _buffer_of(access)
-            if buffer is forces:
-                is_safe &= access.operation != "accumulate" and access.operands[2] in taken
-            elif buffer in theirs and (access.kind == "effect" or theirs[buffer] != "read"):
-                slot = access.operands[1] if buffer is collect.given.get("sorted") else None
-                is_safe &= (
-                    slot is not None and _buffer_of(slot) is collect.given["atom_slots"] and slot.operands[1] in taken
-                )
-        return taken
+    def is_safe(value: Value) -> bool:
+        buffer = _buffer_of(value)
+        if buffer is None or buffer not in theirs:
+            return True
+        if buffer is collect.given["forces"]:
+            return value.operation != "accumulate" and value.operands[2] in taken
+        if buffer is collect.given.get("sorted"):
+            slot = value.operands[1]
+            return _buffer_of(slot) is collect.given["atom_slots"] and slot.operands[1] in taken
+        return theirs[buffer] == "read" and value.kind != "effect"
 
-    program = trace(atoms, *launch.program.inputs)
-    return program if is_safe else None
+    return trace(lambda *_: taken, *launch.program.inputs) if all(map(is_safe, values)) else None
 
 
 def _buffer_of(value: Value) -> Buffer | None:
