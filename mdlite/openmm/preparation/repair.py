@@ -1,5 +1,6 @@
 """Add the missing heavy atoms, and the hydrogens."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ METALS = "Mg", "Mn", "Fe", "Co", "Ni", "Cu", "Zn", "Cd", "Hg"
 COORDINATION = 0.28  # nm from a metal to an atom that it binds
 # An atom that binds a metal has no hydrogen: Modeller's variant for each. To Modeller, CYX is also the thiolate.
 BOUND_VARIANTS = {("HIS", "ND1"): "HIE", ("HIS", "NE2"): "HID", ("CYS", "SG"): "CYX"}
+# The pH at which Modeller gives a side chain its usual state
+USUAL_RANGES = {"ASP": (4.4, math.inf), "GLU": (4.4, math.inf), "LYS": (-math.inf, 10), "CYS": (-math.inf, 8.5)}
 # By AMBER's names: the hydrogens that a residue has, and that it lacks, in each state that is worth a mention.
 STATES = {
     "HIP": ("HIS", {"HD1", "HE2"}, set()),
@@ -53,17 +56,11 @@ def add_heavy_atoms(fixer: Any, seed: int, report: Report) -> None:
 def add_hydrogens(fixer: Any, ph: float, report: Report) -> Any:
     """Returns a Modeller. PDBFixer's own method would look each ion and ligand up on the network."""
     model, positions = app.Modeller(fixer.topology, fixer.positions), np.array(plain(fixer.positions))
-    atoms, before = list(model.topology.atoms()), model.topology.getNumAtoms()
-    metals = positions[[atom.index for atom in atoms if atom.element and atom.element.symbol in METALS]]
-    variants: list[str | None] = [None] * model.topology.getNumResidues()
-    for atom in atoms:
-        variant = BOUND_VARIANTS.get((atom.residue.name, atom.name))
-        if variant and (np.linalg.norm(metals - positions[atom.index], axis=1) < COORDINATION).any():
-            variants[atom.residue.index] = variant
+    variants, before = _variants(model.topology, positions, ph, report), model.topology.getNumAtoms()
     model.addHydrogens(pH=ph, variants=variants, platform=fixer.platform)
     report.say("Hydrogens", f"{model.topology.getNumAtoms() - before:,} added, at the usual pKa values for pH {ph:g}")
 
-    bridges = [(one.residue, other.residue) for one, other in model.topology.bonds() if one.name == other.name == "SG"]
+    bridges = _disulfides(model.topology)
     report.say_each("Disulfides", (f"{label(one)} with {label(other)}" for one, other in bridges))
     bridged, states = {residue for bridge in bridges for residue in bridge}, []
     for residue in model.topology.residues():
@@ -73,3 +70,25 @@ def add_hydrogens(fixer: Any, ph: float, report: Report) -> Any:
                 states.append(f"{label(residue)} is {state}{' (on a metal)' if variants[residue.index] else ''}")
     report.say_each("Protonation", states)
     return model
+
+
+def _variants(topology: Any, positions: np.ndarray, ph: float, report: Report) -> list[str | None]:
+    """For each residue, the state that Modeller is to give it. None leaves that to the pH."""
+    variants: list[str | None] = [None] * topology.getNumResidues()
+    metals = positions[[atom.index for atom in topology.atoms() if atom.element and atom.element.symbol in METALS]]
+    for atom in topology.atoms():
+        variant = BOUND_VARIANTS.get((atom.residue.name, atom.name))
+        if variant and (np.linalg.norm(metals - positions[atom.index], axis=1) < COORDINATION).any():
+            variants[atom.residue.index] = variant
+    bridged = {residue for bridge in _disulfides(topology) for residue in bridge}
+    chains = [list(chain.residues()) for chain in topology.chains()]
+    for residue in dict.fromkeys(end for chain in chains for end in (chain[0], chain[-1]) if end not in bridged):
+        lowest, highest = USUAL_RANGES.get(residue.name, (-math.inf, math.inf))
+        if residue.name in USUAL_RANGES and (variants[residue.index] or not lowest < ph <= highest):
+            variants[residue.index] = residue.name
+            report.warn(f"{label(residue)} is protonated as at pH 7: AMBER has no other form for the end of a chain.")
+    return variants
+
+
+def _disulfides(topology: Any) -> list[tuple[Any, Any]]:
+    return [(other.residue, one.residue) for one, other in topology.bonds() if one.name == other.name == "SG"]
