@@ -9,7 +9,7 @@ import numpy as np
 import openmm
 from openmm import app, unit
 
-from mdlite.errors import InputError
+from mdlite.errors import InputError, warn
 from mdlite.io.checkpoint import SUFFIX as CHECKPOINT_SUFFIX
 from mdlite.io.defaults import default_settings, fitting_cutoff
 from mdlite.io.finished import constraint_refusals
@@ -59,6 +59,8 @@ def load_through_openmm(
         if options.periodic and not system.box.any():
             raise InputError(f"{conf} and {top} have no box. Set pbc = no in {mdp} for vacuum.")
         refusals = constraint_refusals(top, system, mdp, options) if serialised else ()
+        if serialised and options.mass_factor != 1:
+            refusals += (f"{mdp}: {top} has its masses. Remove mass-repartition-factor.",)
         for macro in options.macros:
             if serialised or macro != "FLEXIBLE":
                 refusals += (f"{mdp}: -D{macro} has no meaning for {top}. Remove it.",)
@@ -66,6 +68,8 @@ def load_through_openmm(
     elif not serialised:
         settings = default_settings(system.box)
         notes.append("Bonds to hydrogen are constrained, to allow steps of 2 fs.")
+    if not serialised and "FLEXIBLE" not in options.macros and "HOH" in system.residue_names and not system.settles:
+        notes.append(warn(f"The water of {top} has no bond between its hydrogens, so its angle bends, as in OpenMM."))
     system = replace(system, velocities=coordinates.velocities)
     return attach_groups(system, replace(settings, notes=(*notes, *settings.notes)), Path(index) if index else None)
 

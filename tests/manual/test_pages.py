@@ -19,6 +19,13 @@ LOADED = "import mdlite; system, settings = mdlite.load('inputs/water.gro')"
 STARTED = f"{LOADED}; simulation = mdlite.Simulation(system, settings)"
 EARLIER_REPORT = f"import shutil; shutil.copy({str(ROOT / 'tests/benchmark/version1.json')!r}, 'bench.json')"
 GIVEN = {"inputs.md": LOADED, "checkpoints.md": STARTED, "benchmarking.md": f"{STARTED}; {EARLIER_REPORT}"}
+# In place of the download, the first residues of the villin that ships with OpenMM
+GIVEN["tutorial.md"] = """
+from pathlib import Path
+from openmm import app
+lines = (Path(app.__file__).parent / "data/test.pdb").read_text().splitlines(keepends=True)
+Path("1VII.pdb").write_text("".join([line for line in lines if line.startswith("ATOM")][:44]))
+"""
 
 
 def check_python(names):
@@ -40,6 +47,10 @@ def check_user_terms(names):
 
 
 def check_tutorial(names):
+    assert Path("rmsd.png").exists() and names["rmsd"][0] < 1e-3 and 0.1 < names["rmsd"][-1] < 2
+
+
+def check_gromacs_tutorial(names):
     assert "Converged to emtol = 500" in Path("em.log").read_text()
     assert read_columns(Path("md.csv"))["Temperature"][-1] == pytest.approx(300, abs=25)
 
@@ -56,6 +67,7 @@ CHECKS = {
     "building.md": check_building,
     "user-terms.md": check_user_terms,
     "tutorial.md": check_tutorial,
+    "tutorial-gromacs.md": check_gromacs_tutorial,
     "other-tools.md": check_other_tools,
 }
 

@@ -220,10 +220,13 @@ def test_a_converted_system_keeps_its_energy_and_leaves_openmms_unchanged():
     system, settings = from_openmm(source, topology, positions.value_in_unit(unit.angstrom) * unit.angstrom)
     assert openmm.XmlSerializer.serialize(source) == before
     assert system.positions[0] == pytest.approx(villin().positions[0]._value)
-    simulation, totals = mdlite.Simulation(system, replace(settings, thermostat="no"), seed=1, threads=1), []
+    simulation, totals = (
+        mdlite.Simulation(system, replace(settings, thermostat="no", time_step=0.0005), seed=1, threads=1),
+        [],
+    )
     simulation.add_reporter(lambda frame: totals.append(frame.energies["Total Energy"]), 100)
     simulation.run(1000)
-    assert np.ptp(totals[1:]) < 10  # of a kinetic energy of 1,800
+    assert np.ptp(totals[1:]) < 3  # of a kinetic energy of 1,800
 
 
 @pytest.mark.parametrize("command", ["prepare protein.pdb", "energy a.inpcrd --top a.prmtop"])

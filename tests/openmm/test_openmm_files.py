@@ -44,9 +44,10 @@ def test_amber_in_water(solvated, tmp_path):
     (tmp_path / "a.mdp").write_text(MATCHED + "constraints = h-bonds\nmass-repartition-factor = 3")
     source = app.AmberPrmtopFile(str(top)).createSystem(app.PME, constraints=app.HBonds)
     force_of(source, openmm.NonbondedForce).setPMEParameters(3.0, 40, 40, 32)
-    system, settings = mdlite.load(conf, top=top, mdp=tmp_path / "a.mdp")
+    with pytest.warns(mdlite.InputWarning, match="no bond between its hydrogens"):  # LEaP writes one, and ParmEd none
+        system, settings = mdlite.load(conf, top=top, mdp=tmp_path / "a.mdp")
     assert_agree((system, settings), source, app.AmberInpcrdFile(str(conf)).positions)
-    assert (len(system.settles), len(system.constraints)) == (2761, 293)
+    assert len(system.constraints) == source.getNumConstraints() == 2 * 2761 + 293
     assert system.masses[1] == pytest.approx(3.024, abs=1e-3)
 
 
