@@ -9,6 +9,7 @@ import numpy as np
 import openmm
 
 from mdlite.errors import InputError
+from mdlite.evaluation import evaluate
 from mdlite.openmm.nonbonded import pme_parameters
 from mdlite.openmm.values import describe, plain
 from mdlite.physics.constants import COULOMB
@@ -16,7 +17,6 @@ from mdlite.physics.coulomb import short_range
 from mdlite.physics.lennard_jones import LennardJones
 from mdlite.physics.terms import TERMS
 from mdlite.settings import Settings
-from mdlite.simulation import evaluate
 from mdlite.system import System
 
 # What single precision may leave: an absolute part, and a share of the value.
