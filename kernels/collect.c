@@ -1,5 +1,5 @@
 // Move each slot's pair force to its atom; with a mesh (ORDER > 0), add the force from the potential on the grid.
-// PARTS neighbouring threads share an atom, and load neighbouring words of the grid.
+// PARTS neighbouring threads, 1 or 4, share an atom, and load neighbouring words of the grid.
 //
 // In a launch of its own, the threads go through the slots. As the start of the launch that moves the atoms, they are
 // given the TAKEN atoms of one of its items, or EMPTY.
@@ -7,7 +7,15 @@
 #include "mesh.h"
 
 #define OWN_ATOMS (TAKEN ? TAKEN : 1)
+#define OWN_PLANES (4 / PARTS)               // of the accumulated pair forces
 #define ADDING_PARTS (SHUFFLES ? 1 : PARTS)  // without shuffles, each adds its own part to the atom
+
+// Add a word from one of an accumulator's planes. The last makes the force NaN if it is set.
+DEVICE float4 plus_word(float4 total, int plane, Fixed word) {
+    float value = from_fixed(word, plane == 3 ? word : 0);
+    return make_float4(total.x + (plane % 3 == 0 ? value : 0.0f), total.y + (plane == 1 ? value : 0.0f),
+                       total.z + (plane == 2 ? value : 0.0f), 0.0f);
+}
 
 #if ORDER
 // One part of the mesh's force on an atom.
@@ -53,9 +61,10 @@ DEVICE void collect(Place here, GLOBAL const int* atom_slots, GLOBAL const int* 
 #endif
 ) {
     int part = here.in_group % PARTS, own_atoms[OWN_ATOMS], own_slots[OWN_ATOMS];
-    float4 totals[OWN_ATOMS], nothing = make_float4(0.0f, 0.0f, 0.0f, 0.0f);
+    Fixed words[OWN_ATOMS][OWN_PLANES];
+    float4 positions[OWN_ATOMS], totals[OWN_ATOMS], nothing = make_float4(0.0f, 0.0f, 0.0f, 0.0f);
 
-    // All loads come before any store, so that those of several atoms overlap.
+    // Each loop ends before the next needs its loads, so that those of several atoms overlap.
     UNROLL
     for (int k = 0; k < OWN_ATOMS; k++) {
 #if TAKEN
@@ -65,22 +74,25 @@ DEVICE void collect(Place here, GLOBAL const int* atom_slots, GLOBAL const int* 
 #endif
         own_atoms[k] = atom, own_slots[k] = slot;
     }
-#if ORDER
-    float4 positions[OWN_ATOMS];
-    UNROLL
-    for (int k = 0; k < OWN_ATOMS; k++) positions[k] = own_atoms[k] != EMPTY ? sorted[own_slots[k]] : nothing;
-#endif
     UNROLL
     for (int k = 0; k < OWN_ATOMS; k++) {
-        totals[k] = own_atoms[k] != EMPTY && part == 0 ? load_accumulated(sorted_forces, slots, own_slots[k]) : nothing;
-    }
 #if ORDER
+        positions[k] = own_atoms[k] != EMPTY ? sorted[own_slots[k]] : nothing;
+#endif
+        UNROLL
+        for (int own = 0; own < OWN_PLANES; own++)
+            words[k][own] = own_atoms[k] != EMPTY ? sorted_forces[(own * PARTS + part) * slots + own_slots[k]] : 0;
+    }
     UNROLL
     for (int k = 0; k < OWN_ATOMS; k++) {
-        force_results more = gather(spline, conversion, positions[k], part, size_x, size_y, size_z, potential);
-        totals[k].x += more.value[0], totals[k].y += more.value[1], totals[k].z += more.value[2];
-    }
+        totals[k] = nothing;
+#if ORDER
+        force_results share = gather(spline, conversion, positions[k], part, size_x, size_y, size_z, potential);
+        totals[k] = make_float4(share.value[0], share.value[1], share.value[2], 0.0f);
 #endif
+        UNROLL
+        for (int own = 0; own < OWN_PLANES; own++) totals[k] = plus_word(totals[k], own * PARTS + part, words[k][own]);
+    }
 #if SHUFFLES
     UNROLL
     for (int k = 0; k < OWN_ATOMS; k++) {
@@ -95,8 +107,9 @@ DEVICE void collect(Place here, GLOBAL const int* atom_slots, GLOBAL const int* 
 #endif
     UNROLL
     for (int k = 0; k < OWN_ATOMS; k++) {
-        if (own_atoms[k] == EMPTY || part >= ADDING_PARTS) continue;
-        if (part == 0) clear_accumulated(sorted_forces, slots, own_slots[k]);
-        accumulate(forces, atoms, own_atoms[k], totals[k].x, totals[k].y, totals[k].z);
+        if (own_atoms[k] == EMPTY) continue;
+        UNROLL
+        for (int own = 0; own < OWN_PLANES; own++) sorted_forces[(own * PARTS + part) * slots + own_slots[k]] = 0;
+        if (part < ADDING_PARTS) accumulate(forces, atoms, own_atoms[k], totals[k].x, totals[k].y, totals[k].z);
     }
 }

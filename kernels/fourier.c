@@ -24,9 +24,11 @@ DEVICE void fourier(Place here, LOCAL Shared* shared, short_transform_given shor
     int start = line / stride * block_stride + line % stride;
     bool does_short = line < lines, does_long = line < lines && rank < FIRST;
     GLOBAL float2* spectrum = (GLOBAL float2*)spectrum_parts + start;
-    GLOBAL const float2* twiddles = (GLOBAL const float2*)twiddle_parts;
     LOCAL float2* between = shared->between + own_line;
     float parts[2 * SECOND];
+    float2 twiddles[FIRST];  // the same in both directions
+    UNROLL
+    for (int k = 0; k < FIRST; k++) twiddles[k] = ((GLOBAL const float2*)twiddle_parts)[rank * FIRST + k];
 
 #if FORWARD
     if (does_short) {
@@ -45,7 +47,7 @@ DEVICE void fourier(Place here, LOCAL Shared* shared, short_transform_given shor
         UNROLL
         for (int k = 0; k < FIRST; k++) {
             float2 wave = make_float2(waves.value[2 * k], waves.value[2 * k + 1]);
-            between[(k * SECOND + rank) * PITCH] = product(wave, twiddles[rank * FIRST + k]);
+            between[(k * SECOND + rank) * PITCH] = product(wave, twiddles[k]);
         }
     }
     sync_group();
@@ -91,7 +93,7 @@ DEVICE void fourier(Place here, LOCAL Shared* shared, short_transform_given shor
     if (does_short) {
         UNROLL
         for (int k = 0; k < FIRST; k++) {
-            float2 value = product(between[(k * SECOND + rank) * PITCH], twiddles[rank * FIRST + k]);
+            float2 value = product(between[(k * SECOND + rank) * PITCH], twiddles[k]);
             parts[2 * k] = value.x, parts[2 * k + 1] = value.y;
         }
         short_transform_results back = short_transform_of(short_given, parts);
