@@ -92,8 +92,7 @@ class State:
     def new_copy(self) -> "State":
         """Buffers of the same shapes. Its clock shows no step until something is copied to it."""
         copy = State(self.atoms)
-        for name, array in self.variables.items():
-            copy.declare(name, array.shape[0])
+        copy.variables = {name: Array(name, array.shape[0]) for name, array in self.variables.items()}
         copy.clock.initial = np.full(4, -1, np.int32)
         copy.current.box.watch()
         return copy

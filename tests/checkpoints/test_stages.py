@@ -16,13 +16,14 @@ from tests.jigs.parts import FIRST, PERIODIC, SECOND, cages
 
 from .runs import NPT, run
 
-FORMAT_1 = Path(__file__).with_name("format1.checkpoint")  # sample() after 37 steps
+FORMAT_1 = Path(__file__).parent / "stored/jigs.format1.checkpoint"  # sample() after 37 steps
 PEPTIDE = ROOT / "inputs/peptide"
 
 
 def sample():
     system = cages(nano.RotaryMotor(FIRST, "z", speed=3.0), nano.Spring(SECOND, 500.0), box=3.0)
     coupling = {"thermostat": "nose-hoover", "barostat": "parrinello-rahman", "draw_temperature": 300}
+    coupling |= {"thermostat_interval": 1}  # as that release had it
     return simulate(system, replace(PERIODIC, **coupling), "cpu")
 
 

@@ -17,17 +17,36 @@ def temperature(velocities, group=None):
     return 2 * kinetic_energy(GAS, velocities, group) / (3 * len(GAS.groups.get(group, GAS)) * BOLTZMANN)
 
 
-def test_berendsen_relaxes_each_bath_at_its_own_rate(backend):
-    simulation = simulate(GAS, backend, thermostat="berendsen", baths=TWO_BATHS)
+@pytest.mark.parametrize(("asked", "interval"), [(1, 1), (7, 7), (None, 10)])
+def test_berendsen_relaxes_each_bath_at_its_own_rate(backend, asked, interval):
+    simulation = simulate(GAS, backend, thermostat="berendsen", baths=TWO_BATHS, thermostat_interval=asked)
     before = simulation.velocities
-    simulation.run(50)
+    simulation.run(70)
     for bath in TWO_BATHS:
-        left = (temperature(before, bath.group) - bath.temperature) * (1 - NVE.time_step / bath.time_constant) ** 50
+        kept = (1 - interval * NVE.time_step / bath.time_constant) ** (70 // interval)
+        left = (temperature(before, bath.group) - bath.temperature) * kept
         assert temperature(simulation.velocities, bath.group) == pytest.approx(bath.temperature + left, rel=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("thermostat", "time_constant", "interval"),
+    [
+        ("v-rescale", 0.1, 10),
+        ("v-rescale", 0, 100),
+        ("berendsen", 0.3, 25),
+        ("nose-hoover", 0.5, 10),
+        ("nose-hoover", 5, 100),
+    ],
+)
+def test_the_default_interval_is_that_of_grompp_2026(thermostat, time_constant, interval):
+    simulation = simulate(GAS, thermostat=thermostat, baths=(Bath(time_constant=time_constant),))
+    assert f"{thermostat} every {interval} steps" in str(simulation)
+
+
 def test_nose_hoover_follows_its_differential_equations_in_each_bath(backend):
-    simulation = simulate(GAS, backend, thermostat="nose-hoover", baths=TWO_BATHS, time_step=0.001)
+    simulation = simulate(
+        GAS, backend, thermostat="nose-hoover", baths=TWO_BATHS, time_step=0.001, thermostat_interval=1
+    )
     before = simulation.velocities
     simulation.run(130)
     for bath in TWO_BATHS:
@@ -69,6 +88,7 @@ def test_sd_holds_each_bath_at_its_temperature_and_diffuses_as_einstein_says():
 @pytest.mark.parametrize("choice", ["v-rescale", "berendsen", "nose-hoover", "sd"])
 def test_the_conserved_energy_accounts_for_the_heat(backend, choice):
     method = {"integrator": "sd"} if choice == "sd" else {"thermostat": choice}
+    method |= {"thermostat_interval": 1} if choice == "nose-hoover" else {}  # its error grows with the interval squared
     system = liquid(toys.MIXTURE)
     simulation = simulate(system, backend, baths=TWO_BATHS, draw_temperature=150, drift_removal_interval=1, **method)
     series = record(simulation, 200, every=10)
@@ -76,7 +96,9 @@ def test_the_conserved_energy_accounts_for_the_heat(backend, choice):
 
 
 def test_nose_hoover_does_not_drift():
-    simulation = simulate(liquid(), thermostat="nose-hoover", baths=(Bath(time_constant=0.3),), time_step=0.004)
+    simulation = simulate(
+        liquid(), thermostat="nose-hoover", baths=(Bath(time_constant=0.3),), time_step=0.004, thermostat_interval=1
+    )
     series = record(simulation, 10_000, every=50)
     assert np.ptp(series["Conserved En."]) < 0.002 * np.ptp(series["Total Energy"])
 

@@ -56,14 +56,14 @@ def test_an_ideal_gas_exchanges_on_its_volume_alone():
 def test_the_work_against_the_pressure_counts():
     """A colder replica always takes a configuration of less enthalpy, and never one of far more."""
     run = ensemble(fluid(), NPT, temperatures=[300, 600])
-    ladder, more = run._course.ladder, 1000 * BAR / NPT.pressure[0]  # nm^3 that cost 1000 kJ/mol
+    ladder, more = run._driver.ladder, 1000 * BAR / NPT.pressure[0]  # nm^3 that cost 1000 kJ/mol
     for hot_energy, sources in (-1001, [1, 0]), (-900, [0, 1]):
         energies = [{"Potential": 0, "Volume": 7}, {"Potential": hot_energy, "Volume": 7 + more}]
         assert ladder.decide(1, 100, energies).tolist() == sources
 
 
 def test_rates_and_round_trips_follow_from_the_walk():
-    ladder = ensemble(fluid(), NVT, temperatures=[300, 310, 320])._course.ladder
+    ladder = ensemble(fluid(), NVT, temperatures=[300, 310, 320])._driver.ladder
     walk = [[0, 1, 2], [0, 1, 2], [1, 0, 2], [1, 2, 0], [1, 2, 0], [1, 0, 2], [0, 1, 2]]
     ladder.restore(range(0, 700, 100), np.array(walk))
     assert np.array_equal(ladder.counts(), [[2, 2], [3, 3]]) and ladder.round_trips() == 1
@@ -71,7 +71,9 @@ def test_rates_and_round_trips_follow_from_the_walk():
 
 @pytest.mark.parametrize("thermostat", ["v-rescale", "nose-hoover"])
 def test_an_exchange_scales_the_velocities_and_keeps_the_conserved_energy(thermostat):
-    settings = replace(NVT, thermostat=thermostat, time_step=0.002, baths=(mdlite.Bath(time_constant=0.5),))
+    settings = replace(
+        NVT, thermostat=thermostat, time_step=0.002, baths=(mdlite.Bath(time_constant=0.5),), thermostat_interval=1
+    )
     run = ensemble(fluid(), settings, temperatures=[300, 320], exchange_every=10)
     found, walkers = series(run, 800, 1), run.walk[:, 0]
     swaps = 10 * (1 + np.flatnonzero(np.diff(walkers)))

@@ -104,7 +104,7 @@ def test_a_sweep_of_jig_settings_shares_a_plan_and_other_designs_get_their_own()
     sweep = [cages(RotaryMotor(FIRST, "z", speed=speed), Spring(SECOND, 100.0 * speed)) for speed in (1, 2, 3)]
     designs = [sweep[0], cages(RotaryMotor(SECOND, "z", speed=-1)), *sweep[1:]]
     run = ensemble(designs, VACUUM)
-    assert [share.numbers for share in run._course.shares] == [[0, 2, 3], [1]]
+    assert [batch.numbers for batch in run._driver.batches] == [[0, 2, 3], [1]]
     run.run(500)
     assert [system.jigs[0].angle for system in run.systems] == pytest.approx([0.5, -0.5, 1.0, 1.5], abs=2e-3)
     for design, frame in zip(designs, run.frames()):

@@ -9,7 +9,7 @@ from core.systems import simulate
 from stand_ins import installed
 
 from mdlite.engine.step import Step
-from mdlite.engine.stepping.batching import Batch
+from mdlite.engine.stepping.batching import Batch, BatchQueue
 
 from .systems import water
 
@@ -65,3 +65,15 @@ def test_pyobjc_calls_of_a_repeated_batch(replay):
     calls, dispatches = driver.counts["calls"], driver.counts["dispatches"]
     assert dispatches > 20 * 6
     assert calls <= 10 + (2 * 35 if replay == "works" else 2 * dispatches)  # the M1's empty dispatch for each pipeline
+
+
+def test_the_next_batch_is_queued_before_the_verdict_is_read_and_the_reporters_are_called(monkeypatch):
+    events = []
+    for name in "submit", "wait":
+        method = getattr(BatchQueue, name)
+        monkeypatch.setattr(BatchQueue, name, lambda *given, n=name, m=method: events.append(n) or m(*given))
+    with installed("nvidia") as driver:
+        simulation = simulate(*water(), driver.backend, batch_steps=2)
+        simulation.add_reporter(lambda frame: events.append(frame.step), 2)
+        simulation.run(6)
+    assert events[:9] == ["submit", "submit", "wait", 0, "submit", "wait", 2, "wait", 4]

@@ -84,7 +84,7 @@ class Thermostat:
             return 1
         if not self.coupled:
             return 0
-        shortest = min(self._baths[number].time_constant for number in self.coupled)
+        shortest = min(self._baths[number].time_constant or np.inf for number in self.coupled)
         usual = default_interval(shortest, self._settings.time_step, 20 if self.method == "nose-hoover" else 5)
         return self._settings.thermostat_interval or usual
 
