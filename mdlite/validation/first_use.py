@@ -6,10 +6,13 @@ small enough to run in one launch. The CPU's results are packaged: compiling its
 
 import hashlib
 import logging
+import platform
+from collections.abc import Sequence
 
 import numpy as np
 
 from mdlite.backends import open_device
+from mdlite.backends.gpu.device import GpuDevice
 from mdlite.backends.gpu.kernels import version
 from mdlite.backends.interface import Device, Request
 from mdlite.cache import recall, remember
@@ -26,10 +29,12 @@ LIMITS = {"first forces": 3e-5, "last forces": 5e-4, "last velocities": 5e-4, "e
 log = logging.getLogger("mdlite")
 
 
-def probe(device: Device, fft: str) -> dict[str, np.ndarray]:
+def probe(device: Device, fft: str, cases: Sequence[str] = PROBED, replicas: int = 1) -> dict[str, np.ndarray]:
+    """Of the first replica."""
     found: dict[str, np.ndarray] = {}
-    for case in cases_for(device, PROBED):
-        first, last = frames = Trial(*load_case(FOLDER / case), device, fft).frames(STEPS, STEPS, atoms=True)
+    for case in cases_for(device, cases):
+        trial = Trial(*load_case(FOLDER / case), device, fft, replicas=replicas)
+        first, last = frames = trial.frames(STEPS, STEPS, atoms=True)
         energies = [frame.energies[name] for frame in frames for name in ("Potential", "Kinetic En.", "Conserved En.")]
         results = first.forces, last.forces, last.velocities, energies, last.box
         found |= {f"{case}: {name}": np.array(result, np.float32) for name, result in zip(LIMITS, results)}
@@ -37,16 +42,24 @@ def probe(device: Device, fft: str) -> dict[str, np.ndarray]:
 
 
 def against_cpu(device: Device, fft: str) -> list[Finding]:
+    """The largest error of each kind."""
+    probes = [probe(variant, fft) for variant in device.variants()]
+    if isinstance(device, GpuDevice) and not device.only_small_systems:  # only replicas take the batch in one launch
+        probes.append(probe(device, fft, [SMALL_CASE], replicas=2))
+    findings = []
     with np.load(CPU_PROBE) as cpu:
-        results = probe(device, fft).items()
-        return [
-            Finding(name, relative_error(found, cpu[name]), LIMITS[name.partition(": ")[2]]) for name, found in results
-        ]
+        for name in probes[0]:
+            errors = [relative_error(each[name], cpu[name]) for each in probes if name in each]
+            findings.append(Finding(name, float(np.max(errors)), LIMITS[name.partition(": ")[2]]))  # NaN counts
+    return findings
 
 
 def ensure_checked(device: Device, fft: str) -> None:
     """Raises a SimulationError if the device is wrong. Only success is remembered."""
-    identity = repr((device.backend, device.description, "builtin" if fft == "auto" else fft, version()))
+    precise_maths = isinstance(device, GpuDevice) and device.precise_maths
+    macos = platform.mac_ver()[0]  # which brings its own drivers and compilers
+    provider = "builtin" if fft == "auto" else fft
+    identity = repr((device.backend, device.description, precise_maths, macos, provider, version()))
     entry = f"checked/{hashlib.sha256(identity.encode()).hexdigest()[:32]}"
     if recall(entry):
         return

@@ -22,6 +22,7 @@ from mdlite.engine.stepping.batching import Batch, BatchLength, BatchQueue, sche
 from mdlite.engine.stepping.recovery import Recovery
 from mdlite.engine.stepping.replica import Replica, ReplicaSpecification
 from mdlite.engine.stepping.steering import only_temperatures_differ
+from mdlite.errors import SimulationError
 from mdlite.settings import Settings
 from mdlite.system import System
 
@@ -213,6 +214,8 @@ class Stepper:
         flags = [raised if steps == clean_steps else 0 for steps, raised in verdicts]  # later ones will come up again
         if any(flags):
             return self._recover(batch, clean_steps, flags)
+        if clean_steps != len(batch.steps):  # a faulty driver would otherwise be asked again for ever
+            raise SimulationError(f"the device took {clean_steps} of {len(batch.steps)} steps, and gave no reason")
         if batch.probe:
             self._recovery.undo_probe(batch)
         return Outcome(0 if batch.probe else clean_steps, self.plan.copies[batch.copy])
