@@ -34,7 +34,7 @@ SYSTEMS = {  # how to write the files, and the steps of a round
     "bearing": (bearing, 20_000),
     "two-atoms": (workloads.two_atoms, 2_000_000),
 }
-OPENMM_PLATFORMS = {"cpu": "CPU", "cuda": "CUDA", "opencl": "OpenCL", "metal": "OpenCL"}
+OPENMM_PLATFORMS = {"cpu": "CPU", "cuda": "CUDA", "hip": "HIP", "opencl": "OpenCL", "metal": "OpenCL"}
 HEADING = "| System | Atoms | Engine | ns/day | µs/step | mdlite / engine | Force error | Drift |\n" + "|---" * 8 + "|"
 
 Engine = Mdlite | Gromacs | Openmm

@@ -10,12 +10,12 @@ import numpy as np
 
 from mdlite.backends.gpu import memory
 from mdlite.backends.gpu.device import GpuDevice
-from mdlite.backends.gpu.executor import MIRRORS, GpuExecutor, with_plain_entry
-from mdlite.backends.gpu.kernels import Dialect, Kernel, header
+from mdlite.backends.gpu.executor import MIRRORS, GpuExecutor, driver_process, with_plain_entry
+from mdlite.backends.gpu.kernels import Dialect, Kernel, header, kernel_of
 from mdlite.backends.gpu.queues import Branches
 from mdlite.backends.interface import Listing, Request
 from mdlite.errors import InputError, SimulationError
-from mdlite.plan import Buffer, Launch
+from mdlite.plan import Buffer, Launch, Map, Together
 
 try:
     import pyopencl as cl
@@ -25,6 +25,7 @@ except ImportError as error:
 
 def _devices() -> list[Any]:
     """GPUs first."""
+    driver_process()  # listing the devices starts the drivers
     found = []
     with suppress(cl.Error):  # no driver at all is an error in OpenCL
         for platform in cl.get_platforms():
@@ -59,6 +60,15 @@ def _dialect(device: Any) -> Dialect:
     except cl.Error:
         return plain
     return wanted
+
+
+def kernel_for(launch: Any, dialect: Dialect) -> Kernel:
+    """Only Intel's GPUs have 16 lanes. A traced function can do without shuffles, and their compiler is then free to
+    take fewer lanes for a long one, which would otherwise spill registers.
+    """
+    if dialect.lanes == 16 and isinstance(launch, Map | Together):
+        dialect = dialect._replace(lanes=dialect.group_size, warps=1, shuffles=False)
+    return kernel_of(launch, dialect)
 
 
 class OpenclDevice(GpuDevice):
@@ -167,6 +177,9 @@ class OpenclExecutor(GpuExecutor):
         data, offset = self._memory[buffer], replica * memory.stride_of(buffer, self.replicas)
         data = data.get_sub_region(offset, memory.size_of(buffer)) if offset else data
         return Array(self.library_queue, shape, dtype, data=data)
+
+    def kernel(self, launch: Any) -> Kernel:
+        return kernel_for(launch, self.dialect)
 
     def command(self, kernel: Kernel) -> tuple[Any, ...]:
         source, values = with_plain_entry(kernel, self.replicas)

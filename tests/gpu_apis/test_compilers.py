@@ -30,7 +30,7 @@ def usage(source, architecture):
     log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
     nvrtc.nvrtcGetProgramLog(program, log)
     nvrtc.nvrtcDestroyProgram(program)
-    assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS, log.decode()
+    assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS, log.decode().rstrip("\0")
     stack, spills = re.search(rb"(\d+) bytes stack frame, (\d+) bytes spill stores", log).groups()
     return int(re.search(rb"Used (\d+) registers", log)[1]), int(stack), int(spills)
 

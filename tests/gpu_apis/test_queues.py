@@ -1,11 +1,14 @@
 """Launches side by side, a submission queued behind another, and one that the system kills."""
 
+import multiprocessing
+import sys
 from contextlib import contextmanager
 
 import numpy as np
 import pytest
 from stand_ins import installed
 
+from mdlite import SimulationError
 from mdlite.backends import open_device
 from mdlite.backends.interface import Request, SubmissionKilled
 from mdlite.plan import Array, HostCall, buffers_of, dependencies, for_each
@@ -126,3 +129,36 @@ def test_a_killed_submission_is_explained_and_a_new_executor_works(machine):
         compilations, executor = driver.counts["compilations"], device.load([count])
         executor.run([add] * 3)
         assert executor.read(count) == 3 and driver.counts["compilations"] == compilations
+
+
+def test_metalcompute_notices_a_dispatch_that_did_not_finish():
+    add, count = counting()
+    with opened("metalcompute") as (device, driver):
+        executor = device.load([count], replicas=2)
+        executor.run([add] * 2)
+        assert [executor.read(count, replica) for replica in range(2)] == [2, 2]
+        driver.kills = 1
+        with pytest.raises(SubmissionKilled, match="did not finish"):
+            executor.run([add] * 2)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_is_refused_and_does_not_hang():
+    add, count = counting()
+    executor = open_device("opencl", Request(1)).load([count])
+    recording = executor.record([add])
+
+    def use():
+        for attempt in (
+            lambda: executor.submit(recording),
+            lambda: executor.read(count),
+            lambda: open_device("opencl", Request(1)),
+        ):
+            with pytest.raises(SimulationError, match=r"does not survive a fork.*spawn"):
+                attempt()
+
+    child = multiprocessing.get_context("fork").Process(target=use, daemon=True)
+    child.start()
+    child.join(30)
+    assert child.exitcode == 0

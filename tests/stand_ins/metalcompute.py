@@ -10,10 +10,12 @@ from . import emulator
 
 
 class MetalcomputeDriver:
+    """The next `kills` dispatches are dropped without a word."""
+
     backend = "metalcompute"
 
     def __init__(self):
-        self.counts = Counter()
+        self.counts, self.kills = Counter(), 0
 
     def modules(self):
         listed = SimpleNamespace(deviceName="Apple M1", recommendedWorkingSetSize=2**33)
@@ -30,6 +32,9 @@ class MetalcomputeDriver:
             def call(count, *buffers):
                 assert len(buffers) <= 31 and all(isinstance(buffer, np.ndarray) for buffer in buffers)
                 self.counts["dispatches"] += 1
+                if self.kills:
+                    self.kills -= 1
+                    return _Handle(lambda: None)
                 addresses = [buffers[index].ctypes.data for index in kernel.parameters]
                 return _Handle(lambda: kernel.run(addresses, -(-count // threads), 1, threads, 32))
 

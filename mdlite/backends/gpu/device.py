@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 
 from mdlite.backends.gpu.direct_loops import DirectLoops
-from mdlite.backends.gpu.executor import GpuExecutor
+from mdlite.backends.gpu.executor import GpuExecutor, refuse_forked
 from mdlite.backends.gpu.fusion import Fusion
 from mdlite.backends.gpu.kernels import Dialect, loop
 from mdlite.backends.gpu.memory import total_size_of
@@ -26,6 +26,7 @@ class GpuDevice(Device):
     largest_buffer: int  # bytes
 
     def __init__(self, request: Request) -> None:
+        refuse_forked()
         listed = self.listing()
         if not 0 <= request.device < len(listed):
             offered = "; ".join(f"{number}: {each.name}" for number, each in enumerate(listed))

@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import os
 import statistics
 import time
 from abc import abstractmethod
@@ -17,6 +18,7 @@ from mdlite.backends.gpu import memory
 from mdlite.backends.gpu.kernels import Dialect, Kernel, c_type, kernel_of
 from mdlite.backends.interface import Executor, SubmissionKilled
 from mdlite.backends.timing import LAUNCH_TIMES, LaunchTimes
+from mdlite.errors import SimulationError
 from mdlite.plan import Buffer, DeviceCall, HostCall, Launch, once
 
 # A watched buffer has a copy on the host for each unfinished submission, and one for the last that was waited for.
@@ -82,6 +84,9 @@ class GpuExecutor(Executor):
     def synchronize(self) -> None:
         """Wait for all that is queued."""
 
+    def kernel(self, launch: Any) -> Kernel:
+        return kernel_of(launch, self.dialect)
+
     def write(self, buffer: Buffer, data: np.ndarray, replica: int = 0) -> None:
         self._wait_for_all()
         self._mirrored.pop(buffer, None)
@@ -95,6 +100,7 @@ class GpuExecutor(Executor):
         return memory.decode(buffer, raw[: memory.size_of(buffer)].copy())
 
     def record(self, launches: Sequence[Launch]) -> list[Callable[[], None]]:
+        refuse_forked()
         parts: list[Callable[[], None]] = []
         for on_host, group in itertools.groupby(launches, lambda launch: isinstance(launch, HostCall)):
             run = list(group)
@@ -105,6 +111,7 @@ class GpuExecutor(Executor):
         return parts
 
     def submit(self, recording: list[Callable[[], None]]) -> None:
+        refuse_forked()
         assert len(self._unfinished) < self.queue_depth, "a submission has not been waited for"
         if times := LAUNCH_TIMES.get():
             self._submit_timed(recording, times)
@@ -117,6 +124,7 @@ class GpuExecutor(Executor):
     def wait(self) -> None:
         if not self._unfinished:
             return
+        refuse_forked()
         turn, finish = self._unfinished.popleft()
         self._mirrored = {}  # in case the wait is interrupted
         try:
@@ -130,6 +138,7 @@ class GpuExecutor(Executor):
             self._timed = 0.0, 0.0
 
     def _wait_for_all(self) -> None:
+        refuse_forked()
         while self._unfinished:
             self.wait()
 
@@ -180,7 +189,7 @@ class GpuExecutor(Executor):
                 self._commands[launch] = lambda: [call() for call in calls]
             else:
                 _announce()
-                self._commands[launch] = self.command(kernel_of(launch, self.dialect))
+                self._commands[launch] = self.command(self.kernel(launch))
         return self._commands[launch]
 
     def _host_call(self, call: HostCall) -> Callable[[], None]:
@@ -194,6 +203,20 @@ class GpuExecutor(Executor):
                     self._write_directly(buffer, array, replica)
 
         return run
+
+
+@cache
+def driver_process() -> int:
+    """The process that started the GPUs' drivers, which asks before it does. A forked child inherits the answer."""
+    return os.getpid()
+
+
+def refuse_forked() -> None:
+    if driver_process() != os.getpid():
+        raise SimulationError(
+            "a GPU's driver does not survive a fork, and this process was forked from one that had started it. "
+            'Start it with multiprocessing.get_context("spawn"), or use the cpu backend.'
+        )
 
 
 @cache

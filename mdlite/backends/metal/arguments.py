@@ -49,14 +49,17 @@ class Layout:
             raise InputError(f"this system needs more than {MOST_ARENAS} Metal buffers. Use --backend cpu.")
         self._slots: dict[tuple[str, int], int] = {}
 
-    def call(self, kernel: Kernel, flat_grid: bool = False) -> Call:
-        """Replicas lie along the grid's second axis, or, if it is flat, one after another."""
+    def call(self, kernel: Kernel, flat_grid: bool = False, counter: Buffer | None = None) -> Call:
+        """Replicas lie along the grid's second axis, or, if it is flat, one after another.
+
+        Each group adds 1 to `counter` when it has finished.
+        """
         row = [kernel.groups] if flat_grid else []
         group, replica = (
             ("(position.x % row[0])", "(position.x / row[0])") if flat_grid else ("position.x", "position.y")
         )
         passed, arenas = [], set()
-        for argument in kernel.arguments:
+        for argument in (*kernel.arguments, counter) if counter else kernel.arguments:
             if isinstance(argument, Buffer):
                 arena, offset = self.places[argument]
                 arenas.add(arena)
@@ -74,11 +77,12 @@ class Layout:
             "uint3 position [[threadgroup_position_in_grid]]",
         ]
         threads = -(-kernel.group_size // 64) * 64  # whole SIMD groups; it makes the compiler leave registers for them
+        ending = f"    if (in_group == 0) add_int({passed.pop()}, 1);\n" if counter else ""
         source = (
             f"{kernel.source}\n[[max_total_threads_per_threadgroup({threads})]]\n"
             f"kernel void {kernel.name}_kernel({', '.join(parameters)}) {{\n"
             "    constant uint* row = table + table[TABLE_SLOT];"
-            f"{kernel.call('in_group', group, passed).removeprefix('{')}\n"
+            f"{kernel.call('in_group', group, passed).removeprefix('{').removesuffix('}')}{ending}}}\n"
         )
         return Call(kernel.name, source, tuple(row), kernel.groups, kernel.group_size)
 

@@ -11,10 +11,10 @@ from mdlite.backends.gpu.device import GpuDevice
 from mdlite.backends.gpu.executor import GpuExecutor
 from mdlite.backends.gpu.kernels import Dialect, Kernel
 from mdlite.backends.gpu.one_launch import WARPS
-from mdlite.backends.interface import Listing, Loops, PairProblem, Request
+from mdlite.backends.interface import Listing, Loops, PairProblem, Request, SubmissionKilled
 from mdlite.backends.metal.arguments import Call, Layout
 from mdlite.errors import InputError, SimulationError
-from mdlite.plan import Buffer, Launch
+from mdlite.plan import Array, Buffer, Launch
 
 try:
     import metalcompute
@@ -59,7 +59,9 @@ class _Executor(GpuExecutor):
     queue_depth = 1  # the package's table of command buffers has no lock
 
     def __init__(self, device: Any, buffers: Sequence[Buffer], replicas: int, dialect: Dialect, largest: int) -> None:
-        self._device, self._layout = device, Layout(buffers, replicas, largest)
+        # The package never reports a command buffer that failed, so the groups that finish are counted.
+        self._finished, self._started = Array("finished_groups", 1, np.int32).holding([0]), 0
+        self._device, self._layout = device, Layout([*buffers, self._finished], replicas, largest)
         self._bound = [device.buffer(size) for size in self._layout.arena_sizes]
         self._arenas = [np.frombuffer(buffer, np.uint8) for buffer in self._bound]
         self._functions: dict[int, Any] = {}  # by slot
@@ -81,7 +83,7 @@ class _Executor(GpuExecutor):
         raw[:] = self.mirror(buffer)[offset : offset + raw.size]
 
     def command(self, kernel: Kernel) -> Call:
-        return self._layout.call(kernel, flat_grid=True)
+        return self._layout.call(kernel, flat_grid=True, counter=self._finished)
 
     def _function(self, call: Call, slot: int) -> Any:
         if slot not in self._functions:
@@ -96,18 +98,29 @@ class _Executor(GpuExecutor):
         words, slots = self._layout.table(commands)
         table = self._device.buffer(words.nbytes)
         np.frombuffer(table, np.uint8)[:] = words.view(np.uint8)
-        dispatches = [(self._function(call, slots[call]), call.groups * call.group_size) for call in commands]
+        dispatches = [(self._function(call, slots[call]), call) for call in commands]
 
         def submit() -> None:
-            for function, threads in dispatches:
+            for function, call in dispatches:
                 self.synchronize()
-                self._running = function(threads * self.replicas, table, *self._bound)
+                self._running = function(call.groups * call.group_size * self.replicas, table, *self._bound)
+                self._started += call.groups * self.replicas
                 self._table = table  # it must outlive a recording that is dropped while it runs
 
         return submit
 
     def conclude(self, turn: int) -> Callable[[], None]:
-        return self.synchronize
+        return self._finish
+
+    def _finish(self) -> None:
+        self.synchronize()
+        finished = self.mirror(self._finished)[:4].view(np.int32)
+        lost, finished[0], self._started = self._started - int(finished[0]), 0, 0
+        if lost > 0:
+            raise SubmissionKilled(
+                "the GPU did not finish its work, most likely because macOS stopped it for keeping the display "
+                "waiting. The metalcompute package does not pass on the cause; --backend metal does."
+            )
 
     def synchronize(self) -> None:
         self._running = None
