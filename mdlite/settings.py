@@ -110,6 +110,22 @@ class Settings(Shown):
     frame_center: str = ""  # a group, or "Solute", that the .xtc frames keep together in the middle of the box
     energy_groups: tuple[str, ...] = ()  # names in System.groups; a rerun splits the energies between their pairs
 
+    plain_ewald: bool = False  # True: with `coulomb` "pme", Ewald's own sum over the waves up to `pme_grid`
+    ewald_geometry: Literal["3d", "3dc"] = "3d"  # 3dc: corrected for a slab in the xy plane
+    vdw: Literal["cut-off", "pme"] = "cut-off"  # LJ-PME shares the order and grid of Coulomb's
+    ewald_tolerance_lj: float = 1e-3
+    electric_field: tuple[tuple[float, ...], ...] = ()  # for x, y and z: E0 (V/nm), omega (1/ps), t0 and sigma (ps)
+
+    wall_type: Literal["no", "9-3", "10-4", "12-6"] = "no"  # at z = 0 and the top of the box; z then has no period
+    wall_atom_types: tuple[str, ...] = ()  # two names in System.wall_types
+    wall_densities: tuple[float, float] = (0.0, 0.0)  # 1/nm^3 for 9-3, 1/nm^2 for 10-4
+    wall_linear_below: float = 0.0  # nm; nearer than this, a wall's force stays constant
+    wall_ewald_factor: float = 3.0  # the height of PME's box over the distance between the walls
+
+    @property
+    def has_walls(self) -> bool:
+        return self.wall_type != "no"
+
     def error(self, name: str, message: str) -> InputError:
         """An error that points at where the field `name` was set."""
         return InputError(f"{self.origins.get(name, name)}: {message}")
@@ -137,6 +153,7 @@ class Settings(Shown):
         if self.frame_interval:
             self._require("frame_precision", 0 < self.frame_precision < math.inf, "a positive number")
         self._check_interactions()
+        self._check_walls_and_field()
         self._check_coupling()
 
     def _require(self, name: str, holds: bool, allowed: str) -> None:
@@ -156,12 +173,29 @@ class Settings(Shown):
                 self.vdw_switch < self.vdw_cutoff < math.inf,
                 f"less than the {self.vdw_cutoff:g} nm cut-off",
             )
-        if self.coulomb == "pme":
-            self._require("pme_order", self.pme_order in (4, 5, 6), "4, 5 or 6")
+        if "pme" in (self.coulomb, self.vdw):
+            uses_order = self.vdw == "pme" or not self.plain_ewald
+            self._require("pme_order", self.pme_order in (4, 5, 6) or not uses_order, "4, 5 or 6")
             self._require("ewald_tolerance", 0 < self.ewald_tolerance < 1, "a number between 0 and 1")
             self._require("pme_spacing", all(self.pme_grid) or 1e-4 <= self.pme_spacing < math.inf, "0.0001 nm or more")
-            fits = all(size == 0 or self.pme_order <= size <= LARGEST_PME_GRID for size in self.pme_grid)
-            self._require("pme_grid", fits, f"{self.pme_order} to {LARGEST_PME_GRID} points an axis, or 0")
+            least = self.pme_order if uses_order else 1
+            fits = all(size == 0 or least <= size <= LARGEST_PME_GRID for size in self.pme_grid)
+            self._require("pme_grid", fits, f"{least} to {LARGEST_PME_GRID} points an axis, or 0")
+        if self.vdw == "pme":
+            self._require("ewald_tolerance_lj", 1e-9 <= self.ewald_tolerance_lj < 1, "a number from 1e-9 to 1")
+            self._require("vdw_modifier", "switch" not in self.vdw_modifier, "potential-shift or none with LJ-PME")
+            self._require("vdw_cutoff", self.vdw_cutoff == self.coulomb_cutoff, "the Coulomb cut-off with LJ-PME")
+
+    def _check_walls_and_field(self) -> None:
+        complete = all(len(each) == 4 and all(map(math.isfinite, each)) for each in self.electric_field)
+        self._require("electric_field", complete and len(self.electric_field) in (0, 3), "4 numbers for x, y and z")
+        if self.has_walls:
+            self._require("wall_atom_types", len(self.wall_atom_types) == 2, "an atom type for each of the two walls")
+            dense = len(self.wall_densities) == 2 and all(0 < each < math.inf for each in self.wall_densities)
+            self._require("wall_densities", dense or self.wall_type == "12-6", "two positive numbers")
+            self._require("wall_linear_below", 0 <= self.wall_linear_below < math.inf, "0 or more")
+            has_mesh = "pme" in (self.coulomb, self.vdw)
+            self._require("wall_ewald_factor", 2 <= self.wall_ewald_factor < math.inf or not has_mesh, "2 or more")
 
     def _check_coupling(self) -> None:
         self._require("baths", len(self.baths) > 0, "at least one bath")

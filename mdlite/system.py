@@ -86,6 +86,8 @@ class System(Shown):
     chain_ids: np.ndarray | None = None
     insertion_codes: np.ndarray | None = None
     many_body: ManyBody | None = None
+    # the atom types of walls by name, as indices into c6 and c12
+    wall_types: dict[str, int] = field(default_factory=dict)
 
     def __post_init__(self, tersoff: Any) -> None:
         if tersoff is not None:

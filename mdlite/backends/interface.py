@@ -39,7 +39,6 @@ class PairProblem:
     flags: Array
     lennard_jones: np.ndarray  # (N, 2) for the pair formula; the second is 0 if the atom has no such interaction
     exclusions: np.ndarray  # (count, 2)
-    largest_charge: float  # in magnitude, as in the positions
     box_lengths: np.ndarray  # nm: the box's diagonal at the start
     density: float  # atoms/nm^3, where there are atoms
     capacity_radius: float  # nm: the list has room for this radius at this density
@@ -98,8 +97,8 @@ class Loops(ABC):
     """The hot loops, with whatever sorted copies and lists they keep between launches."""
 
     @abstractmethod
-    def grid(self, shape: tuple[int, int, int], order: int) -> Grid:
-        """A grid in the layout that `forces` needs."""
+    def grid(self, shape: tuple[int, int, int], order: int, largest_charge: float = 1.0) -> Grid:
+        """A grid in the layout that `forces` needs, for charges up to this magnitude."""
 
     @abstractmethod
     def search(self) -> list[Launch]:
@@ -112,6 +111,10 @@ class Loops(ABC):
     @abstractmethod
     def forces(self, pairs: PairFormulas, mesh: Mesh | None, sums: Sums | None) -> list[Launch]:
         """Add the pair and mesh forces of `current`; add the pairs' virial and energies to `sums`."""
+
+    @abstractmethod
+    def mesh_forces(self, mesh: Mesh, sources: Rows) -> list[Launch]:
+        """Add the forces of another mesh. `sources` are the current positions, with other charges."""
 
 
 class SubmissionKilled(SimulationError):

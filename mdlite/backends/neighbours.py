@@ -2,14 +2,17 @@
 
 import numpy as np
 
-from mdlite.backends.interface import Grid, Loops, PairProblem
-from mdlite.plan import Array, Launch
+from mdlite.backends.interface import Grid, Loops, Mesh, PairProblem
+from mdlite.plan import Array, Launch, Rows
 
 
 class WithoutList(Loops):
     """For a problem that offers a nearest image, and so has no mesh."""
 
-    def grid(self, shape: tuple[int, int, int], order: int) -> Grid:
+    def grid(self, shape: tuple[int, int, int], order: int, largest_charge: float = 1.0) -> Grid:
+        raise AssertionError("there is no mesh")
+
+    def mesh_forces(self, mesh: Mesh, sources: Rows) -> list[Launch]:
         raise AssertionError("there is no mesh")
 
     def search(self) -> list[Launch]:

@@ -14,6 +14,7 @@ class Unwrapper:
 
     def __init__(self, system: System) -> None:
         first, second = system.links.T
+        self._has_walls = bool(system.wall_types)
         self._parents = _spanning_forest(len(system), system.links)
         self._ring_closures = system.links[(self._parents[first] != second) & (self._parents[second] != first)]
         # Each atom's ancestor 1, 2, 4, ... links up, so that a sum to the root takes log(depth) passes.
@@ -41,7 +42,10 @@ class Unwrapper:
 
     def in_box(self, positions: np.ndarray, box: np.ndarray) -> np.ndarray:
         """As files hold them: whole molecules, each with its first atom in the box."""
-        return self(wrapped(positions, box)[0], box)
+        inside = wrapped(positions, box)[0]
+        if self._has_walls:  # z has no period
+            inside = np.column_stack([inside[:, :2], positions[:, 2]])
+        return self(inside, box)
 
 
 def _spanning_forest(count: int, links: np.ndarray) -> np.ndarray:

@@ -22,7 +22,7 @@ def target_temperature(bath: Bath, start_time: float, time_step: float, step: Se
     origin = Fraction(0) if bath.annealing_repeats else min(start, times[0])
     period = times[-1] if bath.annealing_repeats else 2 * (max(start, times[-1]) - origin + tick)
 
-    phase, temperature = _phase(step, (start - origin) / period, tick / period), parameter(temperatures[0])
+    phase, temperature = phase_at(step, (start - origin) / period, tick / period), parameter(temperatures[0])
     for (begin, end), (first, last) in zip(pairwise(times), pairwise(temperatures)):
         if end > begin:
             elapsed = phase - parameter(math.floor((begin - origin) / period * 2**24) / 2**24)  # cut as the phase is
@@ -34,7 +34,7 @@ def target_temperature(bath: Bath, start_time: float, time_step: float, step: Se
     return maximum(0.0, temperature)
 
 
-def _phase(step: Sequence[Value], offset: Fraction, rate: Fraction) -> Number:
+def phase_at(step: Sequence[Value], offset: Fraction, rate: Fraction) -> Number:
     """The fractional part of offset + rate * step, to 24 bits: whole periods fall off the top of 32-bit sums."""
     low, high = step
     fine, middle, coarse = (parameter(int(rate * 2**96) >> bits & 2**32 - 1) for bits in (0, 32, 64))

@@ -69,8 +69,11 @@ def dispersion_correction(system: System, settings: Settings) -> DispersionCorre
     pairs = atoms * (atoms - 1) / 2 - len(system.exclusions)
     if settings.dispersion_correction == "no" or pairs == 0:
         return DispersionCorrection()
-    excluded = system.c6[tuple(system.atom_types[system.exclusions.T])].sum()
-    mean_c6 = ((counts @ system.c6 @ counts - counts @ system.c6.diagonal()) / 2 - excluded) / pairs
+    c6 = system.c6
+    if settings.vdw == "pme":  # only what its mesh gets wrong is left
+        c6 = c6 - np.sqrt(abs(np.outer(c6.diagonal(), c6.diagonal())))
+    excluded = c6[tuple(system.atom_types[system.exclusions.T])].sum()
+    mean_c6 = ((counts @ c6 @ counts - counts @ c6.diagonal()) / 2 - excluded) / pairs
 
     form = LennardJones(settings)
     nodes, weights = np.polynomial.legendre.leggauss(24)

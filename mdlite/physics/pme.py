@@ -1,6 +1,8 @@
 """The mesh part of smooth particle-mesh Ewald (Essmann et al., J. Chem. Phys. 103, 8577, 1995)."""
 
 import math
+from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 
@@ -13,13 +15,29 @@ _SMALL_SIZES = 6, 8, 10, 12, 14, 16, 20, 24, 25, 28, 32, 36, 40, 42, 44
 _DOUBLED_SIZES = 48, 50, 52, 54, 56, 60, 64, 70, 72, 75, 80, 81, 84
 
 
-def grid_shape(box: np.ndarray, settings: Settings) -> tuple[int, int, int]:
+# Ewald's own sum is computed on a mesh too, which has this order and a spacing of at most this over beta.
+EWALD_ORDER, EWALD_SPACING = 6, 0.16
+
+
+def mesh_box(box: Box, settings: Settings) -> Box:
+    """With walls, it has empty space above them."""
+    return box._replace(c=box.c * parameter(float(settings.wall_ewald_factor))) if settings.has_walls else box
+
+
+def chosen_sizes(box: np.ndarray, settings: Settings) -> tuple[int, int, int]:
+    """GROMACS's fourier-nx, -ny and -nz: the points of PME's grid, or the highest frequencies of Ewald's sum."""
     x, y, z = (
-        given
-        or _grid_size(max(int(np.linalg.norm(vector) / settings.pme_spacing + 0.999), 2 * (settings.pme_order - 1)))
-        for given, vector in zip(settings.pme_grid, box)
+        given or _grid_size(max(int(vector.length() / settings.pme_spacing + 0.999), 2 * (settings.pme_order - 1)))
+        for given, vector in zip(settings.pme_grid, mesh_box(Box(*(Vector(*row) for row in box)), settings))
     )
     return x, y, z
+
+
+def grid_shape(box: np.ndarray, settings: Settings) -> tuple[int, int, int]:
+    if settings.plain_ewald:
+        beta = math.sqrt(-math.log(settings.ewald_tolerance)) / settings.coulomb_cutoff  # a little too large
+        settings = replace(settings, pme_grid=(0, 0, 0), pme_spacing=EWALD_SPACING / beta, pme_order=EWALD_ORDER)
+    return chosen_sizes(box, settings)
 
 
 def _grid_size(least: int) -> int:
@@ -80,20 +98,45 @@ def wave_vector(frequency: Vector, box: Box) -> Vector:
     return sum((vector * count for vector, count in zip(box.reciprocal(), frequency)), Vector())
 
 
-def influence(wave: Vector, correction: Number, box: Box, beta: float) -> Number:
-    """G, such that the energy is the sum of G |S|^2 / 2 over the grid's spectrum S."""
-    squared = wave.dot(wave)
-    exponent = squared * parameter(-((math.pi / beta) ** 2))
-    matters = (squared > 0) & (exponent > -40)  # anything smaller would only make slow denormal numbers
-    return select(matters, exp(exponent) * correction / (squared * (math.pi * box.volume())), 0.0)
+class LongRange(Protocol):
+    """A potential's part on the mesh."""
+
+    energy_name: str
+
+    def influence(self, wave: Vector, correction: Number, box: Box) -> Number:
+        """G, such that the energy is the sum of G |S|^2 / 2 over the grid's spectrum S."""
+
+    def virial_factor(self, wave: Vector) -> Number:
+        """A wave of energy E adds E (1 - factor * m m) to the tensor sum of r F."""
 
 
-def virial_factor(wave: Vector, beta: float) -> Number:
-    """A wave of energy E adds E (1 - factor * m m) to the tensor sum of r F."""
-    squared = wave.dot(wave)
-    return select(squared > 0, 2 / squared + parameter(2 * (math.pi / beta) ** 2), 0.0)
+class CoulombLongRange:
+    energy_name = "Coul. recip."
+
+    def __init__(self, beta: float) -> None:
+        self._width = (math.pi / beta) ** 2
+
+    def influence(self, wave: Vector, correction: Number, box: Box) -> Number:
+        squared = wave.dot(wave)
+        exponent = squared * parameter(-self._width)
+        matters = (squared > 0) & (exponent > -40)  # anything smaller would only make slow denormal numbers
+        return select(matters, exp(exponent) * correction / (squared * (math.pi * box.volume())), 0.0)
+
+    def virial_factor(self, wave: Vector) -> Number:
+        squared = wave.dot(wave)
+        return select(squared > 0, 2 / squared + parameter(2 * self._width), 0.0)
 
 
 def net_charge_energy_times_volume(net_charge: float, beta: float) -> float:
     """Of the uniform background that neutralises the box."""
     return -math.pi * net_charge**2 / (2 * beta**2)
+
+
+def slab_energy(net_charge: Number, dipole: Number, second_moment: Number, height: Number, volume: Number) -> Number:
+    """Yeh and Berkowitz's correction for a slab, with Ballenegger's terms for a net charge. Moments are along z."""
+    return 2 * math.pi / volume * (dipole**2 - net_charge * (second_moment + net_charge * height**2 / 12))
+
+
+def slab_field(z: Number, net_charge: Number, dipole: Number, volume: Number) -> Number:
+    """The force of that correction on a unit charge at z."""
+    return 4 * math.pi / volume * (net_charge * z - dipole)

@@ -44,7 +44,7 @@ class ClusterLoops(Loops):
         self._searched = Array("searched_lists", threads * self._list_capacity, np.int32)
         self._pruned = Array("pruned_lists", threads * self._list_capacity, np.int32)
 
-    def grid(self, shape: tuple[int, int, int], order: int) -> Grid:
+    def grid(self, shape: tuple[int, int, int], order: int, largest_charge: float = 1.0) -> Grid:
         row_pitch = round_up(shape[0] + _row_width(order) - 1, 2 * LANES)
         plane_pitch = row_pitch * shape[1] + 16  # keeps the planes out of each other's cache sets
         return Grid(Array("grid", plane_pitch * shape[2]), shape, row_pitch, plane_pitch)
@@ -117,19 +117,21 @@ class ClusterLoops(Loops):
             sums=sums or self._unused_sums,
             with_virial=int(sums is not None),
         )
-        collect = dict(
-            **layers,
-            slot_atoms=self._slots["slot_atoms"],
-            cluster_count=self._cluster_count,
-            forces=self._problem.forces,
-        )
         added: dict[str, Use] = {"layers": "add", "sums": "add"}
         return [
             self._pack(positions),
             Loop("pairs.forces", short_range, {"with_energies": int(pairs.with_energies)}, changes=added),
             *(self._mesh_forces(mesh) if mesh else ()),
-            Loop("clusters.collect", collect),
+            self._collect(),
         ]
+
+    def mesh_forces(self, mesh: Mesh, sources: Rows) -> list[Launch]:
+        return [self._pack(sources), *self._mesh_forces(mesh), self._collect()]
+
+    def _collect(self) -> Loop:
+        layers = dict(layers=self._layers, touched=self._touched, capacity=self._capacity)
+        atoms = dict(slot_atoms=self._slots["slot_atoms"], cluster_count=self._cluster_count)
+        return Loop("clusters.collect", {**layers, **atoms, "forces": self._problem.forces})
 
     def _pack(self, positions: Rows) -> Loop:
         given = dict(

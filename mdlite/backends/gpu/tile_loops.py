@@ -72,13 +72,14 @@ class TileLoops(Loops):
             "sorted_forces": Accumulator("sorted_forces", slots, contended=True),
             "sums": Sums("unused", 8),
         }
+        self._other_sorted = Rows("sorted_sources", slots)  # for a second mesh
         self._listed = Rows("sorted_listed", slots)  # for the search and the pruning, which so leave `sorted` as it is
 
-    def grid(self, shape: tuple[int, int, int], order: int) -> Grid:
+    def grid(self, shape: tuple[int, int, int], order: int, largest_charge: float = 1.0) -> Grid:
         points, problem = math.prod(shape), self._problem
         # 32 bits hold 32 of the largest charges, or that many cells' worth of them, and are then as fine as a float.
         crowding = max(1.0, problem.density * problem.box_lengths.prod() / points)
-        unit = 2.0 ** math.ceil(math.log2(32 * problem.largest_charge * crowding) - 31)
+        unit = 2.0 ** math.ceil(math.log2(32 * largest_charge * crowding) - 31)
         charges = FixedPointGrid(Array("grid_charges", points, np.int32), unit)
         return Grid(Array("grid", points), shape, shape[0], shape[0] * shape[1], charges)
 
@@ -115,14 +116,20 @@ class TileLoops(Loops):
         pair_forces = self._launch_warps("pair_forces", self._clusters * self._splits, constants, **given)
         if mesh is None:
             return [pack, pair_forces, self._collect(order=0, parts=1)]
+        spread, *from_grid = self._mesh_forces(mesh, self._known["sorted"])
+        return [pack, spread, pair_forces, *from_grid]
+
+    def mesh_forces(self, mesh: Mesh, sources: Rows) -> list[Launch]:
+        packed = self._other_sorted
+        return [self._launch("pack", self._slots, positions=sources, sorted=packed), *self._mesh_forces(mesh, packed)]
+
+    def _mesh_forces(self, mesh: Mesh, packed: Rows) -> list[Launch]:
         grid, order = mesh.grid, {"order": mesh.order}
         assert grid.charges is not None
-        on_grid = dict(stencil=mesh.stencil, **dict(zip(("size_x", "size_y", "size_z"), grid.shape)))
+        on_grid = dict(stencil=mesh.stencil, sorted=packed, **dict(zip(("size_x", "size_y", "size_z"), grid.shape)))
         fixed_point = dict(charges=grid.charges.units, units_per_charge=1 / grid.charges.unit)
         return [
-            pack,
             self._launch("spread", self._slots * mesh.order, order, **on_grid, **fixed_point),
-            pair_forces,
             *mesh.convolve,
             self._collect(mesh.order, GATHERING_THREADS, **on_grid, force=mesh.force, potential=grid.values),
         ]

@@ -85,7 +85,7 @@ def _check_vacuum(settings: Settings) -> None:
             "coulomb_cutoff", f"the limit is {limits.BOX_LENGTH:,} nm. For no cut-off, use 0 (in Python, math.inf)."
         )
     needed = {"coulomb": "reaction-field", "dispersion_correction": "no", "barostat": "no", "restraint_scaling": "no"}
-    for name, allowed in needed.items():
+    for name, allowed in (needed | {"vdw": "cut-off", "wall_type": "no"}).items():
         if getattr(settings, name) != allowed:
             remedy = "a plain cut-off or reaction field" if name == "coulomb" else allowed
             raise settings.error(
@@ -99,6 +99,8 @@ def _reduce_and_check(box: np.ndarray, settings: Settings) -> None:
     for row, other in (2, 1), (2, 0), (1, 0):
         if abs(box[row, other]) > 0.501 * box[other, other]:
             box[row] -= round(box[row, other] / box[other, other]) * box[other]
+    if settings.has_walls:  # z has no period
+        box = box + np.diag([0, 0, box.max()])
     if settings.coulomb_cutoff > longest_cutoff(box):
         raise settings.error(
             "coulomb_cutoff",

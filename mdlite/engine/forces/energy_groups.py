@@ -17,6 +17,7 @@ from mdlite.engine.forces.interface import ForceContext
 from mdlite.engine.state import scaled_charges
 from mdlite.formula import Number, Value, Vector, parameter, select, trace
 from mdlite.physics.box import Box
+from mdlite.physics.lj_pme import DispersionEwald, own_c6
 from mdlite.physics.terms.pairs import pair
 from mdlite.plan import Launch, once
 from mdlite.settings import Settings
@@ -34,8 +35,12 @@ class EnergyGroups:
         self.labels = self._group_of + 1  # for the pair loops, in the place of the second Lennard-Jones number
         self._pairs = list(combinations_with_replacement(range(len(self._names)), 2))
         self._self_energies = self_energy * np.bincount(self._group_of, scaled_charges(system, settings) ** 2)
+        mesh_energy = DispersionEwald(settings).self_energy if settings.vdw == "pme" else 0.0
+        self._mesh_energies = mesh_energy * np.bincount(self._group_of, own_c6(system))  # LJ-PME's self energies
         self._listed = prepared_instances("pair", system, settings) if system.terms.get("pair") else None
         self._largest = int(np.bincount(self._group_of).argmax())  # its own energy is what the others leave
+        if settings.has_walls:  # but the total has their energy too
+            self._largest = -1
         self._sums: dict[tuple[int, int], EnergySums] = {}
         self._total: EnergySums | None = None
 
@@ -54,10 +59,10 @@ class EnergyGroups:
         short_range = np.zeros((count, count, 2))
         for groups, sums in self._sums.items():
             short_range[groups] = executor.read(sums)[SLOTS]
-        if self._total:
+        if self._total and self._largest >= 0:
             short_range[self._largest, self._largest] = executor.read(self._total)[SLOTS] - short_range.sum(axis=(0, 1))
-        for group, energy in enumerate(self._self_energies):
-            short_range[group, group, 0] += energy
+        for group, energies in enumerate(zip(self._self_energies, self._mesh_energies)):
+            short_range[group, group] += energies
         tables = {"Coul-SR": short_range[..., 0], "LJ-SR": short_range[..., 1], **self._listed_energies(executor)}
         return {
             f"{term}:{self._names[first]}-{self._names[second]}": float(table[first, second])

@@ -16,11 +16,12 @@ from mdlite.engine.forces.interface import Force, ForceContext
 from mdlite.engine.forces.pme import ReciprocalSpace
 from mdlite.engine.pair_list.vacuum import FURTHEST
 from mdlite.engine.state import scaled_charges
-from mdlite.formula import Number, Value, maximum, parameter, select, trace
+from mdlite.formula import Number, Value, maximum, parameter, select, sqrt, trace
 from mdlite.physics import clash_capping
 from mdlite.physics.coulomb import Ewald, Pair, Separation, short_range
 from mdlite.physics.lennard_jones import LennardJones
-from mdlite.physics.pme import net_charge_energy_times_volume
+from mdlite.physics.lj_pme import DispersionEwald
+from mdlite.physics.pme import CoulombLongRange, net_charge_energy_times_volume
 from mdlite.plan import Launch, Map
 from mdlite.settings import Settings
 from mdlite.system import System
@@ -48,11 +49,13 @@ class Nonbonded(Force):
         by_atom = by_type.astype(np.float32)[system.atom_types]
         if self._groups:
             by_atom[:, 1] = self._groups.labels
+        self._dispersion = DispersionEwald(settings) if settings.vdw == "pme" else None
         self._loops, self.mesh = None, None
         if self._charged or system.c6.any() or system.c12.any() or not system.many_body:
             self._loops = context.pair_list.open_loops(context.device, by_atom)
             if isinstance(self._coulomb, Ewald) and charges.any():
-                self.mesh = ReciprocalSpace(context, self._coulomb.beta, self._loops)
+                potential = CoulombLongRange(self._coulomb.beta)
+                self.mesh = ReciprocalSpace(context, potential, self._loops, float(abs(charges).max()))
                 # The energy of a net charge's uniform background is this over the volume.
                 self.pressure_times_volume_squared = net_charge_energy_times_volume(charges.sum(), self._coulomb.beta)
 
@@ -82,7 +85,8 @@ class Nonbonded(Force):
 
     def gromacs_virial_offset(self, volume: float) -> float:
         """GROMACS gives a net charge's background, of energy E, the virial -E/V where the derivative is -E/2."""
-        return self.pressure_times_volume_squared / volume * (1 / 2 - 1 / volume)
+        reported = 0.0 if self._settings.plain_ewald else 1 / volume  # its plain Ewald sum gives it none
+        return self.pressure_times_volume_squared / volume * (1 / 2 - reported)
 
     def largest_forces(self, system: System, suspects: np.ndarray) -> Iterable[LargestForce]:
         settings, charges = self._settings, scaled_charges(system, self._settings)
@@ -104,7 +108,8 @@ class Nonbonded(Force):
             return {}
         settings = self._settings
         if self.mesh:
-            method = f"PME of order {settings.pme_order} on a {' x '.join(map(str, self.mesh.shape))} grid"
+            method = "Ewald's sum, computed" if settings.plain_ewald else f"PME of order {settings.pme_order}"
+            method += f" on a {' x '.join(map(str, self.mesh.shape))} grid"
             method += f", ewald-rtol {settings.ewald_tolerance:g}, FFT {self.mesh.convolution.description}"
         elif self._charged:
             method = f"reaction field with epsilon-rf {settings.epsilon_rf or float('inf'):g}"
@@ -145,6 +150,12 @@ class Nonbonded(Force):
             reached = included & (squared < parameter(float(settings.vdw_cutoff) ** 2) if shorter else within)
             force = force + (select(reached, more, 0.0) if shorter or "switch" in settings.vdw_modifier else more)
             lennard_jones_energy = select(reached, lennard_jones_energy, 0.0)
+            if self._dispersion:
+                i, j = own[:2], own[2:]
+                mesh_c6 = sqrt(self._combine(*i, *i)[0] * self._combine(*j, *j)[0]) / 6
+                more, energy = self._dispersion.real_space(squared, included)
+                force = force + mesh_c6 * more
+                lennard_jones_energy = lennard_jones_energy + select(within, mesh_c6 * energy, 0.0)
         energies = [select(within, coulomb_energy, 0.0), lennard_jones_energy] if with_energies else [0.0, 0.0]
         return [select(within, force * widening if self._cap_clashes else force, 0.0), *energies]
 

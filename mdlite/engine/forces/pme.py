@@ -10,13 +10,15 @@ from mdlite.engine.forces.energy_sums import EnergySums
 from mdlite.engine.forces.interface import ForceContext
 from mdlite.formula import Value, Vector, trace
 from mdlite.physics import pme
+from mdlite.physics.box import Box
 from mdlite.plan import Array, Launch, Map, Table, for_each
 
 
 class ReciprocalSpace:
-    def __init__(self, context: ForceContext, beta: float, loops: Loops) -> None:
+    def __init__(self, context: ForceContext, potential: pme.LongRange, loops: Loops, largest_charge: float) -> None:
         settings = context.settings
-        self._state, self._beta, self._order = context.state, beta, settings.pme_order
+        self._settings, self._state, self._potential = settings, context.state, potential
+        self._order = pme.EWALD_ORDER if settings.plain_ewald else settings.pme_order
         self.shape = shape = pme.grid_shape(context.system.box, settings)
         if math.prod(shape) > limits.GRID_POINTS:
             raise settings.error(
@@ -24,7 +26,7 @@ class ReciprocalSpace:
                 f"a PME grid of {' x '.join(map(str, shape))} is past the limit of {limits.GRID_POINTS:,} points. "
                 "Use a coarser grid or a smaller box.",
             )
-        self._grid = loops.grid(shape, self._order)
+        self._grid = loops.grid(shape, self._order, largest_charge)
         self.convolution = fft.convolution(context.fft, context.device, self._grid)
 
         frequencies, multiplicities = self.convolution.frequencies, self.convolution.multiplicities
@@ -32,6 +34,8 @@ class ReciprocalSpace:
         waves[:, :3] = pme.signed_frequencies(frequencies, shape)
         waves[:, 3] = math.prod(pme.spline_correction(size, self._order)[k] for size, k in zip(shape, frequencies.T))
         waves[:, 4] = multiplicities
+        if settings.plain_ewald:
+            waves[(abs(waves[:, :3]) > pme.chosen_sizes(context.system.box, settings)).any(axis=1), 3] = 0
         del self.convolution.frequencies, self.convolution.multiplicities  # several times the grid's memory
         self._waves, self._count = Table("waves", waves), len(waves)
         self._influence, self._power = Array("influence", self._count), Array("power", self._count)
@@ -39,25 +43,28 @@ class ReciprocalSpace:
     def follow_box(self) -> Map:
         def compute(index: Value) -> None:
             x, y, z, correction, _ = self._waves.line()
-            box = self._state.box()
-            self._influence[index] = pme.influence(pme.wave_vector(Vector(x, y, z), box), correction, box, self._beta)
+            box = self._box()
+            self._influence[index] = self._potential.influence(pme.wave_vector(Vector(x, y, z), box), correction, box)
 
         return for_each("influence", self._count, compute)
 
     def mesh(self, sums: EnergySums | None) -> Mesh:
-        state, shape, order = self._state, self.shape, self._order
-        stencil = trace(lambda *xyz: pme.stencil(Vector(*xyz), state.box(), shape, order), *["float"] * 3)
-        force = trace(lambda charge, *xyz: [*pme.force(charge, Vector(*xyz), state.box(), shape)], *["float"] * 4)
+        box, shape, order = self._box, self.shape, self._order
+        stencil = trace(lambda *xyz: pme.stencil(Vector(*xyz), box(), shape, order), *["float"] * 3)
+        force = trace(lambda charge, *xyz: [*pme.force(charge, Vector(*xyz), box(), shape)], *["float"] * 4)
         convolve = self.convolution.from_charges(self._influence, self._power if sums else None)
         return Mesh(self._grid, order, stencil, force, [*convolve, self._sum_waves(sums)] if sums else convolve)
+
+    def _box(self) -> Box:
+        return pme.mesh_box(self._state.box(), self._settings)
 
     def _sum_waves(self, sums: EnergySums) -> Launch:
         def add(index: Value) -> None:
             x, y, z, _, multiplicity = self._waves.line()
-            wave = pme.wave_vector(Vector(x, y, z), self._state.box())
+            wave = pme.wave_vector(Vector(x, y, z), self._box())
             energy = self._influence[index] * self._power[index] * (multiplicity / 2)
-            sums.add_energy("Coul. recip.", energy)
-            scaled, components = energy * pme.virial_factor(wave, self._beta), tuple(wave)
+            sums.add_energy(self._potential.energy_name, energy)
+            scaled, components = energy * self._potential.virial_factor(wave), tuple(wave)
             for slot, (a, b) in enumerate(VIRIAL_PAIRS):
                 sums.add(slot, energy * (a == b) - scaled * components[a] * components[b])
 

@@ -2,14 +2,22 @@
 
 from mdlite.engine.forces.bonded import Bonded
 from mdlite.engine.forces.dispersion import DispersionCorrection
+from mdlite.engine.forces.electric_field import ElectricField
 from mdlite.engine.forces.interface import Force
 from mdlite.engine.forces.jigs import Jigs
+from mdlite.engine.forces.lj_pme import LennardJonesMesh
 from mdlite.engine.forces.many_body import BondOrderForce
 from mdlite.engine.forces.nonbonded import Nonbonded
+from mdlite.engine.forces.slab_correction import SlabCorrection
 from mdlite.engine.forces.virtual_sites import VirtualSites
+from mdlite.engine.forces.walls import Walls
 
 FORCES: list[type[Force]] = [
     Nonbonded,
+    SlabCorrection,
+    LennardJonesMesh,
+    Walls,
+    ElectricField,
     Bonded,
     VirtualSites,
     Jigs,

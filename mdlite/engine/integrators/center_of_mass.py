@@ -18,6 +18,8 @@ class CenterOfMassMotion:
     def __init__(self, system: System, settings: Settings, state: State, constraints: Constraints) -> None:
         self._masses, self._free = system.masses[:, None], constraints.free
         moving_mass = system.masses @ constraints.free  # along each axis
+        if settings.has_walls:  # they hold it along z
+            moving_mass[2] = 0
         self._inverse_mass, axes = (moving_mass > 0) / np.maximum(moving_mass, 1e-30), np.count_nonzero(moving_mass)
         kept = system.jigs or any(bath.internal for bath in settings.baths)
         self.interval = 0 if kept or constraints.degrees_of_freedom().sum() <= axes else settings.drift_removal_interval

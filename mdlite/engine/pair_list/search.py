@@ -7,8 +7,9 @@ import numpy as np
 from mdlite.backends.interface import Device, Executor, Loops, PairProblem
 from mdlite.backends.neighbours import WithoutList
 from mdlite.engine.diagnostics.input_checks import local_density
+from mdlite.engine.pair_list.slab import Slab
 from mdlite.engine.pair_list.vacuum import FURTHEST, SearchRegion
-from mdlite.engine.state import State, copy_box, scaled_charges
+from mdlite.engine.state import State, copy_box
 from mdlite.formula import Program, Value, Vector, trace
 from mdlite.plan import Accumulator, Array, Launch, for_each, once, together
 from mdlite.settings import Settings
@@ -27,20 +28,24 @@ class PairList:
         self._system, self._settings, self._state = system, settings, state
         self._forces, self._flags, self._capacity = forces, flags, capacity
         self._region = None if system.box.any() else SearchRegion(system, settings.coulomb_cutoff)
+        self._slab = Slab(state, settings.coulomb_cutoff) if settings.has_walls else None
         self._radii = Array("list_radii", 2)
         self._search, self._prune = list[Launch](), list[Launch]()
+        self.loops: Loops | None = None
         self.exists = False  # a small system has none, and nor has one without pair forces
 
     def open_loops(self, device: Device, lennard_jones: np.ndarray) -> Loops:
         """`lennard_jones` is as in `PairProblem`."""
         system, state, cutoff = self._system, self._state, float(self._settings.coulomb_cutoff)
         sample = system.positions[:: len(system) // 200 + 1]
+        searched, lengths = state.searched, self._region.box_lengths if self._region else system.box.diagonal()
+        if self._slab:
+            searched, lengths = searched._replace(box=self._slab.box), lengths + np.array([0, 0, self._slab.gap])
         problem = PairProblem(
-            *(state.current, state.searched, state.pruned, self._radii, self._forces, self._flags),
+            *(state.current, searched, state.pruned, self._radii, self._forces, self._flags),
             lennard_jones=lennard_jones,
             exclusions=system.exclusions,
-            largest_charge=float(abs(scaled_charges(system, self._settings)).max()),
-            box_lengths=self._region.box_lengths if self._region else system.box.diagonal(),
+            box_lengths=lengths,
             density=local_density(system),
             capacity_radius=min(self._capacity, FURTHEST),
             most_neighbours=len(system) if self._region else math.inf,
@@ -48,8 +53,10 @@ class PairList:
             close_share=float((np.linalg.norm(sample[:, None] - sample, axis=2) < cutoff + 0.2).mean()),
             nearest_image=self._nearest_image(),
         )
-        loops = device.loops(problem)
+        self.loops = loops = device.loops(problem)
         self._search, self._prune, self.exists = loops.search(), loops.prune(), not isinstance(loops, WithoutList)
+        if self._slab and self.exists:
+            self._search.insert(0, once("widen_box", self._slab.widen_box))
         return loops
 
     def write_radii(self, executor: Executor, search: float, prune: float) -> None:
@@ -64,7 +71,7 @@ class PairList:
             atoms = for_each("note_positions", state.atoms, lambda atom: region.note_position(state, atom))
             box = once("note_box", lambda: region.note_box(state))
         else:
-            atoms = for_each("wrap", state.atoms, self._wrap)
+            atoms = for_each("wrap", state.atoms, self._slab.wrap if self._slab else self._wrap)
             box = once("note_box", lambda: copy_box(state.current.box, state.searched.box))
         return [*together("note_searched", [atoms, box]), *self._search]
 
@@ -92,6 +99,7 @@ class PairList:
         """None if a pair within the cut-off may be another image than this formula finds."""
         settings, box = self._settings, self._system.box
         roomy = settings.barostat == "no" and 2 * settings.coulomb_cutoff <= box.diagonal().min()
-        if settings.coulomb == "pme" or (np.tril(box, -1).any() and not roomy):
+        if "pme" in (settings.coulomb, settings.vdw) or (np.tril(box, -1).any() and not roomy):
             return None
+        box = box * [[1], [1], [0]] if self._slab else box
         return trace(lambda *xyz: [*self._state.box().like(box).minimum_image(Vector(*xyz))], *["float"] * 3)

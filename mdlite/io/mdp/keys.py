@@ -45,6 +45,18 @@ DEFAULTS = {
     "fourier-nz": "0",
     "pme-order": "4",
     "ewald-rtol": "1e-5",
+    "ewald-rtol-lj": "1e-3",
+    "lj-pme-comb-rule": "Geometric",
+    "ewald-geometry": "3d",
+    "nwall": "0",
+    "wall-type": "9-3",
+    "wall-r-linpot": "-1",
+    "wall-atomtype": "",
+    "wall-density": "",
+    "wall-ewald-zfac": "3",
+    "electric-field-x": "0 0 0 0",
+    "electric-field-y": "0 0 0 0",
+    "electric-field-z": "0 0 0 0",
     "tcoupl": "no",
     "tc-grps": "",
     "tau-t": "",
@@ -88,13 +100,11 @@ RENAMED = {
 # Switches for what is not implemented, with the one value that is accepted. "0" stands for any row of zeros.
 CHANGE_ENERGIES = {
     "cutoff-scheme": "Verlet",
-    "ewald-geometry": "3d",
     "epsilon-surface": "0",
     "implicit-solvent": "no",
     "morse": "no",
     "energygrp-excl": "",
     "energygrp-table": "",
-    "nwall": "0",
     "pull": "no",
     "awh": "no",
     "rotation": "no",
@@ -102,9 +112,6 @@ CHANGE_ENERGIES = {
     "free-energy": "no",
     "QMMM": "no",
     "adress": "no",
-    "electric-field-x": "0",
-    "electric-field-y": "0",
-    "electric-field-z": "0",
     "E-x": "0",
     "E-y": "0",
     "E-z": "0",
@@ -114,7 +121,7 @@ CHANGE_ENERGIES = {
     "nnpot-active": "no",
     "fmm-backend": "inactive",
 }
-ONLY_WITH_PME = ("ewald-geometry", "epsilon-surface")
+ONLY_WITH_PME = ("epsilon-surface",)
 CHANGE_DYNAMICS = {
     "mts": "no",
     "accelerate": "0",
@@ -127,10 +134,9 @@ CHANGE_DYNAMICS = {
 # Hints, details of output, options of the switches above, and retired keys.
 _INERT = """
     simulation-part nstcalcenergy nstlist rlist periodic-molecules verlet-buffer-pressure-tolerance rcoulomb-switch
-    table-extension ewald-rtol-lj lj-pme-comb-rule ensemble-temperature-setting ensemble-temperature nh-chain-length
+    table-extension ensemble-temperature-setting ensemble-temperature nh-chain-length
     print-nose-hoover-chain-variables Shake-SOR shake-tol lincs-warnangle bd-fric niter fcstep nstcgsteep nbfgscorr
     rtpi IMD-group mts-levels mts-level2-forces mts-level2-factor acc-grps deform-init-flow
-    wall-type wall-r-linpot wall-atomtype wall-density wall-ewald-zfac
     disre-mixed nstdisreout orire-fc orire-tau orire-fitgrp nstorireout
     couple-moltype couple-lambda0 couple-lambda1 couple-intramol init-lambda init-lambda-state delta-lambda nstdhdl
     fep-lambdas mass-lambdas coul-lambdas vdw-lambdas bonded-lambdas restraint-lambdas temperature-lambdas

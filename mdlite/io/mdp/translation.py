@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mdlite.errors import InputError
-from mdlite.io.mdp import keys
+from mdlite.io.mdp import keys, long_range
 from mdlite.io.mdp.entries import BOOLEANS, Entries, plain
 from mdlite.io.text import is_number
 from mdlite.io.topology import DistanceRestraints, TopologyOptions
@@ -53,7 +53,7 @@ THERMOSTATS = {name: name.lower() for name in ("no", "V-rescale", "Berendsen", "
 BAROSTATS = {name: name.lower() for name in ("no", "C-rescale", "Berendsen", "Parrinello-Rahman")}
 BAROSTATS["Isotropic"] = "berendsen"  # its old name
 CONSTRAINTS = ("none", "h-bonds", "all-bonds", "h-angles", "all-angles")
-PERIODIC = {"xyz": True, "no": False}
+PERIODIC = {"xyz": True, "xy": True, "no": False}
 SHIFTS = {"Potential-shift": "potential-shift", "Potential-shift-Verlet": "potential-shift", "None": "none"}
 VDW_MODIFIERS = SHIFTS | {"Force-switch": "force-switch", "Potential-switch": "potential-switch"}
 
@@ -79,6 +79,7 @@ def _topology_options(entries: Entries) -> TopologyOptions:
         constraints=entries.choice("constraints", {name: name for name in CONSTRAINTS}),
         mass_factor=mass_factor,
         periodic=entries.choice("pbc", PERIODIC),
+        wall_atom_types=long_range.wall_atom_types(entries),
         distance_restraints=_distance_restraints(entries),
     )
 
@@ -113,6 +114,8 @@ class _Translation:
         self._simple_keys()
         self._electrostatics()
         self._van_der_waals()
+        for assignment in long_range.assignments(self.entries):
+            self._set(*assignment)
         self._motion()
         self._thermostat()
         self._barostat()
@@ -155,7 +158,7 @@ class _Translation:
     def _switches(self) -> None:
         for key, off in (keys.CHANGE_ENERGIES | keys.CHANGE_DYNAMICS).items():
             line = self.entries.given.get(key)
-            acts = key not in keys.ONLY_WITH_PME or self.entries.is_any("coulombtype", ["PME"])
+            acts = key not in keys.ONLY_WITH_PME or self.entries.is_any("coulombtype", long_range.EWALD_SUMS)
             if line and acts and not _is_off(line.text, off):
                 remedy = f"Set it to {off}." if off else "mdlite cannot simulate this model."
                 error = line.error(f"{key} = {line.text} is not supported. {remedy}")
@@ -191,7 +194,7 @@ class _Translation:
 
     def _electrostatics(self) -> None:
         entries = self.entries
-        names = ("Cut-off", "Reaction-Field", "Reaction-Field-zero", "PME")
+        names = ("Cut-off", "Reaction-Field", "Reaction-Field-zero", *long_range.EWALD_SUMS)
         method = entries.choice("coulombtype", {name: name for name in names})
         inside, outside = entries.real("epsilon-r"), entries.real("epsilon-rf")
         if method == "Reaction-Field" and outside == 1 and inside != 1:
@@ -201,7 +204,7 @@ class _Translation:
             )
         outside = {"Cut-off": inside, "Reaction-Field-zero": 0.0}.get(method, outside)
         shifted = entries.choice("coulomb-modifier", SHIFTS) != "none"
-        self._set("coulomb", "coulombtype", "pme" if method == "PME" else "reaction-field")
+        self._set("coulomb", "coulombtype", "pme" if method in long_range.EWALD_SUMS else "reaction-field")
         self._set("coulomb_shift", "coulomb-modifier", shifted or method.startswith("Reaction-Field"))
         self._set("epsilon_r", "epsilon-r", inside or math.inf)
         self._set("epsilon_rf", "epsilon-rf", outside)
@@ -209,8 +212,8 @@ class _Translation:
 
     def _van_der_waals(self) -> None:
         self._choose("vdw_modifier", "vdw-modifier", VDW_MODIFIERS)
-        implied = self.entries.choice("vdwtype", {"Cut-off": "", "Shift": "force-switch", "Switch": "potential-switch"})
-        if implied:
+        modifiers = {"Cut-off": "", "PME": "", "Shift": "force-switch", "Switch": "potential-switch"}
+        if implied := self.entries.choice("vdwtype", modifiers):
             if self.fields["vdw_modifier"] not in ("none", "potential-shift", implied):
                 raise InputError(f"{self.entries.origin('vdwtype')}: this contradicts vdw-modifier. Set it to Cut-off.")
             self._set("vdw_modifier", "vdwtype", implied)

@@ -10,6 +10,7 @@ from mdlite import limits
 from mdlite.errors import InputError
 from mdlite.io.gro import Configuration
 from mdlite.io.topology import preparation
+from mdlite.io.topology.forcefield import AtomType
 from mdlite.io.topology.functions import CONSTRAINTS, NOT_TERMS, POSITION_RESTRAINTS, is_site
 from mdlite.io.topology.model import Atom, Molecule, Topology, TopologyOptions
 from mdlite.io.topology.rigid_sites import drop_redundant_terms
@@ -38,7 +39,8 @@ def assemble(
         within = np.arange(len(molecule.atoms))
         original[first[:, None] + within] = len(atoms) + within
         atoms += molecule.atoms
-    atom_types, c6, c12 = _lennard_jones(topology, atoms)
+    walls = [_wall_type(topology, name) for name in options.wall_atom_types]
+    atom_types, c6, c12 = _lennard_jones(topology, [*(atom.type for atom in atoms), *walls])
 
     if topology.intermolecular:
         if topology.intermolecular.refusal:
@@ -79,6 +81,7 @@ def assemble(
         terms=terms,
         virtual_sites={kind: _interactions(starts, [kind]) for kind in kinds if is_site(kind)},
         cmap_grids=cmap_grids,
+        wall_types=dict(zip(options.wall_atom_types, atom_types[len(atoms) :].tolist())),
     )
 
 
@@ -114,9 +117,15 @@ def _check_memory(topology: Topology, starts: Starts, excluded: dict[Molecule, n
         )
 
 
-def _lennard_jones(topology: Topology, atoms: list[Atom]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each atom's type, and the C6 and C12 tables, with types that behave alike merged."""
-    likeness = topology.forcefield.likeness(dict.fromkeys(atom.type for atom in atoms))
+def _wall_type(topology: Topology, name: str) -> AtomType:
+    if name not in topology.forcefield.atom_types:
+        raise InputError(f"wall-atomtype {name} is not defined in {topology.path}. Add it to [ atomtypes ].")
+    return topology.forcefield.atom_types[name]
+
+
+def _lennard_jones(topology: Topology, types: list[AtomType]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The index of each of `types`, and the C6 and C12 tables, with types that behave alike merged."""
+    likeness = topology.forcefield.likeness(dict.fromkeys(types))
     used = {kind: index for index, kind in enumerate(dict.fromkeys(likeness.values()))}
     if len(used) > limits.ATOM_TYPES:
         raise InputError(
@@ -127,7 +136,7 @@ def _lennard_jones(topology: Topology, atoms: list[Atom]) -> tuple[np.ndarray, n
         raise InputError(f"{topology.path}: Lennard-Jones parameters are far too large. Check [ atomtypes ]' columns.")
     _, kept, merged = np.unique(table.reshape(len(used), -1), axis=0, return_index=True, return_inverse=True)
     table = table[np.ix_(kept, kept)]
-    atom_types = merged.ravel()[[used[likeness[atom.type]] for atom in atoms]].astype(np.int32)
+    atom_types = merged.ravel()[[used[likeness[one]] for one in types]].astype(np.int32)
     return atom_types, table[..., 0].copy(), table[..., 1].copy()
 
 

@@ -26,6 +26,7 @@ class TopologyOptions:
     constraints: str = "none"  # or h-bonds, all-bonds, h-angles, all-angles
     mass_factor: float = 1.0
     periodic: bool = True
+    wall_atom_types: tuple[str, ...] = ()
     distance_restraints: DistanceRestraints | None = None  # None: they are left out
 
 
