@@ -114,7 +114,7 @@ def branches_of(launch: Any) -> Sequence[Any]:
     if not isinstance(launch, Fused):
         return [launch]
     if not launch.taken:
-        return [launch.loop, *launch.maps]
+        return launch.parts
     return [replace(launch, maps=(each,), taken=(atoms,)) for each, atoms in zip(launch.maps, launch.taken)]
 
 
@@ -129,7 +129,7 @@ def rounds_of(branch: Any, tiles: int) -> float:
 
 def memory_cycles(launch: Any, atoms: int, tiles: int) -> float:
     """For its atomics and its scattered loads from the grid."""
-    parts = [launch.loop, *launch.maps] if isinstance(launch, Fused) else branches_of(launch)
+    parts = launch.parts if isinstance(launch, Fused) else branches_of(launch)
     vectors = points = loads = sums = 0
     for part in parts:
         if isinstance(part, Map):

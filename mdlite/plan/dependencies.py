@@ -89,7 +89,7 @@ def _every_use(launch: Launch) -> list[tuple[Buffer, Use]]:
     if isinstance(launch, Together):
         return [each for part in launch.maps for each in _every_use(part)]
     if isinstance(launch, Fused):
-        return [each for part in (launch.loop, *launch.maps) for each in _every_use(part)]
+        return [each for part in launch.parts for each in _every_use(part)]
     if isinstance(launch, Map):
         instructions = launch.program.instructions
         return [

@@ -70,8 +70,12 @@ class Fused:
     taken: tuple[Program, ...] = ()  # for each map: item -> those atoms
 
     @property
+    def parts(self) -> tuple[Loop | Map, ...]:
+        return (self.loop, *self.maps)
+
+    @property
     def arguments(self) -> tuple[Any, ...]:
-        return tuple(argument for each in (self.loop, *self.maps) for argument in each.arguments)
+        return tuple(argument for each in self.parts for argument in each.arguments)
 
 
 @dataclass(frozen=True, eq=False)

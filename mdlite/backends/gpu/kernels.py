@@ -139,7 +139,7 @@ def _loop_beside_maps(source: "_Source", fused: Fused) -> tuple[list[str], int]:
     first = source.name(threads_of(fused.loop, source.dialect))
     lines = [f"if (thread_of(here) < {first}) {block(source.loop(fused.loop))}"]
     lines += source.maps(fused.maps, f"thread_of(here) - {first}")
-    return lines, sum(threads_of(each, source.dialect) for each in (fused.loop, *fused.maps))
+    return lines, sum(threads_of(each, source.dialect) for each in fused.parts)
 
 
 def _loop_then_maps(source: "_Source", fused: Fused) -> tuple[list[str], int]:
