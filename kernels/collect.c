@@ -35,14 +35,14 @@ DEVICE force_results gather(stencil_given spline, force_given conversion, float4
                 int row = grid_point(at.value[2], z, size_z) * size_y + grid_point(at.value[1], y, size_y);
                 float value = potential[row * size_x + x];
                 line = fma(value, at.value[WEIGHT(1, y)], line);
-                line_by_y = fma(value, at.value[SLOPE(1, y)], line_by_y);
+                line_by_y = fma(value, at.value[DERIVATIVE(1, y)], line_by_y);
             }
             plane = fma(line, at.value[WEIGHT(2, z)], plane);
             plane_by_y = fma(line_by_y, at.value[WEIGHT(2, z)], plane_by_y);
-            plane_by_z = fma(line, at.value[SLOPE(2, z)], plane_by_z);
+            plane_by_z = fma(line, at.value[DERIVATIVE(2, z)], plane_by_z);
         }
         float weight = at_point(at.value + WEIGHT(0, 0), first + part);
-        by_x = fma(plane, at_point(at.value + SLOPE(0, 0), first + part), by_x);
+        by_x = fma(plane, at_point(at.value + DERIVATIVE(0, 0), first + part), by_x);
         by_y = fma(plane_by_y, weight, by_y);
         by_z = fma(plane_by_z, weight, by_z);
     }

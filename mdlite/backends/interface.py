@@ -84,7 +84,7 @@ class Mesh:
 
     grid: Grid
     order: int
-    stencil: Program  # (x, y, z) -> first point along x, y, z, as floats; 3 * order weights; 3 * order slopes
+    stencil: Program  # (x, y, z) -> first point along x, y, z, as floats; 3 * order weights; 3 * order derivatives
     force: Program  # (charge, gradient along the three grid axes) -> force
     convolve: Sequence[Launch]
 

@@ -30,7 +30,7 @@ class Case:
     @property
     def method(self) -> str:
         """All but the system and its electrostatics."""
-        threads = self.threads and f"{self.threads} thread{'s' * (self.threads > 1)}"
+        threads = self.threads and f"{self.threads} {'threads' if self.threads > 1 else 'thread'}"
         batch = self.batch_steps and f"{self.batch_steps} steps/submission"
         return ", ".join(part for part in (self.backend, self.fft and f"{self.fft} FFT", threads, batch) if part)
 

@@ -39,9 +39,9 @@ class Profile:
             return "No steps were taken, so there is no profile."
         rows = [["Kernel", "Launches/step", "µs/step", "+ barrier", "Share"]]
         for each in self.kernels:
-            barrier = f"{each.barrier_microseconds_per_step:.3f}" * bool(each.barrier_microseconds_per_step)
+            barrier = f"{each.barrier_microseconds_per_step:.3f}" if each.barrier_microseconds_per_step else ""
             numbers = f"{each.launches_per_step:.3f}", f"{each.microseconds_per_step:.3f}", barrier, f"{each.share:.1%}"
-            rows.append([each.name + " (host)" * each.on_host, *numbers])
+            rows.append([each.name + (" (host)" if each.on_host else ""), *numbers])
         host = self.host_share * self.microseconds_per_step
         rows.append(["Waiting for the host", "", f"{host:.3f}", "", f"{self.host_share:.1%}"])
         launches = f"{sum(kernel.launches_per_step for kernel in self.kernels):.3f}"

@@ -14,4 +14,6 @@ def devices() -> None:
             print(f"{backend:14}-  {error}")
             continue
         for number, device in enumerate(listed):
-            print(f"{backend:14}{number}  {device.name}" + f", {device.memory / 2**30:.1f} GiB" * bool(device.memory))
+            print(
+                f"{backend:14}{number}  {device.name}" + (f", {device.memory / 2**30:.1f} GiB" if device.memory else "")
+            )

@@ -5,6 +5,7 @@ import numpy as np
 from mdlite.backends.cpu import CpuDevice
 from mdlite.backends.cpu.codelets import codelet_address
 from mdlite.backends.cpu.layout import round_up
+from mdlite.backends.cpu.records import GridLayout
 from mdlite.backends.cpu.target import LANES
 from mdlite.backends.interface import Grid
 from mdlite.fft.butterflies import butterfly, twiddle_factors, two_factors
@@ -42,9 +43,7 @@ class CpuConvolution(Convolution):
         planes = dict(
             **self._axes,
             grid=grid.values,
-            **dict(zip(("size_x", "size_y", "size_z"), grid.shape)),
-            row_pitch=grid.row_pitch,
-            plane_pitch=grid.plane_pitch,
+            layout=GridLayout(*grid.shape, grid.row_pitch, grid.plane_pitch),
             spectrum=self._spectrum,
             half_pitch=self._half_pitch,
             spectrum_pitch=self._spectrum_pitch,

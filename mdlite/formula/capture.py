@@ -215,7 +215,7 @@ def _adapted(thing: Any, copies: dict[int, Any]) -> Any:
 
 def located(file: str, line: int, message: str) -> InputError:
     text = linecache.getline(file, line).strip()
-    return InputError(f"{file}, line {line}: {message}" + f"\n    {text}" * bool(text))
+    return InputError(f"{file}, line {line}: {message}" + (f"\n    {text}" if text else ""))
 
 
 def capture(function: FunctionType, variables: int, parameters: Sequence[str]) -> Expression:

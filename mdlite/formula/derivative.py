@@ -7,26 +7,27 @@ from mdlite.formula.program import ancestry
 from mdlite.formula.value import Number, Value, constant
 
 
-def _atan2(slope: Value, _: Value, y: Value, x: Value) -> tuple[Value, Value]:
-    scaled = slope / (x * x + y * y)
+def _atan2(adjoint: Value, _: Value, y: Value, x: Value) -> tuple[Value, Value]:
+    scaled = adjoint / (x * x + y * y)
     return scaled * x, -(scaled * y)
 
 
-# operation: (slope of the output against the result, result, *operands) -> slope against each operand
+# An adjoint is the derivative of the output with respect to a value.
+# operation: (the adjoint of its result, the result, *operands) -> what that adds to the adjoint of each operand
 _RULES: dict[str, Callable[..., tuple[Number, ...]]] = {
-    "add": lambda slope, _, a, b: (slope, slope),
-    "negate": lambda slope, _, a: (-slope,),
-    "multiply": lambda slope, _, a, b: (slope * b, slope * a),
-    "fma": lambda slope, _, a, b, c: (slope * b, slope * a, slope),
-    "divide": lambda slope, result, a, b: (slope * (1 / b), -(slope * (1 / b) * result)),
-    "sqrt": lambda slope, result, a: (0.5 * slope * (1 / result),),
-    "exp": lambda slope, result, a: (slope * result,),
-    "log": lambda slope, _, a: (slope / a,),
-    "sin": lambda slope, _, a: (slope * cos(a),),
-    "cos": lambda slope, _, a: (-(slope * sin(a)),),
+    "add": lambda adjoint, _, a, b: (adjoint, adjoint),
+    "negate": lambda adjoint, _, a: (-adjoint,),
+    "multiply": lambda adjoint, _, a, b: (adjoint * b, adjoint * a),
+    "fma": lambda adjoint, _, a, b, c: (adjoint * b, adjoint * a, adjoint),
+    "divide": lambda adjoint, result, a, b: (adjoint * (1 / b), -(adjoint * (1 / b) * result)),
+    "sqrt": lambda adjoint, result, a: (0.5 * adjoint * (1 / result),),
+    "exp": lambda adjoint, result, a: (adjoint * result,),
+    "log": lambda adjoint, _, a: (adjoint / a,),
+    "sin": lambda adjoint, _, a: (adjoint * cos(a),),
+    "cos": lambda adjoint, _, a: (-(adjoint * sin(a)),),
     "atan2": _atan2,
-    "abs": lambda slope, _, a: (select(a < 0, -slope, slope),),
-    "select": lambda slope, _, condition, a, b: (0, select(condition, slope, 0), select(condition, 0, slope)),
+    "abs": lambda adjoint, _, a: (select(a < 0, -adjoint, adjoint),),
+    "select": lambda adjoint, _, condition, a, b: (0, select(condition, adjoint, 0), select(condition, 0, adjoint)),
 }
 
 
@@ -36,20 +37,20 @@ def gradient(function: Callable[..., Number], *point: Number) -> tuple[Value, Se
     variables = [Value("identity", "float", (constant(number),)) for number in point]
     output = constant(function(*variables))
     first_of = _first_equals(ancestry([output]))
-    slopes = {first_of[output]: constant(1)}
+    adjoints = {first_of[output]: constant(1)}
     for value in reversed(first_of):
-        if value not in slopes or value in variables:
+        if value not in adjoints or value in variables:
             continue
         if value.operation == "identity":
-            operand_slopes: tuple[Number, ...] = (slopes[value],)
+            operand_adjoints: tuple[Number, ...] = (adjoints[value],)
         elif value.operation in _RULES:
-            operand_slopes = _RULES[value.operation](slopes[value], value, *value.operands)
+            operand_adjoints = _RULES[value.operation](adjoints[value], value, *value.operands)
         else:
             continue  # loads, rounding and the like are flat
-        for operand, slope in zip(value.operands, operand_slopes):
+        for operand, adjoint in zip(value.operands, operand_adjoints):
             if operand.kind == "float":
-                slopes[first_of[operand]] = slopes.get(first_of[operand], 0) + slope
-    return output, [slopes.get(variable, constant(0)) for variable in variables]
+                adjoints[first_of[operand]] = adjoints.get(first_of[operand], 0) + adjoint
+    return output, [adjoints.get(variable, constant(0)) for variable in variables]
 
 
 def _first_equals(values: list[Value]) -> dict[Value, Value]:

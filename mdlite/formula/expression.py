@@ -13,7 +13,7 @@ from mdlite.formula.value import Number
 Node: TypeAlias = tuple[Any, ...]
 Expression: TypeAlias = tuple[Node, ...]
 
-TINY = 1e-36  # under a root or a power, it keeps the slope at 0 finite
+TINY = 1e-36  # under a root or a power, it keeps the derivative at 0 finite
 
 
 def _root(x: Number) -> Number:
@@ -82,7 +82,7 @@ def call(expression: Expression, variables: Sequence[Number], parameters: Sequen
 
     def outcome(place: int, taken: Number) -> Number:
         operation, *operands = expression[place]
-        if operation != "if":  # these selects stop the slopes of a branch, which may be NaN, where it is not taken
+        if operation != "if":  # these selects stop the derivatives of a branch, which may be NaN, where it is not taken
             return values_at([select(taken, variable, 1.0) for variable in variables])[place]
         holds = conditions[operands[0]]
         return select(holds, outcome(operands[1], taken & holds), outcome(operands[2], taken & ~holds))

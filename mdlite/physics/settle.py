@@ -16,18 +16,18 @@ def geometry(oxygen_mass: np.ndarray, hydrogen_mass: np.ndarray, bond: np.ndarra
     return np.stack([2 * weight * height, (1 - 2 * weight) * height, span / 2, weight, hydrogen_mass / oxygen_mass], 1)
 
 
-def settle(arms: Sequence[Vector], moves: Sequence[Vector], parameters: Sequence[Number]) -> list[Vector]:
-    """What to add to the `moves` of O, H, H. `arms` lead from the oxygen to each atom before the move."""
+def settle(separations: Sequence[Vector], moves: Sequence[Vector], parameters: Sequence[Number]) -> list[Vector]:
+    """What to add to the `moves` of O, H, H. `separations` lead from the oxygen to each atom before the move."""
     # From the centre of mass, O lies ra up the bisector, and each H rb down it and rc to the side.
     ra, rb, rc, hydrogen_weight, mass_ratio = parameters
-    b, c = arms[1] + (moves[1] - moves[0]), arms[2] + (moves[2] - moves[0])
+    b, c = separations[1] + (moves[1] - moves[0]), separations[2] + (moves[2] - moves[0])
     a = (b + c) * -hydrogen_weight
     b, c = b + a, c + a
 
-    normal = arms[1].cross(arms[2]).unit()
+    normal = separations[1].cross(separations[2]).unit()
     across = a.cross(normal).unit()
     up = normal.cross(across)
-    b0, c0, b1, c1 = (Vector(v.dot(across), v.dot(up), v.dot(normal)) for v in (arms[1], arms[2], b, c))
+    b0, c0, b1, c1 = (Vector(v.dot(across), v.dot(up), v.dot(normal)) for v in (separations[1], separations[2], b, c))
 
     # Constraint forces lie in the old plane, so the heights above it fix the tilt and the roll.
     sin_phi = a.dot(normal) / ra

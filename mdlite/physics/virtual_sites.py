@@ -1,6 +1,6 @@
 """Virtual sites, as in the GROMACS manual. A formula gives the site's offset from its first parent.
 
-It takes the arms from that parent to the others, then the parameters. Forces are spread through its derivative.
+It takes the separations from that parent to the others, then the parameters. Forces are spread through its derivative.
 """
 
 from collections.abc import Callable, Sequence
@@ -16,36 +16,36 @@ from mdlite.system import System
 Construction = Callable[[Sequence[Vector], Sequence[Number]], Vector]
 
 
-def linear(arms: Sequence[Vector], weights: Sequence[Number]) -> Vector:
-    return sum((arm * weight for arm, weight in zip(arms, weights)), Vector())
+def linear(separations: Sequence[Vector], weights: Sequence[Number]) -> Vector:
+    return sum((separation * weight for separation, weight in zip(separations, weights)), Vector())
 
 
-def fixed_distance(arms: Sequence[Vector], parameters: Sequence[Number]) -> Vector:
+def fixed_distance(separations: Sequence[Vector], parameters: Sequence[Number]) -> Vector:
     """Towards the second parent, a point on the line through the other two, or one in the plane of the other three."""
-    (first, *others), (*shares, distance) = arms, parameters
+    (first, *others), (*shares, distance) = separations, parameters
     return (first + linear([other - first for other in others], shares)).unit() * distance
 
 
-def along_normal(arms: Sequence[Vector], parameters: Sequence[Number]) -> Vector:
-    """At a fixed distance, along the normal of a plane through the second parent and points on the other two arms."""
-    (first, second, third), (a, b, distance) = arms, parameters
+def along_normal(separations: Sequence[Vector], parameters: Sequence[Number]) -> Vector:
+    """At a fixed distance, along the normal of a plane through the second parent and points towards the others."""
+    (first, second, third), (a, b, distance) = separations, parameters
     return (second * a - first).cross(third * b - first).unit() * distance
 
 
-def fixed_angle(arms: Sequence[Vector], parameters: Sequence[Number]) -> Vector:
-    """In the parents' plane: d cos(angle) along the first arm, and d sin(angle) across it."""
-    (first, second), (along, across) = arms, parameters
+def fixed_angle(separations: Sequence[Vector], parameters: Sequence[Number]) -> Vector:
+    """In the parents' plane: d cos(angle) along the first separation, and d sin(angle) across it."""
+    (first, second), (along, across) = separations, parameters
     direction = first.unit()
     return direction * along + (second - direction * direction.dot(second)).unit() * across
 
 
-def out_of_plane(arms: Sequence[Vector], parameters: Sequence[Number]) -> Vector:
-    return linear(arms, parameters) + arms[0].cross(arms[1]) * parameters[2]
+def out_of_plane(separations: Sequence[Vector], parameters: Sequence[Number]) -> Vector:
+    return linear(separations, parameters) + separations[0].cross(separations[1]) * parameters[2]
 
 
-def local_frame(arms: Sequence[Vector], parameters: Sequence[Number]) -> Vector:
-    """OpenMM's LocalCoordinatesSite: the arms' weights in the origin, the x axis and the y axis, then x, y and z."""
-    origin, along, across = (linear(arms, parameters[part * len(arms) :]) for part in range(3))
+def local_frame(separations: Sequence[Vector], parameters: Sequence[Number]) -> Vector:
+    """As in OpenMM: the weights of the separations in the origin, the x axis and the y axis, then x, y and z."""
+    origin, along, across = (linear(separations, parameters[part * len(separations) :]) for part in range(3))
     x, normal = along.unit(), along.cross(across)
     z = normal / sqrt(normal.dot(normal) + 1e-20)  # a site on the x axis needs no y axis, and may have none
     return origin + linear([x, z.cross(x), z], parameters[-3:])
@@ -107,8 +107,8 @@ def with_sites_placed(system: System, positions: np.ndarray) -> np.ndarray:
     for generation in generations(system):
         for sites in generation:
             site, first, *others = sites.atoms.T
-            arms = [box.minimum_image(Vector(*(positions[other] - positions[first]).T)) for other in others]
+            separations = [box.minimum_image(Vector(*(positions[other] - positions[first]).T)) for other in others]
             with np.errstate(all="ignore"):  # parents in a line may leave a site undefined
-                offset = sites.construction(arms, list(sites.parameters.T))
+                offset = sites.construction(separations, list(sites.parameters.T))
             positions[site] = positions[first] + np.transpose([*offset])
     return positions

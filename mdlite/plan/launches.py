@@ -41,7 +41,10 @@ class Together:
 
 @dataclass(frozen=True, eq=False)
 class Loop:
-    """A hand-tuned loop of one backend. `given` holds buffers, ints, floats and formulas by parameter name."""
+    """A hand-tuned loop of one backend. `given` holds buffers, ints, floats and formulas by parameter name.
+
+    On the CPU it may also hold named tuples of those.
+    """
 
     name: str  # "file.function" on the CPU, a file of kernels/ on a GPU
     given: dict[str, Any]
@@ -52,8 +55,9 @@ class Loop:
 
     @property
     def arguments(self) -> tuple[Any, ...]:
-        """`given` in order, with each formula replaced by its own arguments."""
-        nested = (item.arguments if isinstance(item, Program) else (item,) for item in self.given.values())
+        """`given` in order, with each record replaced by its members, and each formula by its own arguments."""
+        members = (member for item in self.given.values() for member in (item if isinstance(item, tuple) else (item,)))
+        nested = (member.arguments if isinstance(member, Program) else (member,) for member in members)
         return tuple(argument for arguments in nested for argument in arguments)
 
 

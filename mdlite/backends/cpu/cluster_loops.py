@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from mdlite.backends.cpu.layout import CLUSTER, FAR, GROUP, HEADER, round_up
+from mdlite.backends.cpu.records import Exclusions, GridLayout, Lists, SortedAtoms
 from mdlite.backends.cpu.target import LANES
-from mdlite.backends.interface import Flag, Grid, Loops, Mesh, PairFormulas, PairProblem
+from mdlite.backends.interface import Grid, Loops, Mesh, PairFormulas, PairProblem
 from mdlite.backends.neighbours import column_counts, exclusion_lists
 from mdlite.plan import Array, Launch, Loop, Rows, Sums, Use
 
@@ -18,16 +19,13 @@ class ClusterLoops(Loops):
         cells_y, cells_z = column_counts(problem, side)
         columns = cells_y * cells_z
         cells_x = max(1, min(round(4 * problem.box_lengths[0] / side), 8 * atoms // columns))
-        self._cells = {"cells_x": cells_x, "cells_y": cells_y, "cells_z": cells_z}
         # Past the last cluster there is room for a vector's overhang, and then the cluster that pads the lists.
         self._capacity = capacity = round_up((atoms + 3 * min(columns, atoms)) // 4 + GROUP + LANES + 1, 16)
 
-        self._cell_starts = Array("cell_starts", columns * (cells_x + 1), np.int32)
-        self._slots = {
-            "atom_slots": Array("atom_slots", atoms, np.int32),
-            "slot_atoms": Array("slot_atoms", 4 * capacity, np.int32),
-        }
         self._cluster_count = Array("cluster_count", 1, np.int32)
+        self._slot_atoms = Array("slot_atoms", 4 * capacity, np.int32)
+        slots = Array("cell_starts", columns * (cells_x + 1), np.int32), Array("atom_slots", atoms, np.int32)
+        self._sorted = SortedAtoms(cells_x, cells_y, cells_z, *slots, self._slot_atoms, self._cluster_count)
         self._clusters = Array("clusters", CLUSTER * capacity)
         self._clusters.initial = np.zeros(CLUSTER * capacity, np.float32)
         self._clusters.initial[-CLUSTER:-4] = FAR * 4 * capacity
@@ -40,9 +38,11 @@ class ClusterLoops(Loops):
 
         neighbours = 2 * math.pi / 3 * (problem.capacity_radius / side + 1) ** 3
         neighbours = min(neighbours, 2 * problem.most_neighbours / 4 + 2 * columns)  # with a mask, each takes two words
-        self._list_capacity = round_up(int((atoms / 4 / threads + 16) * (1.2 * neighbours + 8 * HEADER)), 16)
-        self._searched = Array("searched_lists", threads * self._list_capacity, np.int32)
-        self._pruned = Array("pruned_lists", threads * self._list_capacity, np.int32)
+        words = round_up(int((atoms / 4 / threads + 16) * (1.2 * neighbours + 8 * HEADER)), 16)
+        self._searched, self._pruned = (
+            Lists(Array(name, threads * words, np.int32), words, capacity)
+            for name in ("searched_lists", "pruned_lists")
+        )
 
     def grid(self, shape: tuple[int, int, int], order: int, largest_charge: float = 1.0) -> Grid:
         row_pitch = round_up(shape[0] + _row_width(order) - 1, 2 * LANES)
@@ -50,42 +50,31 @@ class ClusterLoops(Loops):
         return Grid(Array("grid", plane_pitch * shape[2]), shape, row_pitch, plane_pitch)
 
     def search(self) -> list[Launch]:
-        problem, cells, capacity = self._problem, self._cells, self._capacity
+        problem, bounds = self._problem, Array("bounds", 6 * self._capacity)
         positions, box = problem.searched
-        bounds = Array("bounds", 6 * capacity)
-        exclusion_starts, excluded = exclusion_lists(problem)
-        sorted_atoms = {"cell_starts": self._cell_starts, **self._slots}
-        count_sort = dict(positions=positions, box=box, atoms=positions.shape[0], **cells, **sorted_atoms)
+        count_sort = dict(positions=positions, box=box, atoms=positions.shape[0], sorted_atoms=self._sorted)
         arrange = dict(
             positions=positions,
             box=box,
             lennard_jones=Array.of("lennard_jones", problem.lennard_jones),
-            cells_x=cells["cells_x"],
-            columns=cells["cells_y"] * cells["cells_z"],
-            **sorted_atoms,
+            sorted_atoms=self._sorted,
             cluster_lennard_jones=self._lennard_jones,
             bounds=bounds,
-            bounds_pitch=capacity,
+            bounds_pitch=self._capacity,
         )
         search = dict(
             box=box,
             radii=problem.radii,
-            **cells,
-            **sorted_atoms,
-            cluster_count=self._cluster_count,
+            sorted_atoms=self._sorted,
             bounds=bounds,
-            capacity=capacity,
-            exclusion_starts=exclusion_starts,
-            excluded=excluded,
+            exclusions=Exclusions(*exclusion_lists(problem)),
             scratch=self._scratch,
             touched=self._touched,
-            lists=self._searched,
-            list_capacity=self._list_capacity,
+            searched=self._searched,
             flags=problem.flags,
-            overflow_flag=int(Flag.LIST_OVERFLOW),
         )
         return [
-            Loop("clusters.count_sort", count_sort | {"cluster_count": self._cluster_count}),
+            Loop("clusters.count_sort", count_sort),
             Loop("clusters.arrange", arrange),
             Loop("search.search", search),
         ]
@@ -95,25 +84,22 @@ class ClusterLoops(Loops):
             box=self._problem.pruned.box,
             radii=self._problem.radii,
             clusters=self._clusters,
-            capacity=self._capacity,
-            lists=self._searched,
-            list_capacity=self._list_capacity,
-            pruned_lists=self._pruned,
+            searched=self._searched,
+            pruned_lists=self._pruned.words,
         )
         return [self._pack(self._problem.pruned.positions), Loop("search.prune", given)]
 
     def forces(self, pairs: PairFormulas, mesh: Mesh | None, sums: Sums | None) -> list[Launch]:
         positions, box = self._problem.current
-        layers = {"layers": self._layers, "touched": self._touched, "capacity": self._capacity}
         short_range = dict(
             full=pairs.full,
             coulomb_only=pairs.coulomb_only,
             box=box,
             clusters=self._clusters,
             lennard_jones=self._lennard_jones,
-            **layers,
-            lists=self._pruned,
-            list_capacity=self._list_capacity,
+            layers=self._layers,
+            touched=self._touched,
+            pruned=self._pruned,
             sums=sums or self._unused_sums,
             with_virial=int(sums is not None),
         )
@@ -130,13 +116,13 @@ class ClusterLoops(Loops):
 
     def _collect(self) -> Loop:
         layers = dict(layers=self._layers, touched=self._touched, capacity=self._capacity)
-        atoms = dict(slot_atoms=self._slots["slot_atoms"], cluster_count=self._cluster_count)
+        atoms = dict(slot_atoms=self._slot_atoms, cluster_count=self._cluster_count)
         return Loop("clusters.collect", {**layers, **atoms, "forces": self._problem.forces})
 
     def _pack(self, positions: Rows) -> Loop:
         given = dict(
             positions=positions,
-            slot_atoms=self._slots["slot_atoms"],
+            slot_atoms=self._slot_atoms,
             cluster_count=self._cluster_count,
             nowhere=self._nowhere,
             clusters=self._clusters,
@@ -146,10 +132,7 @@ class ClusterLoops(Loops):
     def _mesh_forces(self, mesh: Mesh) -> list[Launch]:
         grid, constants = mesh.grid, {"order": mesh.order, "width": _row_width(mesh.order)}
         atoms = {"clusters": self._clusters, "cluster_count": self._cluster_count}
-        planes = dict(
-            size_y=grid.shape[1], size_z=grid.shape[2], row_pitch=grid.row_pitch, plane_pitch=grid.plane_pitch
-        )
-        whole_grid = dict(grid=grid.values, size_x=grid.shape[0], **planes)
+        whole_grid = dict(grid=grid.values, layout=GridLayout(*grid.shape, grid.row_pitch, grid.plane_pitch))
         gather = dict(stencil=mesh.stencil, force=mesh.force, **atoms, layers=self._layers, capacity=self._capacity)
         return [
             Loop(
@@ -157,7 +140,7 @@ class ClusterLoops(Loops):
             ),
             *mesh.convolve,
             Loop("mesh.fill_halo", whole_grid, {"order": mesh.order}),
-            Loop("mesh.gather", dict(**gather, grid=grid.values, **planes), constants),
+            Loop("mesh.gather", gather | whole_grid, constants),
         ]
 
 

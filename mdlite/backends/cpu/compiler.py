@@ -24,7 +24,7 @@ from mdlite.backends.cpu import target
 from mdlite.backends.cpu.lowering import load_argument
 from mdlite.backends.cpu.maps import KERNEL_TYPE, map_lanes, map_module
 from mdlite.backends.cpu.vectors import FLOAT, INT, LONG
-from mdlite.backends.interface import COULOMB_SLOT, LENNARD_JONES_SLOT
+from mdlite.backends.interface import COULOMB_SLOT, LENNARD_JONES_SLOT, Flag
 from mdlite.cache import recall, remember
 from mdlite.formula import Program
 from mdlite.plan import Buffer, Loop, Map
@@ -84,7 +84,7 @@ def _toolchain() -> str:
     package = Path(__file__).parents[2]
     sources = sorted([*Path(__file__).parent.rglob("*.py"), *package.glob("formula/*.py")])
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
-    slots = COULOMB_SLOT, LENNARD_JONES_SLOT
+    slots = COULOMB_SLOT, LENNARD_JONES_SLOT, int(Flag.LIST_OVERFLOW)
     versions = importlib.metadata.version("numba"), llvmlite.__version__
     return repr((digest, slots, versions, llvm.get_process_triple(), target.NAME, target.FEATURES, target.LANES))
 
@@ -137,6 +137,8 @@ def _compile(sources: list[str], symbol: str) -> bytes:
 def _describe(given: Any) -> str:
     if isinstance(given, Program):
         return given.digest
+    if isinstance(given, tuple):
+        return f"{type(given).__name__}({', '.join(map(_describe, given))})"
     if isinstance(given, Buffer):
         return "float32 *" if "accumulator" in given.form else f"{given.dtype} *"
     return "float32" if isinstance(given, float) else "int64"
@@ -150,19 +152,24 @@ def _loop_modules(loop: Loop, symbol: str) -> list[str]:
 
     entry = ir.Function(ir.Module(), KERNEL_TYPE, symbol)
     builder, (arguments, *operands) = ir.IRBuilder(entry.append_basic_block()), entry.args
-    signature: list[Any] = [types.int64, types.int64]
     word = 0
-    for given in loop.given.values():
+
+    def unpack(given: Any) -> Any:
+        """Adds its operands, and returns its type. numba passes a record as its members, one after another."""
+        nonlocal word
+        if isinstance(given, tuple):
+            return types.BaseTuple.from_types([unpack(member) for member in given], type(given))
         if isinstance(given, Program):
-            signature.append(FormulaType(given))
             operands.append(builder.gep(arguments, [LONG(word)]))
             word += len(given.arguments)
-            continue
+            return FormulaType(given)
         scalar, _, pointer = _describe(given).partition(" ")
-        signature.append(types.CPointer(getattr(types, scalar)) if pointer else getattr(types, scalar))
         as_type = LONG.as_pointer() if pointer else FLOAT if scalar == "float32" else LONG
         operands.append(load_argument(builder, arguments, word, as_type))
         word += 1
+        return types.CPointer(getattr(types, scalar)) if pointer else getattr(types, scalar)
+
+    signature = [types.int64, types.int64, *map(unpack, loop.given.values())]
     signature += [types.literal(constant) for constant in loop.constants.values()]
     operands += [LONG(constant) for constant in loop.constants.values()]
 

@@ -1,5 +1,6 @@
 """The launches of the CPU's neighbour list."""
 
+from mdlite.backends.cpu.records import NeighbourFormulas
 from mdlite.backends.cpu.target import LANES
 from mdlite.backends.interface import Flag
 from mdlite.backends.neighbour_list import NeighbourSearch, NeighbourVisit
@@ -17,7 +18,9 @@ def neighbour_loops(lists: NeighbourSearch, visit: NeighbourVisit, threads: int)
     )
     row_size = len(visit.first_row.outputs) * LANES
     scratch = Array("neighbour_rows", threads * lists.capacity * (row_size + LANES))
-    visiting |= visit._asdict() | {"overflow_flag": int(Flag.LIST_OVERFLOW), "scratch": scratch}
+    visiting["formulas"] = NeighbourFormulas(*(getattr(visit, name) for name in NeighbourFormulas._fields))
+    visiting |= {"totals": visit.totals, "forces": visit.forces, "flags": visit.flags}
+    visiting |= {"overflow_flag": int(Flag.LIST_OVERFLOW), "scratch": scratch}
     changes = _OWN_PARTS | {"forces": "add", "flags": "add", "scratch": "add", "totals": "write"}
     return [
         Loop("neighbour_list.hash_cells", hashing),

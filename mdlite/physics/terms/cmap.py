@@ -10,7 +10,7 @@ from mdlite.physics.terms.measures import dihedral_angle
 from mdlite.physics.terms.registry import term
 from mdlite.system import System
 
-# From a cubic's values at 0 and 1, then its slopes there, to its coefficients.
+# From a cubic's values at 0 and 1, then its derivatives there, to its coefficients.
 _HERMITE = np.array([[1, 0, 0, 0], [0, 0, 1, 0], [-3, 3, -2, -1], [2, -2, 1, 1]])
 
 
@@ -19,10 +19,10 @@ def _patches(system: System) -> np.ndarray:
     from scipy.interpolate import CubicSpline  # slow to import, and few systems need it
 
     size = system.cmap_grids.shape[1]
-    # GROMACS takes the slopes from a natural spline through two periods, the wanted one in the middle.
+    # GROMACS takes the derivatives from a natural spline through two periods, the wanted one in the middle.
     points, values = np.arange(2 * size) - size // 2, np.eye(size)
-    slopes = CubicSpline(points, values[points % size], bc_type="natural")(np.arange(size), 1)
-    ends = np.stack([values, np.roll(values, -1, axis=0), slopes, np.roll(slopes, -1, axis=0)])
+    derivatives = CubicSpline(points, values[points % size], bc_type="natural")(np.arange(size), 1)
+    ends = np.stack([values, np.roll(values, -1, axis=0), derivatives, np.roll(derivatives, -1, axis=0)])
     cubics = np.tensordot(_HERMITE, ends, 1)  # (power, cell, grid point)
     return np.einsum("pia,mab,qjb->mijpq", cubics, system.cmap_grids, cubics, optimize=True)
 

@@ -71,5 +71,5 @@ def restricted_dihedral(first: Vector, axis: Vector, last: Vector, rest_cosine: 
 @term("CBT Dih.")
 def bending_torsion(first: Vector, axis: Vector, last: Vector, k: Number, *coefficients: Number) -> Number:
     """Bulacu et al. 2013: k sin(theta_1)^3 sin(theta_2)^3 times the sum of a_n cos(phi)^n."""
-    near_sine, far_sine = (length(arm.cross(axis)) / (length(arm) * length(axis)) for arm in (first, last))
+    near_sine, far_sine = (length(bond.cross(axis)) / (length(bond) * length(axis)) for bond in (first, last))
     return k * (near_sine * far_sine) ** 3 * polynomial(dihedral_cosine_and_sine(first, axis, last)[0], coefficients)

@@ -42,8 +42,8 @@ def dihedral_cosine_and_sine(first: Vector, axis: Vector, last: Vector) -> tuple
     return select(near_straight | far_straight, 1.0, cosine), select(near_straight | far_straight, 0.0, sine)
 
 
-def _normal(arm: Vector, axis: Vector) -> tuple[Vector, Number, Number]:
+def _normal(bond: Vector, axis: Vector) -> tuple[Vector, Number, Number]:
     """Of their plane; its inverse length; and whether they are too nearly collinear to have one."""
-    normal = arm.cross(axis)
+    normal = bond.cross(axis)
     straight = normal.dot(normal) <= (COLLINEAR * axis.dot(axis)) ** 2
     return normal, 1 / sqrt(select(straight, 1.0, normal.dot(normal))), straight

@@ -24,7 +24,7 @@ def uff_torsion(
 @term("UFF Inversion")
 def uff_inversion(first: Vector, second: Vector, third: Vector, *coefficients: Number) -> Number:
     """About the second atom: a polynomial in the cosine of each bond's angle to the plane of the other two."""
-    a, b, c = (arm / length(arm) for arm in (-first, second, second + third))
+    a, b, c = (bond / length(bond) for bond in (-first, second, second + third))
     volume = a.cross(b).dot(c)
     sines_squared = (volume**2 / (normal.dot(normal) + TINY) for normal in (a.cross(b), b.cross(c), c.cross(a)))
     return sum(polynomial(sqrt(maximum(1e-7, 1 - squared)), coefficients) for squared in sines_squared)

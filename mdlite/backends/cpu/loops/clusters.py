@@ -1,6 +1,7 @@
 """Sort atoms into clusters, copy positions there, and bring forces back."""
 
 from mdlite.backends.cpu.layout import CLUSTER, EMPTY, GROUP
+from mdlite.backends.cpu.records import SortedAtoms
 from mdlite.backends.cpu.simd import Floats, Ints, Vec, advance, compiled, inlined, load, share, splat, store, transpose
 
 
@@ -25,15 +26,10 @@ def count_sort(
     positions: Floats,
     box: Floats,
     atoms: int,
-    cells_x: int,
-    cells_y: int,
-    cells_z: int,
-    cell_starts: Ints,
-    atom_slots: Ints,
-    slot_atoms: Ints,
-    cluster_count: Ints,
+    sorted_atoms: SortedAtoms,
 ) -> None:
     """Put atoms into slots by cell. A column has cells_x + 1 starts; the last is where its padding begins."""
+    cells_x, cells_y, cells_z, cell_starts, atom_slots, slot_atoms, cluster_count = sorted_atoms
     if thread:
         return
     pitch, columns = cells_x + 1, cells_y * cells_z
@@ -69,16 +65,14 @@ def arrange(
     positions: Floats,
     box: Floats,
     lennard_jones: Floats,
-    cells_x: int,
-    columns: int,
-    cell_starts: Ints,
-    atom_slots: Ints,
-    slot_atoms: Ints,
+    sorted_atoms: SortedAtoms,
     cluster_lennard_jones: Floats,
     bounds: Floats,
     bounds_pitch: int,
 ) -> None:
     """Order each column along x, and find each cluster's lowest x, y, z and highest x, y, z."""
+    cells_x, cells_y, cells_z, cell_starts, atom_slots, slot_atoms, _ = sorted_atoms
+    columns = cells_y * cells_z
     first_column, end_column = share(columns, thread, threads)
     for column in range(first_column, end_column):
         first, end = cell_starts[column * (cells_x + 1)], cell_starts[column * (cells_x + 1) + cells_x]

@@ -7,6 +7,7 @@ An axis is (two codelets' addresses, their lengths, twiddle factors).
 
 from typing import Any, TypeAlias
 
+from mdlite.backends.cpu.records import GridLayout
 from mdlite.backends.cpu.simd import (
     Floats,
     Ints,
@@ -98,11 +99,7 @@ def planes(
     plan: Ints,
     twiddles: Floats,
     grid: Floats,
-    size_x: int,
-    size_y: int,
-    size_z: int,
-    row_pitch: int,
-    plane_pitch: int,
+    layout: GridLayout,
     spectrum: Floats,
     half_pitch: int,
     spectrum_pitch: int,
@@ -110,6 +107,7 @@ def planes(
     scratch_pitch: int,
 ) -> None:
     """Transform along y and x, from the grid to the spectrum or back. Two real lines make one complex one."""
+    size_x, size_y, size_z, row_pitch, plane_pitch = layout
     along_x, along_y, half, area = (
         _axis(plan, twiddles, 0),
         _axis(plan, twiddles, 1),

@@ -5,6 +5,7 @@ An atom's points along x are handled as one vector of `width` lanes, so each row
 
 from mdlite.backends.cpu.layout import CLUSTER, GROUP
 from mdlite.backends.cpu.loops.clusters import own_clusters
+from mdlite.backends.cpu.records import GridLayout
 from mdlite.backends.cpu.simd import (
     Floats,
     Formula,
@@ -63,15 +64,12 @@ def spread(
     clusters: Floats,
     cluster_count: Ints,
     grid: Floats,
-    size_x: int,
-    size_y: int,
-    size_z: int,
-    row_pitch: int,
-    plane_pitch: int,
+    layout: GridLayout,
     order: int,
     width: int,
 ) -> None:
     """A thread owns some planes and visits every atom that reaches them, so no grids have to be summed."""
+    size_x, size_y, size_z, row_pitch, plane_pitch = layout
     first_z, end_z = share(size_z, thread, threads)
     outputs, along_x = stack_floats(STENCIL), stack_floats(ROWS)
     for index in range(ROWS):
@@ -122,13 +120,10 @@ def fill_halo(
     thread: int,
     threads: int,
     grid: Floats,
-    size_x: int,
-    size_y: int,
-    size_z: int,
-    row_pitch: int,
-    plane_pitch: int,
+    layout: GridLayout,
     order: int,
 ) -> None:
+    size_x, size_y, size_z, row_pitch, plane_pitch = layout
     first_z, end_z = share(size_z, thread, threads)
     for z in range(first_z, end_z):
         for y in range(size_y):
@@ -158,15 +153,13 @@ def gather(
     layers: Floats,
     capacity: int,
     grid: Floats,
-    size_y: int,
-    size_z: int,
-    row_pitch: int,
-    plane_pitch: int,
+    layout: GridLayout,
     order: int,
     width: int,
 ) -> None:
+    _, size_y, size_z, row_pitch, plane_pitch = layout
     first, end = own_clusters(cluster_count, thread, threads)
-    layer, outputs, slopes = (
+    layer, outputs, derivatives = (
         advance(layers, CLUSTER * thread * capacity),
         stack_floats(STENCIL),
         WEIGHTS + 3 * order * LANES,
@@ -177,23 +170,23 @@ def gather(
         for lane in range(LANES):
             atom = advance(outputs, lane)
             start_x, start_y, start_z = int(atom[0]), int(atom[LANES]), int(atom[2 * LANES])
-            row = row_by_y = row_by_z = splat(0, width)  # the potential along x, and its slopes in y and z
+            row = row_by_y = row_by_z = splat(0, width)  # the potential along x, and its derivatives in y and z
             for point_z in range(order):
                 plane = advance(grid, _wrap(start_z + point_z, size_z) * plane_pitch + start_x)
                 level = level_by_y = splat(0, width)
                 for point_y in range(order):
                     values = load(plane, _wrap(start_y + point_y, size_y) * row_pitch, width)
                     level = fma(values, atom[WEIGHTS + (order + point_y) * LANES], level)
-                    level_by_y = fma(values, atom[slopes + (order + point_y) * LANES], level_by_y)
+                    level_by_y = fma(values, atom[derivatives + (order + point_y) * LANES], level_by_y)
                 weight = atom[WEIGHTS + (2 * order + point_z) * LANES]
                 row, row_by_y = fma(level, weight, row), fma(level_by_y, weight, row_by_y)
-                row_by_z = fma(level, atom[slopes + (2 * order + point_z) * LANES], row_by_z)
+                row_by_z = fma(level, atom[derivatives + (2 * order + point_z) * LANES], row_by_z)
             store(rows, 8 * lane, row)
             store(rows_by_y, 8 * lane, row_by_y)
             store(rows_by_z, 8 * lane, row_by_z)
 
         places, weights = spaced(CLUSTER * GROUP * group, CLUSTER), advance(outputs, WEIGHTS)
-        by_x = _along_x(rows, advance(outputs, slopes), order)
+        by_x = _along_x(rows, advance(outputs, derivatives), order)
         inputs = (
             load_blocks(clusters, places, 12),
             by_x,

@@ -5,6 +5,7 @@ Candidates are stored by blocks of LANES atoms, as [block, place, lane]. An atom
 
 import numpy as np
 
+from mdlite.backends.cpu.records import NeighbourFormulas
 from mdlite.backends.cpu.simd import (
     Floats,
     Formula,
@@ -170,11 +171,7 @@ def visit_neighbours(
     capacity: int,
     candidates: Floats,
     counts: Ints,
-    first_row: Formula,
-    forward_triplet: Formula,
-    forward_pair: Formula,
-    backward_triplet: Formula,
-    backward_pair: Formula,
+    formulas: NeighbourFormulas,
     totals: Floats,
     forces: Floats,
     flags: Ints,
@@ -182,6 +179,7 @@ def visit_neighbours(
     scratch: Floats,
     row_size: int,
 ) -> None:
+    first_row, forward_triplet, forward_pair, backward_triplet, backward_pair = formulas
     layer, neighbours = advance(forces, 4 * atoms * thread), advance(scratch, thread * capacity * (row_size + LANES))
     rows, force = advance(neighbours, capacity * LANES), stack_floats(FORCE)
     first, end = share((atoms + LANES - 1) // LANES, thread, threads)

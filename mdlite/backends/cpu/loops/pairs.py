@@ -10,6 +10,7 @@ import numpy as np
 
 from mdlite.backends.cpu.layout import CLUSTER, END, GROUP, HEADER, SUMS_PITCH
 from mdlite.backends.cpu.loops.search import displacement
+from mdlite.backends.cpu.records import Lists
 from mdlite.backends.cpu.simd import (
     Doubles,
     Floats,
@@ -183,14 +184,13 @@ def forces(
     lennard_jones: Floats,
     layers: Floats,
     touched: Ints,
-    capacity: int,
-    lists: Ints,
-    list_capacity: int,
+    pruned: Lists,
     sums: Doubles,
     with_virial: int,
     with_energies: int,
 ) -> None:
     """Add forces to this thread's layer, which must start at zero for the virial to be right."""
+    lists, list_capacity, capacity = pruned
     segment, layer = advance(lists, thread * list_capacity), advance(layers, CLUSTER * thread * capacity)
     sums, own, zero = advance(sums, SUMS_PITCH * thread), stack_floats(OWN), splat(0, LANES)
     formulas, arrays = (full, coulomb_only), (clusters, lennard_jones, layer, own, stack_floats(SCRATCH))

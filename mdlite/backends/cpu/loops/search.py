@@ -6,6 +6,7 @@ import numpy as np
 
 from mdlite.backends.cpu.layout import CLUSTER, EMPTY, END, GROUP, HEADER
 from mdlite.backends.cpu.loops.clusters import clamp, own_clusters
+from mdlite.backends.cpu.records import Exclusions, Lists, SortedAtoms
 from mdlite.backends.cpu.simd import (
     Floats,
     Ints,
@@ -26,9 +27,11 @@ from mdlite.backends.cpu.simd import (
     to_bits,
 )
 from mdlite.backends.cpu.target import LANES
+from mdlite.backends.interface import Flag
 
 SELF_EXCLUDED = 0x8421  # i == j
 SELF_REPEATED = 0xF731 << 16  # j <= i
+LIST_OVERFLOW = int(Flag.LIST_OVERFLOW)
 FEW_CLUSTERS = 400
 FURTHEST_IMAGE = 4.0  # box vectors; no list radius reaches further
 
@@ -99,25 +102,17 @@ def search(
     threads: int,
     box: Floats,
     radii: Floats,
-    cells_x: int,
-    cells_y: int,
-    cells_z: int,
-    cell_starts: Ints,
-    atom_slots: Ints,
-    slot_atoms: Ints,
-    cluster_count: Ints,
+    sorted_atoms: SortedAtoms,
     bounds: Floats,
-    capacity: int,
-    exclusion_starts: Ints,
-    excluded: Ints,
+    exclusions: Exclusions,
     scratch: Ints,
     touched: Ints,
-    lists: Ints,
-    list_capacity: int,
+    searched: Lists,
     flags: Ints,
-    overflow_flag: int,
 ) -> None:
     """List each cluster's neighbours that come after it in the order (c shift, z, b shift, y, a shift, x)."""
+    cells_x, cells_y, cells_z, cell_starts, atom_slots, slot_atoms, cluster_count = sorted_atoms
+    (lists, list_capacity, capacity), (exclusion_starts, excluded) = searched, exclusions
     stream, length, touched = advance(lists, thread * list_capacity), 0, advance(touched, thread * capacity)
     masks, found = advance(scratch, 2 * thread * capacity), advance(scratch, (2 * thread + 1) * capacity)
     radius, pitch, padding = float(radii[0]), cells_x + 1, CLUSTER * (capacity - 1)
@@ -193,7 +188,7 @@ def search(
         _mark_exclusions(cluster, slot_atoms, atom_slots, exclusion_starts, excluded, masks, 0)
     stream[length] = END
     if overflow:
-        flags[overflow_flag] = 1
+        flags[LIST_OVERFLOW] = 1
 
 
 @inlined
@@ -216,11 +211,10 @@ def prune(
     box: Floats,
     radii: Floats,
     clusters: Floats,
-    capacity: int,
-    lists: Ints,
-    list_capacity: int,
+    searched: Lists,
     pruned_lists: Ints,
 ) -> None:
+    lists, list_capacity, capacity = searched
     source, target = advance(lists, thread * list_capacity), advance(pruned_lists, thread * list_capacity)
     limit = radii[1] * radii[1]
     while source[0] != END:
