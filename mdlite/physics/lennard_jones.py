@@ -11,6 +11,11 @@ from mdlite.settings import Settings
 from mdlite.system import System
 
 
+def potential(inverse_sixth: Number, c6: Number, c12: Number) -> Number:
+    """Without a cut-off."""
+    return (c12 * inverse_sixth - c6) * inverse_sixth
+
+
 class LennardJones:
     def __init__(self, settings: Settings) -> None:
         self.modifier, self.cutoff = settings.vdw_modifier, float(settings.vdw_cutoff)
@@ -21,7 +26,7 @@ class LennardJones:
         distance, inverse_square, inverse_sixth = separation
         force = (twelve_c12 * inverse_sixth - six_c6) * (inverse_sixth * inverse_square)
         c6, c12 = six_c6 / 6, twelve_c12 / 12
-        energy = (c12 * inverse_sixth - c6) * inverse_sixth
+        energy = potential(inverse_sixth, c6, c12)
         if self.modifier == "potential-shift":
             energy = energy + c6 * parameter(self.cutoff**-6) + c12 * parameter(-(self.cutoff**-12))
         elif "switch" in self.modifier:

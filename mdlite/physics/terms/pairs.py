@@ -2,6 +2,7 @@
 
 from mdlite.formula import Number, Vector, sqrt
 from mdlite.physics import clash_capping
+from mdlite.physics.lennard_jones import potential
 from mdlite.physics.terms.registry import term
 
 
@@ -20,5 +21,4 @@ def capped_pair(separation: Vector, c6: Number, c12: Number, charges: Number) ->
 
 def _energies(squared: Number, c6: Number, c12: Number, charges: Number) -> tuple[Number, Number]:
     inverse = 1 / sqrt(squared)
-    sixth = inverse**6
-    return (c12 * sixth - c6) * sixth, charges * inverse
+    return potential(inverse**6, c6, c12), charges * inverse
