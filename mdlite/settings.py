@@ -105,6 +105,7 @@ class Settings(Shown):
     origins: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
     thermostat_interval: int | None = None  # None: from the time constants
 
+    dispersion_convention: Literal["gromacs", "openmm"] = "gromacs"  # whose dispersion correction
     # False: as in OpenMM, the reaction field acts neither between excluded pairs nor of a charge on itself.
     reaction_field_exclusions: bool = True
     frame_center: str = ""  # a group, or "Solute", that the .xtc frames keep together in the middle of the box

@@ -38,8 +38,8 @@ class Result(NamedTuple):
 
 
 def check(conversion: Conversion, source: Any) -> None:
-    """Each term's energy, and the total force on each atom. The dispersion correction is left out."""
-    system, settings = conversion.system, replace(conversion.settings, dispersion_correction="no")
+    """Each term's energy, and the total force on each atom."""
+    system, settings = conversion.system, conversion.settings
     found = evaluate(system, settings, backend="cpu", threads=1)
     expected = _reference(conversion, source)
     total = sum((each.forces for each in expected.values()), np.zeros_like(found.forces))
@@ -78,10 +78,7 @@ def _reference(conversion: Conversion, source: Any) -> dict[str, Result]:
     source, terms = copy.deepcopy(source), list(dict.fromkeys(conversion.terms.values()))
     for index, force in enumerate(source.getForces()):
         force.setForceGroup(terms.index(conversion.terms[index]) if index in conversion.terms else 31)
-        if isinstance(force, openmm.CustomNonbondedForce):
-            force.setUseLongRangeCorrection(False)
-        elif isinstance(force, openmm.NonbondedForce):
-            force.setUseDispersionCorrection(False)
+        if isinstance(force, openmm.NonbondedForce):
             force.setReciprocalSpaceForceGroup(-1)
             if conversion.settings.coulomb == "pme":
                 alpha, grid = pme_parameters(force, conversion.system.box)

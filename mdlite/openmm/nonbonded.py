@@ -147,7 +147,7 @@ def _vdw_settings(force: Any) -> dict[str, Any]:
         settings |= {"vdw_modifier": "potential-switch", "vdw_switch": plain(force.getSwitchingDistance())}
     standard = isinstance(force, NonbondedForce)
     if periodic and (force.getUseDispersionCorrection() if standard else force.getUseLongRangeCorrection()):
-        settings["dispersion_correction"] = "energy-and-pressure"
+        settings |= {"dispersion_correction": "energy-and-pressure", "dispersion_convention": "openmm"}
     return settings
 
 

@@ -9,11 +9,13 @@ import numpy as np
 import openmm
 import pytest
 from openmm import app, unit
-from openmm_models import assert_agree, dry_villin, force_of, forcefield, model, villin, waters
+from openmm_models import assert_agree, dry_villin, force_of, forcefield, model, reference, villin, waters
 
 import mdlite
 from mdlite.openmm import bonded, from_openmm
 from mdlite.openmm.conversion import convert
+from mdlite.physics.lennard_jones import dispersion_correction
+from mdlite.physics.openmm_dispersion import openmm_dispersion_correction
 from mdlite.system import Interactions
 
 slow = pytest.mark.slow
@@ -71,6 +73,21 @@ def test_a_small_dodecahedron_converts_although_the_reference_platform_misses_it
     context.setPositions(positions)
     found = mdlite.evaluate(*from_openmm(source, topology, positions), threads=1).potential
     assert found == pytest.approx(context.getState(energy=True).getPotentialEnergy()._value, abs=0.5)
+
+
+@pytest.mark.parametrize("switch", [None, 0.7])
+def test_the_dispersion_correction_is_openmms(switch):
+    piece = model(lambda residue: residue.index < 100)
+    source, topology, positions = built(piece, "ff14SB", nonbondedMethod=app.CutoffPeriodic, switchDistance=switch)
+    system, settings, _ = convert(source, topology, positions)
+    corrected = reference(source, positions)[0]
+    force_of(source, openmm.NonbondedForce).setUseDispersionCorrection(False)
+    found = openmm_dispersion_correction(system, settings)
+    assert settings.dispersion_convention == "openmm"
+    expected = (corrected - reference(source, positions)[0]) * np.linalg.det(system.box)
+    assert found.energy_times_volume == pytest.approx(expected, rel=1e-8)
+    near = dispersion_correction(system, settings).pressure_times_volume_squared  # GROMACS's, without excluded pairs
+    assert found.pressure_times_volume_squared == pytest.approx(near, rel=0.03)
 
 
 def particles(count, *forces):

@@ -3,6 +3,7 @@
 from mdlite.engine.forces.energy_sums import EnergySums
 from mdlite.engine.forces.interface import Force, ForceContext
 from mdlite.physics.lennard_jones import dispersion_correction
+from mdlite.physics.openmm_dispersion import openmm_dispersion_correction
 from mdlite.plan import Launch
 from mdlite.settings import Settings
 from mdlite.system import System
@@ -16,7 +17,10 @@ class DispersionCorrection(Force):
         return settings.dispersion_correction != "no"
 
     def __init__(self, context: ForceContext) -> None:
-        self._correction = dispersion_correction(context.system, context.settings)
+        settings = context.settings
+        as_openmm = settings.dispersion_convention == "openmm"
+        correction = openmm_dispersion_correction if as_openmm else dispersion_correction
+        self._correction = correction(context.system, settings)
         self.pressure_times_volume_squared = self._correction.pressure_times_volume_squared
 
     def launches(self, sums: EnergySums | None) -> list[Launch]:

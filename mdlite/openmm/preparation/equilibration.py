@@ -45,10 +45,9 @@ def minimized(system: System, settings: Settings, engine: dict[str, Any], report
 def equilibrated(
     system: System, settings: Settings, length: float, seed: int, engine: dict[str, Any], report: Report
 ) -> System:
-    """For `length` ps at constant pressure, with a thermostat and a barostat that act faster than in production."""
+    """For `length` ps at constant pressure, with a barostat that acts faster than in production."""
     report.stage("Equilibrating", 0.3)
-    baths = tuple(replace(bath, time_constant=0.1) for bath in settings.baths)
-    settings = replace(settings, baths=baths, barostat_time_constant=1.0, restraint_scaling="com")
+    settings = replace(settings, barostat_time_constant=1.0, restraint_scaling="com")
     settings = replace(settings, steps=math.ceil(length / settings.time_step))
     simulation, rows = Simulation(system, settings, seed=seed, **engine), []
     simulation.add_reporter(lambda frame: rows.append(frame.energies), STEPS_AT_ONCE)

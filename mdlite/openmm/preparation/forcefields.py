@@ -70,7 +70,7 @@ class ForceField:
     def settings(self, temperature: float, report: Report) -> Settings:
         """For production."""
         settings = Settings(
-            baths=(Bath(temperature=temperature, time_constant=1.0),),
+            baths=(Bath(temperature=temperature),),
             draw_temperature=temperature,
             barostat="c-rescale",
             frame_center="Solute",
