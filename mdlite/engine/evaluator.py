@@ -6,6 +6,8 @@ import numpy as np
 
 from mdlite import view
 from mdlite.backends.interface import Device, Flag
+from mdlite.engine.forces.energy_groups import EnergyGroups
+from mdlite.engine.forces.nonbonded import Nonbonded
 from mdlite.engine.forces.total import Forces
 from mdlite.engine.pair_list.search import CAPACITY_GROWTH
 from mdlite.engine.state import State, snapshot_of
@@ -58,17 +60,10 @@ class SinglePoint:
         state, result = State(len(system)), Rows("evaluated_forces", len(system))
         settings, radius = self._settings, self._settings.coulomb_cutoff * CAPACITY_GROWTH**overflows
         forces = Forces(
-            system,
-            settings,
-            state,
-            self._device,
-            self._fft,
-            radius,
-            overflows,
-            self._cap_clashes,
-            static=True,
-            splits_energies=self._splits_energies,
+            system, settings, state, self._device, self._fft, radius, overflows, self._cap_clashes, static=True
         )
+        nonbonded = next(force for force in forces if isinstance(force, Nonbonded))
+        self._groups = EnergyGroups(system, settings, nonbonded) if self._splits_energies else None
         sums = forces.new_sums(with_energies=True).watch()
         launches = [
             once("clear", sums.clear),
@@ -106,5 +101,5 @@ class SinglePoint:
         energies, virial = self._forces.results(self._sums, self._executor.read(self._sums), box)
         if box.any() and not self._true_virial:
             virial += np.eye(3) * sum(force.gromacs_virial_offset(box.diagonal().prod()) for force in self._forces)
-        parts = {name: part for force in self._forces for name, part in force.group_energies(self._executor).items()}
+        parts = self._groups.split(energies, positions, box) if self._groups else {}
         return Evaluation(energies, self._executor.read(self._result)[:, :3].astype(np.float64), virial, parts)

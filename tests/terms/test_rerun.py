@@ -44,15 +44,20 @@ def test_every_column_is_that_of_gromacs(tmp_path, backend):
 
 
 @pytest.mark.slow
-def test_with_pme_a_groups_own_energy_is_that_of_its_atoms_alone(case, backend):
-    system, settings = case("spce_pme")
-    some = np.arange(len(system)) < 300
+@pytest.mark.parametrize("name", ["tip3p_nacl_dodecahedron", "chains", "chains in vacuum"])
+def test_a_groups_own_energy_is_that_of_its_atoms_alone(case, chains, name):
+    """With PME, and with virtual sites in a triclinic box and in none."""
+    system, settings = chains if name.startswith("chains") else case(name)
+    if name.endswith("vacuum"):
+        system = replace(system, box=np.zeros((3, 3)), terms={})
+        settings = replace(settings, dispersion_correction="no", barostat="no", restraint_scaling="no")
+    some = np.arange(len(system)) % 5 < 2
     system, settings = replace(system, groups={"A": np.flatnonzero(some)}), replace(settings, energy_groups=("A",))
     given = mdlite.Frame(7, 0.5, {}, system.box, system.positions)
-    (frame,) = mdlite.rerun(system, settings, [given], backend=backend, threads=1)
-    for name, kept in ("A-A", some), ("rest-rest", ~some):
-        alone = mdlite.evaluate(replace(system, charges=system.charges * kept), settings, backend=backend, threads=1)
-        assert frame.energies[f"Coul-SR:{name}"] == pytest.approx(alone.energies["Coulomb (SR)"], abs=0.05)
+    (frame,) = mdlite.rerun(system, settings, [given], backend="cpu", threads=1)
+    for pair, kept in ("A-A", some), ("rest-rest", ~some):
+        alone = mdlite.evaluate(replace(system, charges=system.charges * kept), settings, backend="cpu", threads=1)
+        assert frame.energies[f"Coul-SR:{pair}"] == pytest.approx(alone.energies["Coulomb (SR)"], rel=2e-6, abs=0.01)
 
 
 @pytest.mark.parametrize(

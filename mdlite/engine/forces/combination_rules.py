@@ -25,11 +25,8 @@ def _lorentz_berthelot(a_i: Number, b_i: Number, a_j: Number, b_j: Number) -> tu
     return six_c6, six_c6 * sixth
 
 
-def combination_rule(system: System, tabulated: bool = False) -> tuple[np.ndarray, Rule]:
-    """(types, 2) numbers and the cheapest rule that reproduces the system's C6 and C12 from them.
-
-    A `tabulated` rule does not read the second number.
-    """
+def combination_rule(system: System) -> tuple[np.ndarray, Rule]:
+    """(types, 2) numbers and the cheapest rule that reproduces the system's C6 and C12 from them."""
     six_c6, twelve_c12 = wanted = 6 * system.c6, 12 * system.c12
     own_6, own_12, interacts = six_c6.diagonal(), twelve_c12.diagonal(), (six_c6 != 0).any(1) | (twelve_c12 != 0).any(1)
     if len(interacts) == 1 and interacts.all():
@@ -39,7 +36,7 @@ def combination_rule(system: System, tabulated: bool = False) -> tuple[np.ndarra
             _geometric: (np.sqrt(own_6), np.sqrt(own_12)),
             _lorentz_berthelot: ((own_12 / own_6) ** (1 / 6) / 2, own_6 / np.sqrt(own_12)),
         }
-        for rule, numbers in () if tabulated else rules.items():
+        for rule, numbers in rules.items():
             a, b = np.where(interacts, numbers, 0)
             if np.allclose(rule(a[:, None], b[:, None], a, b), wanted, rtol=1e-7, atol=0) and b[interacts].all():
                 return np.stack([a, b], axis=1), rule

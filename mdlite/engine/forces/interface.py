@@ -31,7 +31,6 @@ class ForceContext(NamedTuple):
     overflows: int  # how often LIST_OVERFLOW was raised; each time, the plan is made again and its lists must grow
     cap_clashes: bool  # whether the forces between clashing atoms must stay finite, for minimisation
     static: bool  # whether no time passes, as in minimisation
-    splits_energies: bool = False  # between the energy groups of the settings
 
 
 class Stage(IntEnum):
@@ -97,10 +96,6 @@ class Force(ABC):
     def observables(self, executor: Executor) -> tuple[dict[str, float], float]:
         """Its further columns at the last observed step, and the work (kJ/mol) that it has done on the atoms."""
         return {}, 0.0
-
-    def group_energies(self, executor: Executor) -> dict[str, float]:
-        """kJ/mol: parts of its energies, between pairs of energy groups."""
-        return {}
 
     def measure_progress(self) -> list[Launch]:
         """What `with_progress` needs to be run first."""

@@ -6,17 +6,16 @@ from functools import partial
 import numpy as np
 
 from mdlite import fft
-from mdlite.backends.interface import Executor, PairFormulas
+from mdlite.backends.interface import PairFormulas
 from mdlite.engine.diagnostics.diagnosis import LargestForce, largest_pair_forces
 from mdlite.engine.diagnostics.input_checks import SAME_PLACE, has_site_on_particle
 from mdlite.engine.forces.combination_rules import combination_rule
-from mdlite.engine.forces.energy_groups import EnergyGroups
 from mdlite.engine.forces.energy_sums import EnergySums
 from mdlite.engine.forces.interface import Force, ForceContext
 from mdlite.engine.forces.pme import ReciprocalSpace
 from mdlite.engine.pair_list.vacuum import FURTHEST
 from mdlite.engine.state import scaled_charges
-from mdlite.formula import Number, Value, maximum, parameter, select, sqrt, trace
+from mdlite.formula import Number, Program, Value, maximum, parameter, select, sqrt, trace
 from mdlite.physics import clash_capping
 from mdlite.physics.coulomb import Ewald, Pair, Separation, short_range
 from mdlite.physics.lennard_jones import LennardJones
@@ -44,15 +43,12 @@ class Nonbonded(Force):
         self._self_energy = float(self._coulomb.self_energy * charges @ charges)
         self.energy_names = ["Coul. recip."] if settings.coulomb == "pme" else []
         self._has_zero_distances = has_site_on_particle(system)
-        self._groups = EnergyGroups(context, self._coulomb.self_energy) if context.splits_energies else None
-        by_type, self._combine = combination_rule(system, tabulated=self._groups is not None)
-        by_atom = by_type.astype(np.float32)[system.atom_types]
-        if self._groups:
-            by_atom[:, 1] = self._groups.labels
+        by_type, self._combine = combination_rule(system)
+        self.lennard_jones_numbers = by_type.astype(np.float32)[system.atom_types]
         self._dispersion = DispersionEwald(settings) if settings.vdw == "pme" else None
         self._loops, self.mesh = None, None
         if self._charged or system.c6.any() or system.c12.any() or not system.many_body:
-            self._loops = context.pair_list.open_loops(context.device, by_atom)
+            self._loops = context.pair_list.open_loops(context.device, self.lennard_jones_numbers)
             if isinstance(self._coulomb, Ewald) and charges.any():
                 potential = CoulombLongRange(self._coulomb.beta)
                 self.mesh = ReciprocalSpace(context, potential, self._loops, float(abs(charges).max()))
@@ -63,18 +59,13 @@ class Nonbonded(Force):
         if not self._loops:
             return []
         with_energies = bool(sums and sums.with_energies)
-        full, coulomb_only = (
-            trace(partial(self._interact, with_lennard_jones, with_energies), "float", "bool", *["float"] * 5)
-            for with_lennard_jones in (True, False)
-        )
+        full, coulomb_only = self.pair_formula(True, with_energies), self.pair_formula(False, with_energies)
         formulas = PairFormulas(full, coulomb_only, with_energies)
-        launches = self._loops.forces(formulas, self.mesh.mesh(sums) if self.mesh else None, sums)
-        if self._groups and sums:
-            launches += self._groups.launches(self._loops, partial(self._interact, True, True), sums)
-        return launches
+        return self._loops.forces(formulas, self.mesh.mesh(sums) if self.mesh else None, sums)
 
-    def group_energies(self, executor: Executor) -> dict[str, float]:
-        return self._groups.read(executor) if self._groups else {}
+    def pair_formula(self, with_lennard_jones: bool, with_energies: bool) -> Program:
+        """As in `PairFormulas`."""
+        return trace(partial(self._interact, with_lennard_jones, with_energies), "float", "bool", *["float"] * 5)
 
     def follow_box(self) -> list[Map]:
         return [self.mesh.follow_box()] if self.mesh else []

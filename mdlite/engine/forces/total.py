@@ -32,7 +32,6 @@ class Forces:
         overflows: int = 0,
         cap_clashes: bool = False,
         static: bool = False,
-        splits_energies: bool = False,
     ) -> None:
         """The pair list has room for `capacity_radius` (nm). The other arguments are as in `ForceContext`."""
         settings = with_finite_cutoffs(settings)
@@ -44,7 +43,7 @@ class Forces:
         self.pair_list = PairList(system, settings, state, self.total, self.flags, capacity_radius)
         context = ForceContext(
             system, settings, state, self.total, self.flags, self.pair_list, device, fft, overflows, cap_clashes, static
-        )._replace(splits_energies=splits_energies)
+        )
         self._forces = [kind(context) for kind in kinds]
 
         self.pressure_times_volume_squared = sum(force.pressure_times_volume_squared for force in self)
