@@ -102,6 +102,8 @@ def test_term(chains, rarer_chains, name, backend):
     listed = system.terms[lender]
     if parameters:
         listed = Interactions(listed.atoms, np.tile(np.array(parameters, float), (len(listed), 1)))
+    if name == "angle_restraint_z":  # it is weak there, since GROMACS's virial is not symmetric
+        listed = Interactions(listed.atoms, listed.parameters * [1, 100, 1])
     if name == "distance_restraint":  # with conservative weighting, as the other is no gradient
         listed = Interactions(listed.atoms, listed.parameters * [1, 1, 1, 1, 1, 0])
     if name == "capped_pair":  # so that the soft core acts
