@@ -25,6 +25,7 @@ class EnergyGroups:
         self._names, self._group_of = _partition(system, settings)
         # Walls add to the total, from which nothing then follows.
         self._largest = None if settings.has_walls else int(np.bincount(self._group_of).argmax())
+        self._slab_gap = 2 * settings.coulomb_cutoff if settings.has_walls else 0.0
         self._listed = prepared_instances("pair", system, settings) if system.terms.get("pair") else None
         self._short_range = GroupPairs(
             nonbonded.pair_formula(with_lennard_jones=True, with_energies=True),
@@ -39,6 +40,9 @@ class EnergyGroups:
 
     def split(self, energies: dict[str, float], positions: np.ndarray, box: np.ndarray) -> dict[str, float]:
         """`energies` are the whole system's. The virtual sites must be placed."""
+        if self._slab_gap:  # z has no period, so its images are put out of reach
+            positions = positions - [0, 0, positions[:, 2].min()]
+            box = np.vstack([box[:2], [0, 0, positions[:, 2].max() + self._slab_gap]])
         # Each pair is met from both sides. Half an atom's energy with itself, as an excluded pair, is its self energy.
         halves, largest = self._short_range(wrapped(positions, box)[0], box) / 2, self._largest
         if largest is not None:
