@@ -83,7 +83,13 @@ class GroupPairs:
         table = np.zeros((ROWS, atoms + LANES), np.float32)
         table[:3, :atoms], table[3:6, :atoms] = coordinates.take(order, axis=1), self._numbers.take(order, axis=1)
         starts = np.cumsum(np.bincount(cells + 1, minlength=CELLS_PER_ATOM * atoms + 1))
-        data = {"table": table, "box": box, "widths": extent / counts, "counts": counts, "starts": starts}
+        data: dict[str, np.ndarray] = {
+            "table": table,
+            "box": box,
+            "widths": extent / counts,
+            "counts": counts,
+            "starts": starts,
+        }
         for name, values in (data | {"places": places, "sums": np.zeros(2 * self._groups**2)}).items():
             self._executor.write(self._buffers[name], values.ravel())
         self._executor.submit(self._recording)
