@@ -93,5 +93,5 @@ def dispersion_correction(system: System, settings: Settings) -> DispersionCorre
     return DispersionCorrection(
         atoms / 2 * mean_c6 * inner,
         -(atoms**2) / 2 * mean_c6 * missing_energy,
-        -(atoms**2) / 6 * mean_c6 * missing_virial * with_pressure,
+        -(atoms**2) / 6 * mean_c6 * missing_virial if with_pressure else 0.0,
     )

@@ -47,7 +47,7 @@ def _grid_size(least: int) -> int:
 
 
 def spline(fraction: Number, order: int) -> tuple[list[Number], list[Number]]:
-    """A cardinal B-spline's values on `order` points in a row, and their slopes against `fraction`."""
+    """A cardinal B-spline's values on `order` points in a row, and their derivatives against `fraction`."""
     weights = [1.0]
     for degree in range(1, order):
         neighbours = list(zip([0.0, *weights], [*weights, 0.0]))
@@ -59,23 +59,23 @@ def spline(fraction: Number, order: int) -> tuple[list[Number], list[Number]]:
 
 
 def stencil(position: Vector, box: Box, shape: tuple[int, int, int], order: int) -> list[Number]:
-    """The first grid point along each axis, then each axis's weights, then each axis's slopes."""
-    firsts, weights, slopes = [], [], []
+    """The first grid point along each axis, then each axis's weights, then each axis's derivatives."""
+    firsts, weights, derivatives = [], [], []
     for reciprocal, points in zip(box.reciprocal(), shape):
         size, turns = parameter(float(points)), position.dot(reciprocal)
         coordinate = abs(turns - floor(turns)) * size
         first = floor(coordinate)
         firsts.append(select(first < size, first, 0.0))  # also keeps NaN inside the grid
-        values, derivatives = spline(coordinate - first, order)
-        weights += values
-        slopes += derivatives
-    return [*firsts, *weights, *slopes]
+        own_weights, own_derivatives = spline(coordinate - first, order)
+        weights += own_weights
+        derivatives += own_derivatives
+    return [*firsts, *weights, *derivatives]
 
 
 def force(charge: Number, gradient: Vector, box: Box, shape: tuple[int, int, int]) -> Vector:
     """`gradient` is the potential's, per grid point along each axis."""
     scaled = (vector * parameter(float(points)) for vector, points in zip(box.reciprocal(), shape))
-    return sum((vector * slope for vector, slope in zip(scaled, gradient)), Vector()) * -charge
+    return sum((vector * derivative for vector, derivative in zip(scaled, gradient)), Vector()) * -charge
 
 
 def spline_correction(size: int, order: int) -> np.ndarray:

@@ -61,6 +61,36 @@ def test_a_run_follows_the_pulse_and_keeps_its_momentum_along_z(tmp_path, backen
         assert frame.energies[name] == pytest.approx(wanted.energies[name][-1], rel=2e-4)
 
 
+@pytest.mark.slow
+def test_threads_give_the_forces_of_one(tmp_path):
+    given = load(tmp_path, EVERYTHING, lift=-0.35)
+    one, three = (mdlite.evaluate(*given, backend="cpu", threads=threads) for threads in (1, 3))
+    np.testing.assert_allclose(three.forces, one.forces, atol=0.01)
+    assert three.energies == pytest.approx(one.energies, abs=0.01)
+
+
+@pytest.mark.slow
+def test_energy_is_conserved_between_walls_under_a_barostat(tmp_path):
+    barostat = "pcoupl=Berendsen|pcoupltype=semiisotropic|ref-p=1 3000|compressibility=0 4.5e-5|tau-p=2"
+    keys = f"{WALLS}|vdwtype=PME|dt=0.0005|{barostat}"
+    system, settings = load(tmp_path, keys, listed="A H 1 0.18 0.3")  # or hydrogens would fall onto other molecules
+    simulation, frames = mdlite.Simulation(system, settings, backend="cpu", threads=1), []
+    simulation.add_reporter(frames.append, 100)
+    simulation.run(3000)
+    conserved, total = ([frame.energies[name] for frame in frames] for name in ("Conserved En.", "Total Energy"))
+    assert simulation.box[2, 2] < 0.98 * BOX[2]
+    assert np.ptp(conserved) < 0.05 * np.ptp(total)
+
+
+@pytest.mark.slow
+def test_an_atom_that_hits_a_wall_too_hard_is_named(tmp_path):
+    system, settings = load(tmp_path, WALLS)
+    velocities = np.zeros_like(system.positions)
+    velocities[-1, 2] = 150
+    with pytest.raises(mdlite.SimulationError, match=r"(?s)from a wall on atom 188.*wall-r-linpot"):
+        mdlite.Simulation(replace(system, velocities=velocities), settings, backend="cpu", threads=1).run(20)
+
+
 def test_files_keep_an_atom_beyond_its_wall(tmp_path):
     system, _ = load(tmp_path, WALLS, lift=-0.5)
     assert (system.positions[::3, 2] < 0).any()

@@ -7,10 +7,13 @@ import ase.build
 import numpy as np
 import pytest
 from core.systems import simulate
+from gpu_apis.plans import DIALECTS, launches_of
+from gpu_apis.test_compilers import assert_compile
 from stand_ins import installed
 
 import mdlite
 from mdlite import nano
+from mdlite.plan import Loop
 
 from .reference import from_ase
 
@@ -33,3 +36,9 @@ def test_a_batch_is_one_dispatch_and_agrees_with_the_cpu(machine):
     expected.run(12)
     np.testing.assert_allclose(found.positions, expected.positions, atol=1e-6, rtol=0)
     assert found.energies == pytest.approx(expected.frame().energies, rel=2e-5, abs=0.05)
+
+
+@pytest.mark.slow
+def test_nvidias_compiler_takes_the_neighbour_loops():
+    launches = launches_of(*nano.parameterize(from_ase(ase.build.molecule("C60")), "tersoff"), DIALECTS["cuda"])
+    assert_compile([launch for launch in launches if isinstance(launch, Loop)], "sm_75")

@@ -21,7 +21,7 @@ def neighbour_loops(lists: NeighbourSearch, visit: NeighbourVisit, threads: int)
     visiting["formulas"] = NeighbourFormulas(*(getattr(visit, name) for name in NeighbourFormulas._fields))
     visiting |= {"totals": visit.totals, "forces": visit.forces, "flags": visit.flags}
     visiting |= {"overflow_flag": int(Flag.LIST_OVERFLOW), "scratch": scratch}
-    changes = _OWN_PARTS | {"forces": "add", "flags": "add", "scratch": "add", "totals": "write"}
+    changes: dict[str, Use] = {**_OWN_PARTS, "forces": "add", "flags": "add", "scratch": "add", "totals": "write"}
     return [
         Loop("neighbour_list.hash_cells", hashing),
         Loop("neighbour_list.list_neighbours", listing, changes=_OWN_PARTS),

@@ -11,7 +11,7 @@ from mdlite.system import Interactions, System
 
 DISPLACEMENT = 1e-7  # nm, for finite differences
 
-Source = Literal["nonbonded", "bonded", "user"]  # it decides the advice
+Source = Literal["nonbonded", "bonded", "user", "wall"]  # it decides the advice
 
 
 class LargestForce(NamedTuple):

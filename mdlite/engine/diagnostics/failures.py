@@ -105,6 +105,8 @@ def _remedy(largest: LargestForce, system: System, settings: Settings, at_start:
     shorten = f"shorten dt from {settings.time_step:g} ps"
     if largest.source == "user":
         return f"Make that term's function finite and gentle there, or {shorten}."
+    if largest.source == "wall":
+        return f"Set wall-r-linpot, which keeps a wall's force finite, or {shorten}."
     if largest.source == "bonded":
         likely = f"minimise the energy first, or {shorten}" if at_start else shorten
         return f"To cure it, {likely}. If it recurs, check that term's parameters and the masses."

@@ -42,4 +42,4 @@ class ElectricField(Force):
             for axis, (amplitude, omega, peak_time, sigma) in zip("xyz", self._settings.electric_field)
             if amplitude
         )
-        return {"Electric field": "; ".join(parts)}
+        return {"Field": "; ".join(parts)}

@@ -66,6 +66,6 @@ class ReciprocalSpace:
             sums.add_energy(self._potential.energy_name, energy)
             scaled, components = energy * self._potential.virial_factor(wave), tuple(wave)
             for slot, (a, b) in enumerate(VIRIAL_PAIRS):
-                sums.add(slot, energy * (a == b) - scaled * components[a] * components[b])
+                sums.add(slot, (energy if a == b else 0.0) - scaled * components[a] * components[b])
 
         return for_each("mesh_energy", self._count, add)

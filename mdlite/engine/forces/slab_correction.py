@@ -34,7 +34,7 @@ class SlabCorrection(Force):
         return [*self._measure, *together("slab_correction", maps)]
 
     def describe(self, system: System) -> dict[str, str]:
-        return {"Ewald geometry": "corrected for a slab in the xy plane"}
+        return {"Slab": "the Ewald sum is corrected for the dipole along z"}
 
     def _height_and_charge(self, atom: Value) -> tuple[Number, Number]:
         """From the middle of the box, which keeps the sums small and changes no result."""

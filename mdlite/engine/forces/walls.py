@@ -58,7 +58,7 @@ class Walls(Force):
 
     def largest_forces(self, system: System, suspects: np.ndarray) -> Iterable[LargestForce]:
         sizes = np.nan_to_num(abs(self._host_forces(system)[suspects]), nan=np.inf)
-        return [LargestForce(size, "a wall", (atom,)) for size, atom in zip(sizes.tolist(), suspects.tolist())]
+        return [LargestForce(size, "wall", "a wall", (atom,)) for size, atom in zip(sizes.tolist(), suspects.tolist())]
 
     def describe(self, system: System) -> dict[str, str]:
         return {"Walls": f"{self._settings.wall_type}, of {' and '.join(self._settings.wall_atom_types)}"}

@@ -26,8 +26,9 @@ class NeighbourList:
         atoms, capacity = state.atoms, min(FIRST_CAPACITY << overflows, LARGEST_CAPACITY)
         self.can_grow, pitch, slots = capacity < LARGEST_CAPACITY, atoms + -atoms % 16, SLOTS_PER_ATOM * atoms
         self.search = NeighbourSearch(
-            *(trace(formula, "float", "float") for formula in (self._first_slot, self._gap)),
-            *(SKIN, atoms, pitch, capacity, slots, *state.current),
+            trace(self._first_slot, "float", "float"),
+            trace(self._gap, "float", "float"),
+            *(SKIN, atoms, pitch, capacity, slots, state.current.positions, state.current.box),
             listed_positions=Rows("listed_positions", atoms),
             listed_box=Rows("listed_box", 3),
             stale=Array("stale_candidates", 2, np.int32),
