@@ -1,6 +1,7 @@
 """How a system is simulated. The defaults are those of a run without an .mdp file."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, get_args, get_origin
 
@@ -16,6 +17,10 @@ _NOT_NEGATIVE = (
     *("drift_removal_interval", "energy_interval", "log_interval", "frame_interval"),
     *("position_interval", "velocity_interval", "force_interval"),
 )
+
+
+def _are_finite(numbers: Any, *counts: int) -> bool:
+    return isinstance(numbers, Collection) and len(numbers) in counts and all(map(math.isfinite, numbers))
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,7 @@ class Bath:
 class Settings(Shown):
     """Run parameters in GROMACS's units. An interval counts steps, and 0 means never."""
 
-    integrator: Literal["md", "sd", "steep", "l-bfgs"] = "md"
+    integrator: Literal["md", "md-vv", "sd", "steep", "l-bfgs"] = "md"
     time_step: float = 0.002  # ps
     steps: int = 50_000  # -1: without end
     first_step: int = 0
@@ -74,10 +79,10 @@ class Settings(Shown):
     thermostat: Literal["no", "v-rescale", "berendsen", "nose-hoover"] = "v-rescale"  # sd needs none, and ignores it
     baths: tuple[Bath, ...] = (Bath(),)
     barostat: Literal["no", "c-rescale", "berendsen", "parrinello-rahman"] = "no"
-    barostat_shape: Literal["isotropic", "semi-isotropic"] = "isotropic"
+    barostat_shape: Literal["isotropic", "semi-isotropic", "anisotropic"] = "isotropic"
     barostat_time_constant: float = 5.0  # ps
-    pressure: tuple[float, float] = (1.0, 1.0)  # bar: x and y, then z
-    compressibility: tuple[float, float] = (4.5e-5, 4.5e-5)  # 1/bar: x and y, then z
+    pressure: tuple[float, ...] = (1.0, 1.0)  # bar: x and y, then z; if anisotropic, also xx, yy, zz, xy, xz, yz
+    compressibility: tuple[float, ...] = (4.5e-5, 4.5e-5)  # 1/bar, likewise
     barostat_interval: int | None = None  # None: from the time constant
     restraint_scaling: Literal["no", "all", "com"] = "no"
     drift_removal_interval: int = 100  # between removals of the centre of mass's motion
@@ -123,6 +128,12 @@ class Settings(Shown):
     wall_linear_below: float = 0.0  # nm; nearer than this, a wall's force stays constant
     wall_ewald_factor: float = 3.0  # the height of PME's box over the distance between the walls
 
+    drift_removal_groups: tuple[str, ...] = ()  # names in System.groups, each on its own; none: the whole system
+    drift_removal_mode: Literal["linear", "angular"] = "linear"  # angular: the rotation is removed too
+    accelerations: tuple[tuple[str, tuple[float, float, float]], ...] = ()  # group, and nm/ps^2
+    deformation: tuple[float, ...] = (0.0,) * 6  # nm/ps, of the box's a.x, b.y, c.z, b.x, c.x and c.y
+    add_flow: bool = False  # True: the starting velocities lack the deformation's flow, and get it added
+
     @property
     def has_walls(self) -> bool:
         return self.wall_type != "no"
@@ -156,6 +167,7 @@ class Settings(Shown):
         self._check_interactions()
         self._check_walls_and_field()
         self._check_coupling()
+        self._check_motion()
 
     def _require(self, name: str, holds: bool, allowed: str) -> None:
         if not holds:
@@ -198,6 +210,16 @@ class Settings(Shown):
             has_mesh = "pme" in (self.coulomb, self.vdw)
             self._require("wall_ewald_factor", 2 <= self.wall_ewald_factor < math.inf or not has_mesh, "2 or more")
 
+    def _check_motion(self) -> None:
+        groups = self.drift_removal_groups
+        named = not isinstance(groups, str) and all(isinstance(name, str) for name in groups)
+        self._require("drift_removal_groups", named, "a tuple of groups' names")
+        paired = all(
+            len(each) == 2 and isinstance(each[0], str) and _are_finite(each[1], 3) for each in self.accelerations
+        )
+        self._require("accelerations", paired, "pairs of a group's name and 3 numbers")
+        self._require("deformation", _are_finite(self.deformation, 6), "6 numbers")
+
     def _check_coupling(self) -> None:
         self._require("baths", len(self.baths) > 0, "at least one bath")
         self._require(
@@ -209,10 +231,13 @@ class Settings(Shown):
                 raise self.error("baths", f"a temperature of {bath.name} is not allowed. Use 0 K or more.")
             if times != sorted(times) or (bath.annealing_repeats and times and times[-1] <= 0):
                 raise self.error("baths", f"the annealing times of {bath.name} do not rise. Put them in order.")
-            if self.integrator == "md" and self.thermostat == "nose-hoover" and bath.time_constant == 0:
+            if self.integrator in ("md", "md-vv") and self.thermostat == "nose-hoover" and bath.time_constant == 0:
                 raise self.error("baths", f"Nose-Hoover needs a period for {bath.name}. Make tau-t positive.")
         if self.barostat != "no":
             self._require("barostat_time_constant", self.barostat_time_constant > 0, "a positive number")
+            counts = (2, 6) if self.barostat_shape == "anisotropic" else (2,)
+            for name in "pressure", "compressibility":
+                self._require(name, _are_finite(getattr(self, name), *counts), "2 numbers, or 6 if anisotropic")
             self._require("compressibility", min(self.compressibility) >= 0, "0 or more")
             self._require(
                 "barostat_interval", self.barostat_interval is None or self.barostat_interval > 0, "1 or more"

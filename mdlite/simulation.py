@@ -206,12 +206,15 @@ class Simulation:
 
     @property
     def velocities(self) -> np.ndarray:
-        """A copy, in nm/ps, half a step before the positions. Assign a whole array to change them."""
-        return self._replica.velocities()
+        """A copy, in nm/ps, half a step before the positions unless with md-vv. Assign a whole array to change them."""
+        if self._stepper.plan.stores_plain_velocities:
+            return self._replica.velocities()
+        return np.asarray(self.system.velocities)
 
     @velocities.setter
     def velocities(self, velocities: np.ndarray) -> None:
-        self._stepper.set_velocities(checked_array("velocities", velocities, (len(self._start), 3)))
+        given, plan = checked_array("velocities", velocities, (len(self._start), 3)), self._stepper.plan
+        self._stepper.set_velocities(plan.with_flow(given, self._replica.executor, plan.state, sign=-1))
 
     @property
     def jigs(self) -> tuple[Jig, ...]:

@@ -1,15 +1,26 @@
 """The units of a run's columns, in GROMACS's spelling."""
 
 from collections.abc import Collection
+from itertools import dropwhile
+
+SURFACE_TENSION = "#Surf*SurfTen"  # times the number of surfaces
 
 _NAMED = {"step": "", "time": "ps", "Temperature": "K", "Pressure": "bar", "Volume": "nm^3", "Density": "kg/m^3"}
 _NAMED["Max. force"] = "kJ/mol/nm"  # of a minimisation
+_NAMED |= {SURFACE_TENSION: "bar nm", SURFACE_TENSION.removeprefix("#"): "bar nm"}
+_NAMED |= {f"Pres-{a}{b}": "bar" for a in "XYZ" for b in "XYZ"}
+_NAMED |= {f"Box-{axes}": "nm" for axes in ("X", "Y", "Z", "XX", "YY", "ZZ", "YX", "ZX", "ZY")}
 _MOTOR = {"angle": "rad", "torque": "kJ/mol/rad", "distance": "nm", "force": "kJ/mol/nm"}
 
 
 def unit_of(column: str, columns: Collection[str]) -> str:
-    """Users name terms and motors as they like, so a motor's columns are known by the column of its work."""
+    """Users name terms and motors as they like, so a motor's columns are known by the column of its work.
+
+    The groups' temperatures are known by coming last.
+    """
     owner, _, reading = column.rpartition(" ")
     if reading in _MOTOR and f"{owner} work" in columns:
         return _MOTOR[reading]
+    if column.startswith("T-") and all(later.startswith("T-") for later in dropwhile(column.__ne__, columns)):
+        return "K"
     return _NAMED.get(column, "kJ/mol")

@@ -22,7 +22,7 @@ class Frame(Shown):
     energies: dict[str, float]  # the columns of the .csv file
     box: np.ndarray  # (3, 3) nm
     positions: np.ndarray | None = None  # (N, 3) nm, continuous across the periodic boundaries
-    velocities: np.ndarray | None = None  # (N, 3) nm/ps, half a step earlier
+    velocities: np.ndarray | None = None  # (N, 3) nm/ps, half a step earlier unless the integrator is md-vv
     forces: np.ndarray | None = None  # (N, 3) kJ/mol/nm, without constraint forces
 
     def _line(self) -> str:
@@ -160,6 +160,6 @@ class Runner:
         executor, settings = replica.executor, replica.settings
         if with_atoms:
             forces = executor.read(plan.observed_forces)[:, :3].astype(np.float64)
-            arrays = [state.read_positions(executor), state.read_velocities(executor), forces]
+            arrays = [state.read_positions(executor), plan.observed_velocities(executor, state), forces]
         time, box = settings.start_time + step * settings.time_step, state.read_box(executor)
         return Frame(step, time, plan.energies(executor, box), box, *arrays)

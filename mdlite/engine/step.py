@@ -8,20 +8,23 @@ from functools import cache
 
 import numpy as np
 
-from mdlite.backends.interface import Device, Executor
+from mdlite.backends.interface import VIRIAL_PAIRS, Device, Executor
 from mdlite.engine.constraints.selection import find_constraints
-from mdlite.engine.diagnostics.step_checks import Fault, StepChecks
+from mdlite.engine.diagnostics.step_checks import StepChecks
 from mdlite.engine.forces.energy_sums import EnergySums
 from mdlite.engine.forces.total import Forces
 from mdlite.engine.integrators.barostat import Barostat
+from mdlite.engine.integrators.box_scaling import BoxScaling, with_room_to_change
 from mdlite.engine.integrators.center_of_mass import CenterOfMassMotion
 from mdlite.engine.integrators.energies import AddedEnergy
-from mdlite.engine.integrators.leapfrog import LeapFrog
+from mdlite.engine.integrators.leapfrog import LeapFrog, Measures
 from mdlite.engine.integrators.thermostat import Thermostat
+from mdlite.engine.integrators.velocity_verlet import VelocityVerlet
+from mdlite.engine.observables import Observables
 from mdlite.engine.state import State
-from mdlite.formula import Number, Value
-from mdlite.physics.constants import BAR, BOLTZMANN, KILOGRAMS_PER_CUBIC_METRE
-from mdlite.plan import Array, Buffer, Launch, Rows, buffers_of, once, together
+from mdlite.formula import Value
+from mdlite.physics.strain import changes_box, flow_velocities
+from mdlite.plan import Array, Buffer, Launch, buffers_of, once, together
 from mdlite.settings import Settings
 from mdlite.system import System
 
@@ -55,7 +58,8 @@ class StepPlan:
         replicas: int = 1,
         overflows: int = 0,
     ) -> None:
-        self.capacity_radius, self.overflows, self._total_mass = capacity_radius, overflows, float(system.masses.sum())
+        self.capacity_radius, self.overflows, self._settings = capacity_radius, overflows, settings
+        system = with_room_to_change(system, settings)
         self.state = state = State(len(system))
         self.forces = forces = Forces(system, settings, state, device, fft, capacity_radius, overflows)
         self.constraints = constraints = find_constraints(system, settings)
@@ -64,18 +68,21 @@ class StepPlan:
         self.barostat = None
         if settings.barostat != "no":
             self.barostat = Barostat(settings, state, forces, thermostat, constraints)
+        self.box = BoxScaling(settings, state, forces, constraints) if changes_box(settings) else None
         self.added_energy, self.checks = AddedEnergy(state), StepChecks(forces.flags, settings, thermostat.freedom)
-        self.integrator = LeapFrog(system, settings, state, forces.total, constraints, thermostat, center, self.checks)
+        parts = system, settings, state, forces.total, constraints, thermostat, center, self.checks
+        self.verlet = VelocityVerlet(*parts) if settings.integrator == "md-vv" else None
+        self.integrator = self.verlet or LeapFrog(*parts)
+        self.stores_plain_velocities = not (self.verlet or any(settings.deformation))  # as the user sees them
 
         intervals = {Step.THERMOSTAT: thermostat.interval, Step.CENTER_OF_MASS: center.interval}
         intervals[Step.BAROSTAT] = self.barostat.interval if self.barostat else 0
         intervals[Step.GLOBAL_SUMS] = 1 if thermostat.internal else math.gcd(CHECK_INTERVAL, *intervals.values())
         self.intervals = tuple((kind, interval) for kind, interval in intervals.items() if interval)
 
-        self._energies = forces.new_sums(with_energies=True).watch()
+        self.observables = Observables(system, settings, forces, thermostat)
         self._virial = forces.new_sums(with_energies=False)  # for the barostat alone
-        self._record = Array("record", 4).watch()  # the kinetic energy, its thermal part, the energy added as a Precise
-        self.observed_forces = Rows("observed_forces", len(system))
+        self.observed_forces = self.integrator.observed_forces
         self.wants_search, self._has_replicas = Array("wants_search", 1, np.int32), replicas > 1
         self.copies = [state.new_copy() for _ in range(2 if device.runs_beside_host else 1)]  # as batches began
         self.reset_flags: list[Launch] = [once("reset_flags", self.checks.reset)]
@@ -89,40 +96,70 @@ class StepPlan:
         self._begin, self.roll_back, self.decide = cache(self._new_begin), cache(self._roll_back), cache(self._decide)
 
     def _new_step(self, step: Step) -> list[Launch]:
-        observed = Step.OBSERVE in step
-        sums = self._energies if observed else self._virial if Step.BAROSTAT in step else None
+        measures = self._measures(step)
         return [
-            *self._forces(sums),
-            *self._move(Step.GLOBAL_SUMS in step or observed, sums, self.observed_forces if observed else None),
-            once("end_step", lambda: self._end_step(step, sums)),
-            *(self.barostat.scale_atoms if self.barostat and Step.BAROSTAT in step else []),
+            *self._forces(measures.virial),
+            *self._motion(step, measures),
+            once("end_step", lambda: self._end_step(step, measures.virial)),
+            *(self.box.scale_atoms if self.box and (self.box.deforms or Step.BAROSTAT in step) else []),
             *self.forces.follow_positions,
+        ]
+
+    def _measures(self, step: Step) -> Measures:
+        if Step.OBSERVE in step:
+            return Measures(True, tuple(range(len(VIRIAL_PAIRS))), self.observables.sums, observed=True)
+        if self.barostat and Step.BAROSTAT in step:
+            return Measures(True, self.barostat.kinetic_components, self._virial)
+        return Measures(Step.GLOBAL_SUMS in step)
+
+    def _motion(self, step: Step, measures: Measures) -> list[Launch]:
+        """Leap-frog couples as it ends a step, and velocity Verlet between its half kicks."""
+        verlet, couples = self.verlet, bool(step & (Step.THERMOSTAT | Step.CENTER_OF_MASS))
+        if not verlet:
+            return self._move(measures)
+
+        def between_kicks() -> None:
+            if measures.observed:
+                self.observables.record(self.added_energy.so_far())
+            if couples:
+                self._couple(step, self.state.step(), again=False)
+
+        return [
+            *(verlet.synchronize(measures) if measures.kinetic else []),
+            *([once("between_kicks", between_kicks)] if couples or measures.observed else []),
+            *verlet.kick_and_drift(measures, couples),
         ]
 
     def _end_step(self, step: Step, sums: EnergySums | None) -> None:
         """A single item. Like every traced function, it reads memory as it was before any of its own writes."""
-        kinetic, work, faults = self.thermostat.kinetic, 0.0, dict[Fault, Number]()
-        if self.barostat and sums and Step.BAROSTAT in step:
-            work, faults = self.barostat.scale_box(sums)
+        growths, work = self.barostat.couple(sums) if self.barostat and sums and Step.BAROSTAT in step else (None, 0.0)
+        faults = self.box.scale_box(growths) if self.box and (growths or self.box.deforms) else {}
         if sums is self._virial:
             self._virial.clear()
         added = self.added_energy.advance(self.thermostat.take_langevin_heat(), work)
-        if Step.OBSERVE in step:
-            self._record[0], self._record[1] = kinetic.at_step(), self.thermostat.thermal_energy()
-            self._record[2], self._record[3] = added.plus(self.thermostat.heat_ahead())
         for force in self.forces:
             force.end_step(Step.OBSERVE in step)
-        self.checks.end_step(kinetic.after_step() if Step.GLOBAL_SUMS in step else None, faults)
-        self._couple(step, self.state.advance_clock(), again=False)
+        self.checks.end_step(self.thermostat.kinetic.after_step() if Step.GLOBAL_SUMS in step else None, faults)
+        next_step = self.state.advance_clock()
+        if self.verlet:
+            self.added_energy.set_pending(0.0)
+            self.verlet.lag[0] = 1.0
+        else:
+            if Step.OBSERVE in step:
+                self.observables.record(added)
+            self._couple(step, next_step, again=False)
+        if step & (Step.GLOBAL_SUMS | Step.OBSERVE):
+            self._clear_sums(with_details=sums is not None)
 
     def _couple(self, step: Step, next_step: Sequence[Value], again: bool) -> None:
         """Set the changes of the velocities that are pending for `next_step`; `again`, in place of earlier ones."""
         removed = self.center_of_mass.decide(Step.CENTER_OF_MASS in step)
         heat = self.thermostat.decide(Step.THERMOSTAT in step, next_step, removed, again)
         self.added_energy.set_pending(heat - removed)
-        if step & (Step.GLOBAL_SUMS | Step.OBSERVE):
-            self.thermostat.kinetic.clear()
-            self.center_of_mass.clear()
+
+    def _clear_sums(self, with_details: bool) -> None:
+        self.thermostat.kinetic.clear(with_details)
+        self.center_of_mass.clear()
 
     # Batches.
 
@@ -149,15 +186,19 @@ class StepPlan:
 
     def _clear(self) -> None:
         self.checks.begin_batch()
-        self._energies.clear()
+        self.observables.sums.clear()
 
     def _roll_back(self, copy: int) -> list[Launch]:
         return [*self.copies[copy].copy_to(self.state), *self.reset_flags, *self.forces.follow_box]
 
     def _decide(self, last_step: Step) -> list[Launch]:
         """For after the host has changed the velocities or the temperatures: the coupling of `last_step`, again."""
-        step = last_step | Step.GLOBAL_SUMS
-        return [*self.integrator.measure, once("decide", lambda: self._couple(step, self.state.step(), again=True))]
+
+        def decide() -> None:
+            self._couple(Step.PLAIN if self.verlet else last_step, self.state.step(), again=True)
+            self._clear_sums(with_details=False)
+
+        return [*self.integrator.measure, once("decide", decide)]
 
     def every_kind_of_step(self) -> list[Launch]:
         periods = [(1, interval) for _, interval in self.intervals]
@@ -176,22 +217,16 @@ class StepPlan:
 
     def energies(self, executor: Executor, box: np.ndarray) -> dict[str, float]:
         """Of the last batch's observed step, which had this box, by GROMACS's names."""
-        kinetic, thermal, *added = executor.read(self._record).tolist()
-        terms, virial = self.forces.results(self._energies, executor.read(self._energies), box)
-        potential, volume, observables = sum(terms.values()), math.prod(box.diagonal().tolist()), dict[str, float]()
-        for force in self.forces:
-            columns, work = force.observables(executor)
-            observables |= columns
-            added.append(work)
-        return {
-            "Potential": potential,
-            "Kinetic En.": kinetic,
-            "Total Energy": potential + kinetic,
-            "Conserved En.": potential + kinetic - sum(added),
-            "Temperature": 2 * thermal / (self.thermostat.thermal_freedom * BOLTZMANN),
-            "Pressure": 2 * (kinetic - sum(virial.diagonal().tolist())) / (3 * volume) * BAR if volume else 0.0,
-            "Volume": volume,
-            "Density": self._total_mass / volume * KILOGRAMS_PER_CUBIC_METRE if volume else 0.0,
-            **terms,
-            **observables,
-        }
+        return self.observables.read(executor, box)
+
+    def observed_velocities(self, executor: Executor, copy: State) -> np.ndarray:
+        """Of that step, which `copy` holds."""
+        rows = self.verlet.observed_velocities if self.verlet else copy.velocities
+        return self.with_flow(executor.read(rows)[:, :3].astype(np.float64), executor, copy)
+
+    def with_flow(self, velocities: np.ndarray, executor: Executor, state: State, sign: int = 1) -> np.ndarray:
+        """From the State's velocities, which are relative to a deforming box, to the user's; with `sign` -1, back."""
+        if not (self.box and self.box.deforms):
+            return velocities
+        flow = flow_velocities(state.read_positions(executor), state.read_box(executor), self._settings)
+        return velocities + sign * flow * self.constraints.free

@@ -21,6 +21,7 @@ from mdlite.ensemble.specifications import Group
 from mdlite.errors import InputError
 from mdlite.jigs import Motor
 from mdlite.physics.constants import BAR, BOLTZMANN
+from mdlite.physics.strain import six_components
 from mdlite.settings import Settings
 
 Energies = dict[str, float]
@@ -109,6 +110,11 @@ def _check(specifications: Sequence[ReplicaSpecification], groups: list[Group], 
         raise InputError(f"only replicas of one system can exchange. Vary only positions and velocities, {without}")
     if any(isinstance(jig, Motor) for jig in system.jigs):
         raise InputError(f"a motor keeps its system from equilibrium, which exchange needs. Remove it, {without}")
+    for name in "accelerations", "deformation":
+        if any(getattr(settings, name)):
+            raise settings.error(
+                name, f"this keeps the system from equilibrium, which exchange needs. Remove it, {without}"
+            )
     if all(bath.time_constant < 0 for bath in settings.baths):
         raise settings.error("baths", "no group is coupled to the replicas' temperatures. Make tau-t positive.")
     for name, better in ("thermostat", "v-rescale"), ("barostat", "c-rescale"):
@@ -119,9 +125,12 @@ def _check(specifications: Sequence[ReplicaSpecification], groups: list[Group], 
 
 def _pressure(settings: Settings) -> float:
     """In bar; 0 at constant volume."""
-    modes = 0 if settings.barostat == "no" else 1 if settings.barostat_shape == "isotropic" else 2
-    acting = {settings.pressure[mode] for mode in range(modes) if settings.compressibility[mode]}
-    if len(acting) > 1:
+    if settings.barostat == "no":
+        return 0.0
+    pressure, compressibility = six_components(settings.pressure), six_components(settings.compressibility)
+    axes = range(1 if settings.barostat_shape == "isotropic" else 3)
+    acting = {pressure[axis] for axis in axes if compressibility[axis]}
+    if len(acting) > 1 or any(stress and own for stress, own in zip(pressure[3:], compressibility[3:])):
         raise settings.error("pressure", "replica exchange needs one pressure. Use the same along all axes.")
     return max(acting, default=0.0)
 

@@ -85,7 +85,7 @@ def _count(systems: Any, settings: Any, replicas: int | None, temperatures: Sequ
 def _at_temperature(settings: Settings, kelvin: float) -> Settings:
     if not 0 < kelvin < math.inf:
         raise InputError(f"a replica cannot be at {kelvin:g} K. Give temperatures above 0.")
-    if settings.integrator == "md" and settings.thermostat == "no":
+    if settings.integrator != "sd" and settings.thermostat == "no":
         raise settings.error("thermostat", "replicas need a thermostat to hold their temperatures. Use v-rescale.")
     if any(bath.annealing for bath in settings.baths):
         raise settings.error("baths", "annealing would replace the replicas' temperatures. Turn it off.")

@@ -17,6 +17,7 @@ FRAME = struct.Struct(">dii dq 4x q 8x i 8x i 8x")
 
 class EdrWriter:
     """Takes the rows of a `TableWriter`. With `append`, it continues a file that is empty or ends with a whole frame.
+    A file of an earlier version ends before the box's columns and the groups', and goes on without them.
 
     A frame holds the values at its step and no sums over the steps between, so GROMACS averages over the frames.
     """
@@ -37,20 +38,26 @@ class EdrWriter:
         self._file.close()
 
     def _begin(self, names: list[str]) -> None:
-        self._names = names
-        labels = (_string(name) + _string(unit_of(name, names)) for name in names)
-        header = struct.pack(">3i", -55555, VERSION, len(names)) + b"".join(labels)
-        size, frame_size = self._file.seek(0, os.SEEK_END), FRAME.size + 8 * len(names)
-        if not size:
-            self._file.write(header)
+        labels = [_string(name) + _string(unit_of(name, names)) for name in names]
+        if not (size := self._file.seek(0, os.SEEK_END)):
+            self._names = names
+            self._file.write(_header(labels))
             return
         self._file.seek(0)
-        if self._file.read(len(header)) != header or (size - len(header)) % frame_size:
+        found = self._file.read(len(_header(labels)))
+        count = int.from_bytes(found[8:12], "big")
+        self._names, header = names[:count], _header(labels[:count])
+        known = found.startswith(header) and all(name.startswith(("Box-", "T-")) for name in names[count:][:1])
+        if not known or (size - len(header)) % (FRAME.size + 8 * count):
             raise InputError(
                 f"{self._file.name} has other columns than this run or ends within a frame, so it cannot be continued. "
                 "Move it away, or use another output prefix."
             )
         self._file.seek(size)
+
+
+def _header(labels: list[bytes]) -> bytes:
+    return struct.pack(">3i", -55555, VERSION, len(labels)) + b"".join(labels)
 
 
 def _string(text: str) -> bytes:

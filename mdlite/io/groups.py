@@ -19,6 +19,8 @@ def attach_groups(system: System, settings: Settings, index: Path | None) -> tup
     wanted = {
         "baths": [bath.group for bath in settings.baths],
         "frozen": [group for group, _ in settings.frozen],
+        "drift_removal_groups": [*settings.drift_removal_groups],
+        "accelerations": [group for group, _ in settings.accelerations],
         "frame_group": settings.frame_group.split(),
     }
     indexed = read_ndx(index, len(system)) if index else {}
@@ -42,10 +44,12 @@ def attach_groups(system: System, settings: Settings, index: Path | None) -> tup
     if not faults:
         if len(wanted["frame_group"]) > 1:  # all go into one trajectory
             groups[settings.frame_group] = np.unique(np.concatenate([groups[name] for name in wanted["frame_group"]]))
-        coverage = np.bincount(np.concatenate([groups[name] for name in wanted["baths"]]), minlength=len(system))
-        if (coverage != 1).any():
-            atom = np.argmax(coverage != 1)
-            cause = f"atom {atom + 1} ({system.residue_names[atom]}) is in {coverage[atom]} of these groups"
-            faults.append(settings.error("baths", f"{cause}. Choose groups that hold every atom exactly once."))
+        for field, least in ("baths", 1), ("drift_removal_groups", 0), ("accelerations", 0):
+            members = np.concatenate([np.zeros(0, int), *(groups[name] for name in wanted[field])])
+            coverage = np.bincount(members, minlength=len(system))
+            for atom in np.flatnonzero((coverage < least) | (coverage > 1))[:1]:
+                cause = f"atom {atom + 1} ({system.residue_names[atom]}) is in {coverage[atom]} of these groups"
+                remedy = f"Choose groups that hold every atom {'exactly' if least else 'at most'} once."
+                faults.append(settings.error(field, f"{cause}. {remedy}"))
     refusals = (*settings.dynamics_refusals, *map(str, faults))
     return replace(system, groups=groups), replace(settings, dynamics_refusals=refusals)

@@ -73,6 +73,6 @@ def check_exclusions(system: System, settings: Settings, configuration: Configur
         f"this atom is {squared.max() ** 0.5:.2f} nm from atom {second + 1}, beyond the cut-off, but the topology "
         f"makes them an excluded pair. {IN_ORDER}, check that these are in nm, or minimise with integrator = steep.",
     )
-    if settings.coulomb == "pme" and settings.integrator in ("md", "sd") and system.charges.any():
+    if settings.coulomb == "pme" and settings.integrator in ("md", "md-vv", "sd") and system.charges.any():
         raise fault
     return [warn(str(fault))]

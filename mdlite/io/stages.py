@@ -30,7 +30,7 @@ def load_checkpoint(path: Path, mdp: str | Path | None, index: str | Path | None
     if not mdp:
         # The steps count from the start again, so the old seed would repeat the old noise.
         onward = replace(checkpoint.current_settings, seed=None, continuation=True, draw_velocities=False)
-        onward = replace(onward, start_time=checkpoint.settings.start_time)
+        onward = replace(onward, start_time=checkpoint.settings.start_time, add_flow=False)
         return system, replace(onward, notes=(f"{note} The topology and the settings are that run's.",))
     settings, options = read_mdp(Path(mdp))
     if doubt := _needs_topology(system, options):

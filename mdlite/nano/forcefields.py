@@ -92,7 +92,7 @@ def _charge_notes(formal_charges: np.ndarray, in_water: bool, ions: np.ndarray) 
     return notes
 
 
-def _compressibility(system: System, in_water: bool) -> tuple[float, float]:
+def _compressibility(system: System, in_water: bool) -> tuple[float, ...]:
     """In x and y, then z. Bonds that go right round the box make a solid. In water, only those axes are stiff."""
     if not system.box.any():
         return Settings.compressibility

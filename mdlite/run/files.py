@@ -24,6 +24,7 @@ from mdlite.io.checkpoint import Checkpoint, DamagedCheckpoint, read_checkpoint,
 from mdlite.io.gro import write_gro
 from mdlite.io.whole import Unwrapper
 from mdlite.io.writing import back_up, replacing, sync, writing
+from mdlite.physics.strain import image_velocities
 from mdlite.run.changes import refuse_changes
 from mdlite.run.cutting import Copies
 from mdlite.run.log import LogWriter, end_of_log
@@ -43,9 +44,12 @@ def output_paths(prefix: str | Path, settings: Settings) -> dict[str, Path]:
     return prefixed(prefix, [PREVIOUS, NEWEST, "gro", "log", *growing_suffixes(settings)])
 
 
-def write_structure(path: Path, system: System, unwrapper: Unwrapper) -> None:
+def write_structure(path: Path, system: System, unwrapper: Unwrapper, settings: Settings | None = None) -> None:
     """A .gro file of whole molecules. Another that is there, from before the run was resumed, is kept."""
-    write_gro(path, replace(system, positions=unwrapper.in_box(system.positions, system.box)), keep=True)
+    positions, velocities = unwrapper.in_box(system.positions, system.box), system.velocities
+    if settings and velocities is not None:
+        velocities = image_velocities(velocities, positions - system.positions, system.box, settings)
+    write_gro(path, replace(system, positions=positions, velocities=velocities), keep=True)
 
 
 def newest_readable(path: Path) -> tuple[Path, Checkpoint]:
@@ -130,7 +134,7 @@ class RunFiles(ExitStack):
 
     def write_structure(self, system: System) -> None:
         """At the end. The log records the frames after the last checkpoint, which a resumed run may therefore cut."""
-        write_structure(self.paths["gro"], system, self._unwrapper)
+        write_structure(self.paths["gro"], system, self._unwrapper, self._settings)
         self._copies.remove_rewritten()
         with suppress(OSError):
             if endings := [ending for path, size in self._sizes.items() if (ending := _ending(path, size))]:
@@ -139,7 +143,7 @@ class RunFiles(ExitStack):
     def after_breakdown(self, error: SimulationError, step: int, system: System) -> SimulationError:
         """Write the last good step. Returns the error to raise."""
         try:
-            write_structure(self.paths["gro"], system, self._unwrapper)
+            write_structure(self.paths["gro"], system, self._unwrapper, self._settings)
             advice = f"{self.paths['gro']} holds the last good frame, at the start of step {step}."
             self._outputs.write_coordinates(step, system)
         except SimulationError as other:

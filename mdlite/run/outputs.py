@@ -15,6 +15,7 @@ from mdlite.io.trr import TrrWriter
 from mdlite.io.whole import Unwrapper
 from mdlite.io.writing import writing
 from mdlite.io.xtc import XtcWriter
+from mdlite.physics.strain import image_velocities
 from mdlite.settings import Settings
 from mdlite.system import System
 
@@ -78,7 +79,12 @@ class Outputs(ExitStack):
     def _write_trr(self, frame: Frame) -> None:
         due = [bool(interval) and frame.step % interval == 0 for interval in _trr_intervals(self._settings)]
         positions = self._positions(frame) if due[0] else None
-        arrays = [array if wanted else None for array, wanted in zip((positions, frame.velocities, frame.forces), due)]
+        velocities = frame.velocities
+        if velocities is not None and any(self._settings.deformation):
+            velocities = image_velocities(
+                velocities, self._positions(frame) - frame.positions, frame.box, self._settings
+            )
+        arrays = [array if wanted else None for array, wanted in zip((positions, velocities, frame.forces), due)]
         if any(array is not None for array in arrays):
             self._write("trr", frame.step, frame.time, frame.box, *arrays)
 

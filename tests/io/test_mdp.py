@@ -83,14 +83,14 @@ def test_mapping(read, text, field, value):
 @pytest.mark.parametrize(
     ("text", "key"),
     [
-        ("integrator = md-vv", "integrator"),
-        ("comm-mode = Angular", "comm-mode"),
-        ("comm-grps = A B", "comm-grps"),
+        ("integrator = md-vv-avek", "integrator"),
+        ("comm-mode = Linear-acceleration-correction", "comm-mode"),
+        ("acc-grps = A B|accelerate = 1 0 0", "accelerate"),
         ("tcoupl = andersen", "tcoupl"),
         ("tcoupl = v-rescale", "tc-grps"),
         ("tcoupl = v-rescale|tc-grps = A B|tau-t = 1 1|ref-t = 300", "ref-t"),
-        ("pcoupl = berendsen|pcoupltype = anisotropic", "pcoupltype"),
-        ("deform = 0 0 1e-3 0 0 0", "deform"),
+        ("pcoupl = berendsen|pcoupltype = surface-tension", "pcoupltype"),
+        ("deform = 0 0 1e-3", "deform"),
     ],
 )
 def test_only_dynamics_is_refused(read, text, key):

@@ -1,5 +1,6 @@
 """State every choice of a run in words, for its log."""
 
+from collections.abc import Sequence
 from itertools import compress
 
 from mdlite.engine.constraints.selection import Constraints
@@ -9,11 +10,12 @@ from mdlite.engine.stepping.starting import draws_velocities
 from mdlite.engine.stepping.stepper import Stepper
 from mdlite.settings import Bath, Settings
 
+INTEGRATORS = {"md": "leap-frog", "md-vv": "velocity Verlet", "sd": "leap-frog with friction and noise"}
+
 
 def summary(stepper: Stepper, index: int, reason: str = "") -> str:
     """Of one replica. `reason` says why the device was picked, if the user did not name it."""
     (system, settings, seed, _), plan, device = stepper.specifications[index], stepper.plan, stepper.device
-    center_of_mass = plan.center_of_mass.interval
     if draws_velocities(system, settings):
         velocities = f"drawn at {settings.draw_temperature:g} K"
     else:
@@ -24,9 +26,9 @@ def summary(stepper: Stepper, index: int, reason: str = "") -> str:
         "Backend": f"{device.backend}: {device.description}{f'; {reason}' if reason else ''}",
         **{topic: choice for force in plan.forces for topic, choice in force.describe(system).items()},
         "Pair list": f"{stepper.status.policies[index]}; tolerance {settings.buffer_tolerance:g} kJ/mol/ps/atom",
-        "Integrator": f"leap-frog{' with friction and noise' if settings.integrator == 'sd' else ''}, "
-        f"{settings.time_step * 1000:g} fs, "
-        f"centre-of-mass motion {f'removed {_every(center_of_mass)}' if center_of_mass else 'kept'}",
+        "Integrator": f"{INTEGRATORS[settings.integrator]}, {settings.time_step * 1000:g} fs, "
+        f"{_center_of_mass(plan.center_of_mass.interval, settings)}",
+        **_driving(settings),
         "Constraints": _constraints(plan.constraints, settings),
         "Thermostat": _thermostat(plan.thermostat, settings),
         "Barostat": _barostat(plan.barostat, settings),
@@ -40,6 +42,27 @@ def summary(stepper: Stepper, index: int, reason: str = "") -> str:
 
 def _every(steps: int) -> str:
     return "at every step" if steps == 1 else f"every {steps} steps"
+
+
+def _listed(values: Sequence[float]) -> str:
+    return (" and " if len(values) == 2 else " ").join(f"{value:g}" for value in values)
+
+
+def _center_of_mass(interval: int, settings: Settings) -> str:
+    if not interval:
+        return "centre-of-mass motion kept"
+    rotation = " and rotation" if settings.drift_removal_mode == "angular" else ""
+    groups = f" of {', '.join(settings.drift_removal_groups)}" if settings.drift_removal_groups else ""
+    return f"centre-of-mass motion{rotation}{groups} removed {_every(interval)}"
+
+
+def _driving(settings: Settings) -> dict[str, str]:
+    choices = {}
+    if settings.accelerations:
+        choices["Acceleration"] = "; ".join(f"{name} by {_listed(own)} nm/ps^2" for name, own in settings.accelerations)
+    if any(settings.deformation):
+        choices["Deformation"] = f"{_listed(settings.deformation)} nm/ps"
+    return choices
 
 
 def _constraints(constraints: Constraints, settings: Settings) -> str:
@@ -71,11 +94,8 @@ def _thermostat(thermostat: Thermostat, settings: Settings) -> str:
 def _barostat(barostat: Barostat | None, settings: Settings) -> str:
     if not barostat:
         return "no"
-    count = 1 if settings.barostat_shape == "isotropic" else 2
-    pressures, compressibilities = (
-        " and ".join(f"{value:g}" for value in values[:count])
-        for values in (settings.pressure, settings.compressibility)
-    )
+    count = 1 if settings.barostat_shape == "isotropic" else None
+    pressures, compressibilities = _listed(settings.pressure[:count]), _listed(settings.compressibility[:count])
     return (
         f"{settings.barostat} {_every(barostat.interval)}, {settings.barostat_shape}, at {pressures} bar "
         f"over {settings.barostat_time_constant:g} ps, compressibility {compressibilities} /bar"

@@ -15,6 +15,7 @@ from mdlite.formula import Number, Program, Value, Vector, parameter, to_int, tr
 from mdlite.physics import bond_order
 from mdlite.physics.bond_order import Bond
 from mdlite.physics.many_body import potential_of
+from mdlite.physics.strain import changes_box
 from mdlite.plan import Array, Launch, for_each
 from mdlite.settings import Settings
 from mdlite.system import System
@@ -31,8 +32,8 @@ class BondOrderForce(Force):
         system, settings, device = context.system, context.settings, context.device
         self._potential = potential = potential_of(system)
         self.energy_names = [potential.name]
-        if settings.barostat != "no" and settings.coulomb_cutoff < potential.reach:  # it keeps the box to twice that
-            remedy = f"with {potential.name} and a barostat, use {potential.reach:g} nm or more."
+        if changes_box(settings) and settings.coulomb_cutoff < potential.reach:  # it keeps the box to twice that
+            remedy = f"with {potential.name} and a changing box, use {potential.reach:g} nm or more."
             raise settings.error("coulomb_cutoff", remedy)
         types = Array.of("many_body_types", potential.types)
 

@@ -2,60 +2,79 @@
 
 from collections.abc import Sequence
 
+from mdlite.backends.interface import VIRIAL_PAIRS
 from mdlite.engine.state import Snapshot, State
 from mdlite.formula import Number, Value, Vector, select
 from mdlite.physics.precise import Precise
 from mdlite.plan import Sums
 
-# Slots of the sums: half a step before, in all and along z; half a step after, along z and in each bath.
-_BEFORE, _BEFORE_Z, _AFTER_Z, _AFTER = range(4)
+BEFORE, AFTER = range(2)  # half a step
+
+
+def if_in(group: Number, number: int, value: Number) -> Number:
+    """`value` for an atom whose `group` is `number`, and 0 for the others."""
+    return select(group.equals(number) if isinstance(group, Value) else group == number, value, 0.0)
 
 
 class KineticEnergy:
     """A step that needs it sums both half steps itself, so that other steps need no sum."""
 
-    def __init__(self, baths: int, along_z: bool) -> None:
-        self._baths, self._along_z, self._sums = baths, along_z, Sums("kinetic_energy", _AFTER + baths)
+    def __init__(self, baths: int) -> None:
+        self._baths, self._sums = baths, Sums("kinetic_energy", AFTER + baths)  # before in all; after in each bath
+        # Only a step with a virial sums these: the tensor's components before and after, and each bath's heat before.
+        self._details = Sums("kinetic_details", 2 * len(VIRIAL_PAIRS) + baths)
 
     def add_before(self, masses: Sequence[Value], velocities: Sequence[Vector]) -> None:
-        self._sums.add(_BEFORE, sum(mass * velocity.dot(velocity) for mass, velocity in zip(masses, velocities)) / 2)
-        self._add_along_z(_BEFORE_Z, masses, velocities)
+        self._sums.add(BEFORE, sum(mass * velocity.dot(velocity) for mass, velocity in zip(masses, velocities)) / 2)
 
     def add_after(self, masses: Sequence[Value], velocities: Sequence[Vector], baths: Sequence[Number]) -> None:
+        self._add_by_bath(self._sums, AFTER, masses, velocities, baths)
+
+    def add_baths_before(self, masses: Sequence[Value], velocities: Sequence[Vector], baths: Sequence[Number]) -> None:
+        self._add_by_bath(self._details, 2 * len(VIRIAL_PAIRS), masses, velocities, baths)
+
+    def add_components(
+        self, half: int, components: Sequence[int], masses: Sequence[Value], velocities: Sequence[Vector]
+    ) -> None:
+        """Of the tensor, by their places in VIRIAL_PAIRS."""
+        for component in components:
+            a, b = VIRIAL_PAIRS[component]
+            twice = sum(mass * parts[a] * parts[b] for mass, parts in zip(masses, map(tuple, velocities)))
+            self._details.add(2 * component + half, twice / 2)
+
+    def _add_by_bath(
+        self, sums: Sums, first: int, masses: Sequence[Value], velocities: Sequence[Vector], baths: Sequence[Number]
+    ) -> None:
         for number in range(self._baths):
             twice = (
-                select(
-                    bath.equals(number) if isinstance(bath, Value) else bath == number,
-                    mass * velocity.dot(velocity),
-                    0.0,
-                )
+                if_in(bath, number, mass * velocity.dot(velocity))
                 for mass, velocity, bath in zip(masses, velocities, baths)
             )
-            self._sums.add(_AFTER + number, sum(twice) / 2)
-        self._add_along_z(_AFTER_Z, masses, velocities)
-
-    def _add_along_z(self, slot: int, masses: Sequence[Value], velocities: Sequence[Vector]) -> None:
-        if self._along_z:
-            self._sums.add(slot, sum(mass * velocity.z * velocity.z for mass, velocity in zip(masses, velocities)) / 2)
+            sums.add(first + number, sum(twice) / 2)
 
     # For the single item that ends a step.
 
     def of_bath(self, number: int) -> Value:
         """Half a step after the step that is ending."""
-        return self._sums[_AFTER + number]
+        return self._sums[AFTER + number]
+
+    def of_bath_before(self, number: int) -> Value:
+        return self._details[2 * len(VIRIAL_PAIRS) + number]
 
     def after_step(self) -> Number:
         return sum(map(self.of_bath, range(self._baths)))
 
     def at_step(self) -> Value:
         """The mean of the two half steps."""
-        return (self._sums[_BEFORE] + self.after_step()) / 2
+        return (self._sums[BEFORE] + self.after_step()) / 2
 
-    def along_z_at_step(self) -> Value:
-        return (self._sums[_BEFORE_Z] + self._sums[_AFTER_Z]) / 2
+    def component_at_step(self, component: int) -> Value:
+        return (self._details[2 * component + BEFORE] + self._details[2 * component + AFTER]) / 2
 
-    def clear(self) -> None:
+    def clear(self, with_details: bool) -> None:
         self._sums.clear()
+        if with_details:
+            self._details.clear()
 
 
 class AddedEnergy:
@@ -67,9 +86,13 @@ class AddedEnergy:
     def advance(self, langevin_heat: Number, work: Number) -> Precise:
         """Add this step's heat, and the barostat's `work` after it. Returns the energy added up to this step."""
         half = langevin_heat / 2  # the mean kinetic energy holds half of what friction and noise just gave
-        added = Precise(self._added[0], self._added[1]).plus(self._added[2] + half)
+        added = self.so_far().plus(self._added[2] + half)
         self._added[0], self._added[1] = added.plus(half + work)
         return added
+
+    def so_far(self) -> Precise:
+        """Without what is pending."""
+        return Precise(self._added[0], self._added[1])
 
     def set_pending(self, energy: Number) -> None:
         self._added[2] = energy

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from mdlite.engine.constraints.selection import Constraints
+from mdlite.engine.integrators.energies import if_in
 from mdlite.engine.state import State
-from mdlite.formula import Number, Value, Vector, parameter, select
+from mdlite.formula import Number, Value, Vector, parameter
 from mdlite.physics.rigid_motion import MOMENTS, RigidMotion, fit, moments
 from mdlite.plan import Sums
 from mdlite.settings import Bath, Settings
@@ -31,7 +32,7 @@ class InternalMotion:
             atoms = np.flatnonzero((bath_of == number) & (system.masses > 0))
             if not bath.internal:
                 continue
-            if settings.integrator == "sd":
+            if settings.integrator != "md":
                 raise settings.error("baths", "an internal bath scales velocities. Use the integrator md.")
             if not constraints.free[atoms].all():
                 remedy = "Use an ordinary bath, since held atoms leave it no motion as a whole."
@@ -57,7 +58,7 @@ class InternalMotion:
     def measure(self, atom: Value, bath: Number, move: Vector, velocity: Vector) -> None:
         """Moments are taken about the last centre, which keeps their precision."""
         for number, sums in self._sums.items():
-            mass = select(not isinstance(bath, Value) or bath.equals(number), self._state.mass(atom), 0.0)
+            mass = if_in(bath, number, self._state.mass(atom))
             position = self._state.offset(atom, self._motion(number).center) + move
             for slot, moment in enumerate(moments(mass, position, velocity)):
                 sums.add(slot, moment)
@@ -70,9 +71,13 @@ class InternalMotion:
             for number, mass in self._masses.items()
         }
 
+    def energies(self) -> dict[int, Number]:
+        """Of each internal bath's rigid motion, half a step after the step that is ending."""
+        return {number: energy for number, (_, energy) in self._fits().items()}
+
     def mean_energy(self) -> Value:
         """Of all rigid motions at the step that is ending: the mean of its two half steps."""
-        return (self._energy[0] + sum(energy for _, energy in self._fits().values())) / 2
+        return (self._energy[0] + sum(self.energies().values())) / 2
 
     def update(self) -> dict[int, Number]:
         """Take the measured sums. Returns the kinetic energy of each internal bath's rigid motion."""

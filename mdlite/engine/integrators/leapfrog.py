@@ -2,19 +2,42 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
+
+import numpy as np
 
 from mdlite.engine.constraints.clusters import Solution
-from mdlite.engine.constraints.selection import Constraints
+from mdlite.engine.constraints.selection import Constraints, group_atoms
 from mdlite.engine.diagnostics.step_checks import StepChecks
 from mdlite.engine.forces.energy_sums import EnergySums
 from mdlite.engine.integrators.center_of_mass import CenterOfMassMotion
+from mdlite.engine.integrators.energies import AFTER, BEFORE
 from mdlite.engine.integrators.thermostat import Thermostat
-from mdlite.engine.integrators.update import Atom, Proposal, Stage, Update
+from mdlite.engine.integrators.update import Atom, Groups, Proposal, Stage, Update
 from mdlite.engine.state import State
-from mdlite.formula import Vector, parameter
-from mdlite.plan import Accumulator, Launch, Rows
+from mdlite.formula import Number, Vector, parameter
+from mdlite.plan import Accumulator, Array, Launch, Rows
 from mdlite.settings import Settings
 from mdlite.system import System
+
+
+class Measures(NamedTuple):
+    """What a step sums and keeps."""
+
+    kinetic: bool = False  # the kinetic energy and the momentum
+    components: tuple[int, ...] = ()  # of the kinetic energy's tensor
+    virial: EnergySums | None = None
+    observed: bool = False  # the forces, and each bath's kinetic energy
+
+
+def _accelerations(system: System, settings: Settings) -> Array | None:
+    """nm/ps^2, three for each atom."""
+    if not settings.accelerations:
+        return None
+    accelerations = np.zeros((len(system), 3))
+    for group, acceleration in settings.accelerations:
+        accelerations[group_atoms(system, settings, "accelerations", group)] = acceleration
+    return Array.of("accelerations", accelerations)
 
 
 class LeapFrog:
@@ -32,17 +55,18 @@ class LeapFrog:
         self._state, self._forces, self._checks = state, forces, checks
         self._thermostat, self._center_of_mass = thermostat, center_of_mass
         self._time_step, self._stochastic = float(settings.time_step), settings.integrator == "sd"
-        self._update = Update(system, settings, state, constraints, thermostat.bath_of)
+        self._update = Update(system, settings, state, constraints, Groups(thermostat.bath_of, center_of_mass.group_of))
+        self._accelerations = _accelerations(system, settings)
+        self.observed_forces = Rows("observed_forces", len(system))
         self.constrain_positions, self.constrain_velocities = self._constrain_positions(), self._constrain_velocities()
         self.measure = self._update.launches("measure", [self._measure_as_they_are])
 
-    def step(self, measures: bool, sums: EnergySums | None, kept_forces: Rows | None) -> list[Launch]:
-        """If it `measures`, it sums the kinetic energy and the momentum."""
-        stages: list[Stage] = [partial(self._kick, measures, kept_forces)]
+    def step(self, measures: Measures) -> list[Launch]:
+        stages: list[Stage] = [partial(self._kick, measures)]
         if self._stochastic:
-            stages += [partial(self._add_noise, sums), self._drift_with_noise]
+            stages += [partial(self._add_noise, measures.virial), partial(self._drift_with_noise, measures)]
         else:
-            stages += [partial(self._drift, measures, sums)]
+            stages += [partial(self._drift, measures)]
         return self._update.launches("move", stages, self._checks.check_constraints)
 
     def _constrain_positions(self) -> list[Launch]:
@@ -63,36 +87,34 @@ class LeapFrog:
             return [Proposal(velocity * parameter(-self._time_step), velocity) for velocity in velocities]
 
         def correct(atoms: Sequence[Atom], proposals: Sequence[Proposal], solution: Solution) -> None:
-            for atom, velocity in zip(atoms, _corrected(proposals, solution, -self._time_step)):
+            for atom, velocity in zip(atoms, corrected(proposals, solution, -self._time_step)):
                 state.set_velocity(atom.number, velocity)
 
         return self._update.launches("constrain_velocities_of", [step_back, correct])
 
-    def _kick(self, measures: bool, kept_forces: Rows | None, atoms: Sequence[Atom], *_: object) -> list[Proposal]:
+    def _velocity_change(self, atom: Atom, force: Vector, time_step: Number) -> Vector:
+        change = force * (self._state.inverse_mass(atom.number) * time_step)
+        if self._accelerations:
+            change += Vector(*(self._accelerations[3 * atom.number + axis] for axis in range(3))) * time_step
+        return change
+
+    def _kick(self, measures: Measures, atoms: Sequence[Atom], *_: object) -> list[Proposal]:
         state, time_step, proposals, coupled = self._state, parameter(self._time_step), [], []
         for atom in atoms:
             velocity, force = state.velocities[atom.number], self._forces.take(atom.number)
-            kick, common = force * (state.inverse_mass(atom.number) * time_step), self._center_of_mass.pending()
+            kick, common = self._velocity_change(atom, force, time_step), self._center_of_mass.pending(atom)
             before, during = self._thermostat.scaling(atom.number, velocity - common, kick, atom.bath)
             coupled.append(velocity + (before - common).times(atom.free))
             velocity += (before - common + during + kick).times(atom.free)
             proposals.append(Proposal(velocity * time_step, velocity))
-            if kept_forces:
-                kept_forces.store(atom.number, force)
-        if measures:
-            self._thermostat.kinetic.add_before([state.mass(atom.number) for atom in atoms], coupled)
+            if measures.observed:
+                self.observed_forces.store(atom.number, force)
+        self._measure_before(measures, atoms, coupled)
         return proposals
 
-    def _drift(
-        self,
-        measures: bool,
-        sums: EnergySums | None,
-        atoms: Sequence[Atom],
-        kicked: Sequence[Proposal],
-        solution: Solution,
-    ) -> None:
-        self._add_virial(sums, solution)
-        velocities, time_step = _corrected(kicked, solution, self._time_step), parameter(self._time_step)
+    def _drift(self, measures: Measures, atoms: Sequence[Atom], kicked: Sequence[Proposal], solution: Solution) -> None:
+        self._add_virial(measures.virial, solution)
+        velocities, time_step = corrected(kicked, solution, self._time_step), parameter(self._time_step)
         self._advance(measures, atoms, [velocity * time_step for velocity in velocities], velocities)
 
     def _add_noise(
@@ -101,15 +123,17 @@ class LeapFrog:
         """Friction and noise act halfway through the drift. The constraints that follow are no part of the virial."""
         self._add_virial(sums, solution)
         time_step, proposals = parameter(self._time_step), []
-        for atom, velocity in zip(atoms, _corrected(kicked, solution, self._time_step)):
+        for atom, velocity in zip(atoms, corrected(kicked, solution, self._time_step)):
             change = self._thermostat.friction_and_noise(atom.number, velocity, atom.bath).times(atom.free)
             proposals.append(Proposal((velocity + change / 2) * time_step, velocity + change, velocity.dot(velocity)))
         return proposals
 
-    def _drift_with_noise(self, atoms: Sequence[Atom], noisy: Sequence[Proposal], solution: Solution) -> None:
-        velocities = _corrected(noisy, solution, self._time_step / 2)
+    def _drift_with_noise(
+        self, measures: Measures, atoms: Sequence[Atom], noisy: Sequence[Proposal], solution: Solution
+    ) -> None:
+        velocities = corrected(noisy, solution, self._time_step / 2)
         moves = [each.move + shift for each, shift in zip(noisy, solution.corrections)]
-        self._advance(True, atoms, moves, velocities)
+        self._advance(measures, atoms, moves, velocities)
         gains = (velocity.dot(velocity) - each.note for velocity, each in zip(velocities, noisy))
         self._thermostat.add_langevin_heat(
             sum(self._state.mass(atom.number) * gain for atom, gain in zip(atoms, gains)) / 2
@@ -121,29 +145,44 @@ class LeapFrog:
             sums.add_virial(solution.separations, [impulse * per_time_squared for impulse in solution.impulses])
 
     def _advance(
-        self, measures: bool, atoms: Sequence[Atom], moves: Sequence[Vector], velocities: Sequence[Vector]
+        self, measures: Measures, atoms: Sequence[Atom], moves: Sequence[Vector], velocities: Sequence[Vector]
     ) -> None:
         state = self._state
         for atom, move, velocity in zip(atoms, moves, velocities):
             state.set_velocity(atom.number, velocity)
             state.set_position(atom.number, state.position(atom.number).plus(move))
-        if measures:
-            self._measure(atoms, moves, velocities)
+        self._measure_after(measures, atoms, moves, velocities)
         self._checks.check_atoms([state.mass(atom.number) for atom in atoms], velocities)
 
     def _measure_as_they_are(self, atoms: Sequence[Atom], *_: object) -> None:
-        self._measure(atoms, [Vector()] * len(atoms), [self._state.velocities[atom.number] for atom in atoms])
+        velocities = [self._state.velocities[atom.number] for atom in atoms]
+        self._measure_after(Measures(kinetic=True), atoms, [Vector()] * len(atoms), velocities)
 
-    def _measure(self, atoms: Sequence[Atom], moves: Sequence[Vector], velocities: Sequence[Vector]) -> None:
+    def _measure_before(self, measures: Measures, atoms: Sequence[Atom], velocities: Sequence[Vector]) -> None:
+        if not measures.kinetic:
+            return
+        thermostat, masses = self._thermostat, [self._state.mass(atom.number) for atom in atoms]
+        thermostat.kinetic.add_before(masses, velocities)
+        thermostat.kinetic.add_components(BEFORE, measures.components, masses, velocities)
+        if measures.observed and len(thermostat.groups) > 1:
+            thermal = [thermostat.thermal_velocity(atom.number, own, atom.bath) for atom, own in zip(atoms, velocities)]
+            thermostat.kinetic.add_baths_before(masses, thermal, [atom.bath for atom in atoms])
+
+    def _measure_after(
+        self, measures: Measures, atoms: Sequence[Atom], moves: Sequence[Vector], velocities: Sequence[Vector]
+    ) -> None:
+        if not measures.kinetic:
+            return
         masses = [self._state.mass(atom.number) for atom in atoms]
         self._thermostat.kinetic.add_after(masses, velocities, [atom.bath for atom in atoms])
-        self._center_of_mass.measure(masses, velocities)
+        self._thermostat.kinetic.add_components(AFTER, measures.components, masses, velocities)
+        self._center_of_mass.measure(atoms, moves, velocities)
         if self._thermostat.internal:
             for atom, move, velocity in zip(atoms, moves, velocities):
                 self._thermostat.internal.measure(atom.number, atom.bath, move, velocity)
 
 
-def _corrected(proposals: Sequence[Proposal], solution: Solution, time: float) -> list[Vector]:
+def corrected(proposals: Sequence[Proposal], solution: Solution, time: float) -> list[Vector]:
     """The proposed velocities, with the corrections spread over `time`."""
     rate = parameter(1 / time)
     return [proposal.velocity + correction * rate for proposal, correction in zip(proposals, solution.corrections)]

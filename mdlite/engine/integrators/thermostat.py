@@ -54,7 +54,7 @@ class Thermostat:
         freedom = np.bincount(self.bath_of, constraints.degrees_of_freedom(), count)
         if freedom.sum() <= 0:
             raise InputError("no atom is free to move. Freeze fewer atoms.")
-        self._freedom = freedom * (1 - center.removed_freedom / freedom.sum())
+        self._freedom = freedom * (1 - center.removed_share(self.bath_of, count))
         self.freedom = float(self._freedom.sum())
         if self.internal:
             self._freedom -= self.internal.rigid_freedom
@@ -63,8 +63,10 @@ class Thermostat:
             raise settings.error("baths", "constraints leave no internal motion. Use an ordinary bath.")
         self.coupled = [n for n, bath in enumerate(self._baths) if self.is_coupled(bath) and self._freedom[n] > 0]
         self.interval = self._interval()
+        self.groups = [(bath.name, float(freedom)) for bath, freedom in zip(self._baths, self._freedom)]
+        self._is_leapfrog = settings.integrator != "md-vv"
 
-        self.kinetic = KineticEnergy(count, settings.barostat != "no" and settings.barostat_shape == "semi-isotropic")
+        self.kinetic = KineticEnergy(count)
         frictions = [langevin.friction(settings.time_step, bath.time_constant) for bath in self._baths]
         self._langevin_friction, self._heat = Array.of("langevin_friction", np.array(frictions)), Sums("heat", 1)
         self._references = Array("reference_temperatures", count)  # each replica's own, for baths that do not anneal
@@ -101,13 +103,15 @@ class Thermostat:
 
     # For the launches that move atoms.
 
+    def thermal_velocity(self, atom: Value, velocity: Vector, bath: Number) -> Vector:
+        return velocity - self.internal.rigid_velocity(atom, bath) if self.internal else velocity
+
     def scaling(self, atom: Value, velocity: Vector, kick: Vector, bath: Number) -> tuple[Vector, Vector]:
         """The velocity's changes before the force's `kick`, and during it."""
         if self.method in ("no", "langevin"):
             return Vector(), Vector()
-        if self.internal:
-            velocity -= self.internal.rigid_velocity(atom, bath)
-        if self.method == "nose-hoover":  # its friction acts halfway through the kick, which keeps the step reversible
+        velocity = self.thermal_velocity(atom, velocity, bath)
+        if self.method == "nose-hoover" and self._is_leapfrog:  # halfway through the kick, the step stays reversible
             return Vector(), (velocity + kick / 2) * self._growth[bath]
         return velocity * self._growth[bath], Vector()
 
@@ -130,6 +134,15 @@ class Thermostat:
         """The kinetic energy at the step that is ending, less the rigid motions of internal baths."""
         return self.kinetic.at_step() - (self.internal.mean_energy() if self.internal else 0.0)
 
+    def thermal_energies(self) -> list[Value]:
+        """The same in each of `groups`, at an observed step."""
+        if len(self.groups) == 1:
+            return [self.thermal_energy()]
+        kinetic, rigid = self.kinetic, self.internal.energies() if self.internal else {}
+        return [
+            (kinetic.of_bath_before(n) + kinetic.of_bath(n) - rigid.get(n, 0.0)) / 2 for n in range(len(self.groups))
+        ]
+
     def ensemble_temperature(self) -> Number:
         """The coupled baths' targets, weighted by their degrees of freedom."""
         weights = self._freedom[self.coupled] / self._freedom[self.coupled].sum()
@@ -137,9 +150,11 @@ class Thermostat:
 
     def heat_ahead(self) -> Number:
         """Half of the heat of Nose-Hoover's last friction is only added up at its next coupling. This is that half."""
-        if self.method != "nose-hoover" or self.interval == 1:
+        if self.method != "nose-hoover" or (self.interval == 1 and self._is_leapfrog):
             return 0.0
         halves = {number: -self.kinetic.of_bath(number) * self._friction[2 * number + 1] for number in self.coupled}
+        if not self._is_leapfrog:
+            return sum(halves.values())
         return sum(select(self._growth[number].equals(0), half, 0.0) for number, half in halves.items())
 
     def decide(self, due: bool, step: Sequence[Value], removed: Number, again: bool) -> Number:

@@ -25,7 +25,15 @@ class Atom(NamedTuple):
 
     number: Value
     bath: Number
+    removal_group: Number  # whose centre-of-mass motion is removed
     free: Vector  # 1 along the axes that are not frozen, else 0
+
+
+class Groups(NamedTuple):
+    """The number of each atom's group, of each kind."""
+
+    baths: np.ndarray
+    removal: np.ndarray
 
 
 class Proposal(NamedTuple):
@@ -44,18 +52,21 @@ Check = Callable[[Sequence[Value]], None]  # is told whether each of some constr
 class _Kind:
     """One kind of constraint cluster on the device."""
 
-    def __init__(self, clusters: Clusters, bath_of: np.ndarray, free: np.ndarray) -> None:
+    def __init__(self, clusters: Clusters, groups: Groups, free: np.ndarray) -> None:
         name, atoms = clusters.name, clusters.atoms
         self.clusters, self._atoms = clusters, Table(name, atoms)
         self._parameters = Table(f"{name}_parameters", clusters.parameters)
-        self._baths = Table(f"{name}_baths", bath_of[atoms]) if bath_of.any() else None
+        self._groups = [
+            Table(f"{name}_{kind}", numbers[atoms]) if numbers.any() else None
+            for kind, numbers in zip(groups._fields, groups)
+        ]
         self._free = None if free[atoms].all() else Table(f"{name}_free", free[atoms].reshape(len(atoms), -1) * 1.0)
 
     def atoms(self) -> list[Atom]:
         indices = self._atoms.line()
-        baths: Sequence[Number] = self._baths.line() if self._baths else [0] * len(indices)
+        baths, removal = (table.line() if table else [0] * len(indices) for table in self._groups)
         free: Sequence[Number] = self._free.line() if self._free else [1.0] * 3 * len(indices)
-        return [Atom(index, baths[k], Vector(*free[3 * k : 3 * k + 3])) for k, index in enumerate(indices)]
+        return [Atom(index, baths[k], removal[k], Vector(*free[3 * k : 3 * k + 3])) for k, index in enumerate(indices)]
 
     def solve(self, state: State, moves: Sequence[Vector]) -> Solution:
         if self.clusters.solve is None:
@@ -72,17 +83,17 @@ class _Kind:
 
 class Update:
     def __init__(
-        self, system: System, settings: Settings, state: State, constraints: Constraints, bath_of: np.ndarray
+        self, system: System, settings: Settings, state: State, constraints: Constraints, groups: Groups
     ) -> None:
         self._state, free = state, constraints.free
         clusters, large = find_clusters(system, settings, constraints)
-        self._kinds = [_Kind(each, bath_of, free) for each in clusters]
+        self._kinds = [_Kind(each, groups, free) for each in clusters]
         self._coupled = None
         if len(large):
             self._coupled = CoupledConstraints(
                 large, free / np.maximum(system.masses, 1e-30)[:, None], system, settings, state
             )
-            self._coupled_atoms = _Kind(self._coupled.atoms, bath_of, free)
+            self._coupled_atoms = _Kind(self._coupled.atoms, groups, free)
             self._moves, self._velocities = (Rows(f"proposed_{name}", len(system)) for name in ("moves", "velocities"))
 
     def launches(self, verb: str, stages: Sequence[Stage], check: Check = lambda _: None) -> list[Launch]:

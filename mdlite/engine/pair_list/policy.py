@@ -9,12 +9,13 @@ from mdlite.backends.interface import ListCosts
 from mdlite.engine.diagnostics.input_checks import local_density
 from mdlite.physics.coulomb import short_range
 from mdlite.physics.list_buffer import BufferModel
+from mdlite.physics.strain import changes_box
 from mdlite.settings import Settings
 from mdlite.system import System
 
 LIFETIMES = np.array([1, 2, 5, 10, 25, 50, 100])  # steps; they divide 100, so that few different batches occur
 LOWEST_TEMPERATURE = 10.0  # K; a system at rest may be about to move
-SHRINKAGE = 0.004  # of a box length since a list was made, which the radii allow for under a barostat
+SHRINKAGE = 0.004  # of a box length since a list was made, which the radii allow for if the box changes
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class PolicyChooser:
         self._model: BufferModel | None = None
         if math.isfinite(settings.coulomb_cutoff):
             self._model = BufferModel(system, settings, short_range(settings))
-        self._costs, self._shrinkage = costs, 0.0 if settings.barostat == "no" else SHRINKAGE
+        self._costs, self._shrinkage = costs, SHRINKAGE if changes_box(settings) else 0.0
         self.costs: tuple[float, ...] = tuple(costs)
         self.lifetimes: tuple[int, int] | None = None
         self.expected = self(settings.draw_temperature if hottest is None else hottest, local_density(system))

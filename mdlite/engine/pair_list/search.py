@@ -11,6 +11,7 @@ from mdlite.engine.pair_list.slab import Slab
 from mdlite.engine.pair_list.vacuum import FURTHEST, SearchRegion
 from mdlite.engine.state import State, copy_box
 from mdlite.formula import Program, Value, Vector, trace
+from mdlite.physics.strain import changes_box
 from mdlite.plan import Accumulator, Array, Launch, for_each, once, together
 from mdlite.settings import Settings
 from mdlite.system import System
@@ -98,7 +99,7 @@ class PairList:
     def _nearest_image(self) -> Program | None:
         """None if a pair within the cut-off may be another image than this formula finds."""
         settings, box = self._settings, self._system.box
-        roomy = settings.barostat == "no" and 2 * settings.coulomb_cutoff <= box.diagonal().min()
+        roomy = not changes_box(settings) and 2 * settings.coulomb_cutoff <= box.diagonal().min()
         if "pme" in (settings.coulomb, settings.vdw) or (np.tril(box, -1).any() and not roomy):
             return None
         box = box * [[1], [1], [0]] if self._slab else box

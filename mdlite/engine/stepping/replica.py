@@ -64,7 +64,9 @@ class Replica:
         return (state or self._state).read(self.executor)
 
     def write(self, snapshot: Snapshot) -> None:
-        """The charges and the masses are always its own."""
+        """The charges and the masses are always its own. Velocities are as a user gives them, unless it says more."""
+        if self.plan.verlet and self._state.velocities.name in snapshot:
+            snapshot = {self.plan.verlet.lag.name: np.zeros(1, np.float32)} | snapshot
         self._state.write(self.executor, snapshot, self.system, self.settings)
 
     def configuration(self) -> Snapshot:
@@ -80,12 +82,14 @@ class Replica:
         return heated
 
     def velocities(self) -> np.ndarray:
+        """As the State has them."""
         return self._state.read_velocities(self.executor)
 
     def current_system(self) -> System:
         """The forces' progress is as it was last measured."""
         positions, box = self._state.read_positions(self.executor), self._state.read_box(self.executor)
-        system = replace(self.system, positions=positions, velocities=self.velocities(), box=box)
+        velocities = self.plan.with_flow(self.velocities(), self.executor, self._state)
+        system = replace(self.system, positions=positions, velocities=velocities, box=box)
         for force in self.plan.forces:
             system = force.with_progress(self.executor, system)
         return system

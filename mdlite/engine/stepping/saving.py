@@ -33,6 +33,8 @@ def save(stepper: Stepper) -> list[SavedState]:
             "settings": {name: getattr(replica.settings, name) for name in ("start_time", *ADJUSTABLE)},
             "variables": {name: snapshot[name] for name in state.variables},
         }
+        if not stepper.plan.stores_plain_velocities:
+            portable["stored_velocities"] = snapshot[state.velocities.name]
         exact = {
             **{"layout": LAYOUT, "policy": asdict(policy), "list_costs": stepper.list_costs},
             **{"must_search": must_search, "rows": {name: snapshot[name] for name in _exact_rows(state)}},
@@ -52,7 +54,8 @@ def restore(stepper: Stepper, saved: list[SavedState]) -> bool:
         specifications.append(
             ReplicaSpecification(system, replace(settings, **portable["settings"]), portable["seed"], name)
         )
-        snapshot = snapshot_of(portable["positions"], portable["box"], portable["velocities"]) | portable["variables"]
+        velocities = portable.get("stored_velocities", portable["velocities"])
+        snapshot = snapshot_of(portable["positions"], portable["box"], velocities) | portable["variables"]
         snapshots.append(snapshot | exact["rows"] if usable else snapshot)
         policies.append(ListPolicy(**exact["policy"]) if usable and exact["list_costs"] == stepper.list_costs else None)
     first, template = saved[0].portable, stepper.template

@@ -18,7 +18,7 @@ ROUNDS = 4  # of constraining the start, which may be much further off than a st
 def check_dynamics(settings: Settings) -> None:
     if settings.dynamics_refusals:
         raise InputError("\n".join(settings.dynamics_refusals))
-    if settings.integrator not in ("md", "sd"):
+    if settings.integrator not in ("md", "md-vv", "sd"):
         remedy = "Run `mdlite minimize`, or use md or sd for dynamics."
         raise settings.error("integrator", f"{settings.integrator} minimises the energy. {remedy}")
 
@@ -45,7 +45,7 @@ def start(stepper: Stepper) -> None:
     if draws or not settings.continuation:
         _constrain_positions(stepper)
     if not draws:
-        given = [_given(each.system) for each in replicas]
+        given = [_given(each) for each in replicas]
         stepper.set_velocities(*given, constrain=not settings.continuation, continued=settings.continuation)
     else:
         stepper.set_velocities(*map(_drawn, replicas), constrain=True)
@@ -53,8 +53,18 @@ def start(stepper: Stepper) -> None:
     stepper.compile()
 
 
-def _given(system: System) -> np.ndarray:
-    return np.zeros((len(system), 3)) if system.velocities is None else np.asarray(system.velocities, float)
+def _given(replica: Replica) -> np.ndarray:
+    """As the State holds them: relative to the flow of a deforming box, in the frame where they have no momentum."""
+    system, settings, plan = replica.system, replica.settings, replica.plan
+    if system.velocities is None:
+        return np.zeros((len(system), 3))
+    velocities = np.asarray(system.velocities, float)
+    if any(settings.deformation):
+        velocities = velocities if settings.add_flow else plan.with_flow(velocities, replica.executor, plan.state, -1)
+        velocities = velocities - np.average(velocities, axis=0, weights=system.masses)
+    if plan.verlet and not settings.continuation:  # leap-frog's first kick removes it
+        velocities = plan.center_of_mass.removed_from(system.positions, velocities)
+    return velocities
 
 
 def _drawn(replica: Replica) -> np.ndarray:
@@ -67,6 +77,6 @@ def _drawn(replica: Replica) -> np.ndarray:
 def _at_temperature(replica: Replica, plan: StepPlan) -> np.ndarray:
     """Its constrained velocities without centre-of-mass motion, at exactly the temperature that was asked for."""
     masses, thermal = replica.system.masses[:, None], BOLTZMANN * replica.settings.draw_temperature
-    velocities = plan.center_of_mass.removed_from(replica.velocities())
+    velocities = plan.center_of_mass.removed_from(replica.system.positions, replica.velocities())
     twice_kinetic = (masses * velocities**2).sum()
     return velocities * (np.sqrt(plan.thermostat.freedom * thermal / twice_kinetic) if thermal else 0.0)

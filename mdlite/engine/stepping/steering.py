@@ -12,7 +12,7 @@ OF_THE_OUTPUT = (
     *("steps", "energy_interval", "log_interval", "frame_interval", "frame_precision"),
     *("position_interval", "velocity_interval", "force_interval", "energy_groups"),
 )
-OF_THE_START = "continuation", "draw_velocities", "draw_temperature", "draw_seed"
+OF_THE_START = "continuation", "draw_velocities", "draw_temperature", "draw_seed", "add_flow"
 OF_MINIMIZATION = "force_tolerance", "first_minimizer_step"
 
 

@@ -4,7 +4,7 @@ import logging
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -156,7 +156,21 @@ class Stepper:
 
     def current_systems(self) -> list[System]:
         self.settle()
-        return self._read_systems()
+        systems, verlet = self._read_systems(), self.plan.verlet
+        if verlet and any(replica.executor.read(verlet.lag)[0] for replica in self.replicas):
+            with suppress(Breakdown):  # if the next step fails, the velocities stay half a step behind
+                copy = self._probe()  # the last half kick needs that step's forces
+                at_step = (self.plan.observed_velocities(replica.executor, copy) for replica in self.replicas)
+                systems = [replace(system, velocities=own) for system, own in zip(systems, at_step)]
+        return systems
+
+    def _probe(self) -> State:
+        """Observe the next step, and undo it."""
+        while True:
+            self.submit(self.step, 1, observe=True, probe=True)
+            self.commit(outcome := self.wait())
+            if outcome.observed:
+                return outcome.observed
 
     def _read_systems(self) -> list[System]:
         self._queue.run([launch for force in self.plan.forces for launch in force.measure_progress()])

@@ -87,6 +87,10 @@ DEFAULTS = {
     "disre-tau": "0",
     "freezegrps": "",
     "freezedim": "",
+    "acc-grps": "",
+    "accelerate": "",
+    "deform": "",
+    "deform-init-flow": "no",
 }
 
 RENAMED = {
@@ -124,9 +128,7 @@ CHANGE_ENERGIES = {
 ONLY_WITH_PME = ("epsilon-surface",)
 CHANGE_DYNAMICS = {
     "mts": "no",
-    "accelerate": "0",
     "cos-acceleration": "0",
-    "deform": "0",
     "simulated-tempering": "no",
     "swapcoords": "no",
 }
@@ -136,7 +138,7 @@ _INERT = """
     simulation-part nstcalcenergy nstlist rlist periodic-molecules verlet-buffer-pressure-tolerance rcoulomb-switch
     table-extension ensemble-temperature-setting ensemble-temperature nh-chain-length
     print-nose-hoover-chain-variables Shake-SOR shake-tol lincs-warnangle bd-fric niter fcstep nstcgsteep nbfgscorr
-    rtpi IMD-group mts-levels mts-level2-forces mts-level2-factor acc-grps deform-init-flow
+    rtpi IMD-group mts-levels mts-level2-forces mts-level2-factor
     disre-mixed nstdisreout orire-fc orire-tau orire-fitgrp nstorireout
     couple-moltype couple-lambda0 couple-lambda1 couple-intramol init-lambda init-lambda-state delta-lambda nstdhdl
     fep-lambdas mass-lambdas coul-lambdas vdw-lambdas bonded-lambdas restraint-lambdas temperature-lambdas

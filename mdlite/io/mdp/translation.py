@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mdlite.errors import InputError
-from mdlite.io.mdp import keys, long_range
+from mdlite.io.mdp import keys, long_range, motion
 from mdlite.io.mdp.entries import BOOLEANS, Entries, plain
 from mdlite.io.text import is_number
 from mdlite.io.topology import DistanceRestraints, TopologyOptions
@@ -47,11 +47,16 @@ AUTOMATIC_INTEGERS = {  # -1 leaves the choice to the engine
     "nstpcouple": "barostat_interval",
 }
 
-INTEGRATORS = {"md": "md", "sd": "sd", "steep": "steep", "cg": "l-bfgs", "l-bfgs": "l-bfgs"}
-OTHER_INTEGRATORS = ("md-vv", "md-vv-avek", "bd", "sd2", "nm", "tpi", "tpic", "mimic")
+INTEGRATORS = {"md": "md", "md-vv": "md-vv", "sd": "sd", "steep": "steep", "cg": "l-bfgs", "l-bfgs": "l-bfgs"}
+OTHER_INTEGRATORS = ("md-vv-avek", "bd", "sd2", "nm", "tpi", "tpic", "mimic")
 THERMOSTATS = {name: name.lower() for name in ("no", "V-rescale", "Berendsen", "Nose-Hoover")} | {"yes": "berendsen"}
 BAROSTATS = {name: name.lower() for name in ("no", "C-rescale", "Berendsen", "Parrinello-Rahman")}
 BAROSTATS["Isotropic"] = "berendsen"  # its old name
+COUPLED_AXES = {  # how many values ref-p and compressibility take
+    "isotropic": (1, "for all axes"),
+    "semi-isotropic": (2, "x and y, then z"),
+    "anisotropic": (6, "xx, yy, zz, xy, xz and yz"),
+}
 CONSTRAINTS = ("none", "h-bonds", "all-bonds", "h-angles", "all-angles")
 PERIODIC = {"xyz": True, "xy": True, "no": False}
 SHIFTS = {"Potential-shift": "potential-shift", "Potential-shift-Verlet": "potential-shift", "None": "none"}
@@ -225,24 +230,25 @@ class _Translation:
         self.fields |= {"drift_removal_interval": 0, "thermostat": "no", "barostat": "no"}
         if self._minimizes:
             return
-        modes = {"Linear": "linear", "None": "none"}
-        self._choose("comm_mode", "comm-mode", modes, ("Angular", "Linear-acceleration-correction"))
-        if self.fields.pop("comm_mode") == "linear":
-            self._set("drift_removal_interval", "nstcomm", abs(self.entries.integer("nstcomm")))
-        if self.fields["drift_removal_interval"] and not self.entries.is_any("comm-grps", ["System"]):
-            self._refuse_dynamics("comm-grps", "removing the motion of separate groups is not supported. Use System.")
+        try:
+            for field, key, value in motion.assignments(self.entries):
+                self._set(field, key, value)
+        except InputError as error:
+            self.refusals.append(str(error))
 
     @property
     def _minimizes(self) -> bool:
-        return self.fields["integrator"] not in ("md", "sd")
+        return self.fields["integrator"] not in ("md", "md-vv", "sd")
 
     def _thermostat(self) -> None:
         entries = self.entries
         self._set("baths", "tc-grps", (Bath(time_constant=-1.0),))
-        if self.fields["integrator"] == "md":
+        if self.fields["integrator"] in ("md", "md-vv"):
             self._choose("thermostat", "tcoupl", THERMOSTATS, ("Andersen", "Andersen-massive"))
         if self.fields["thermostat"] == "no" and self.fields["integrator"] != "sd":
             return
+        if (self.fields["integrator"], self.fields["thermostat"]) == ("md-vv", "nose-hoover"):
+            self.notes.append("nh-chain-length: Nose-Hoover acts without a chain, as it does in leap-frog.")
         groups = entries.words("tc-grps")
         if not groups:
             self._refuse_dynamics("tc-grps", "temperature coupling needs groups. Set tc-grps, tau-t and ref-t.")
@@ -275,14 +281,14 @@ class _Translation:
             self._choose("barostat", "pcoupl", BAROSTATS, ("MTTK",))
         if self.fields["barostat"] == "no":
             return
-        shapes = {"isotropic": "isotropic", "semiisotropic": "semi-isotropic"}
-        self._choose("barostat_shape", "pcoupltype", shapes, ("anisotropic", "surface-tension"))
+        shapes = {"isotropic": "isotropic", "semiisotropic": "semi-isotropic", "anisotropic": "anisotropic"}
+        self._choose("barostat_shape", "pcoupltype", shapes, ("surface-tension",))
         if not self.entries.is_any("pcoupltype", shapes):
             return
-        count, reason = (1, "for all axes") if self.fields["barostat_shape"] == "isotropic" else (2, "x and y, then z")
+        count, reason = COUPLED_AXES[self.fields["barostat_shape"]]
         for field, key in ("pressure", "ref-p"), ("compressibility", "compressibility"):
             if values := self._first_reals(key, count, reason):
-                self._set(field, key, (values[0], values[-1]))
+                self._set(field, key, (values[0], values[0]) if count == 1 else tuple(values))
 
     def _vacuum(self) -> None:
         self.fields["restraint_scaling"] = "no"
