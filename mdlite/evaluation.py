@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mdlite.arguments import checked
 from mdlite.backends.interface import Request
 from mdlite.devices import open_checked
 from mdlite.engine.diagnostics.input_checks import describe_atom, prepared, with_box
@@ -15,6 +16,7 @@ from mdlite.settings import Settings
 from mdlite.system import System
 
 
+@checked
 class Evaluator:
     """For many evaluations of one system, as in a scan. It sets up once; `evaluate` does so at every call."""
 
@@ -53,6 +55,7 @@ class Evaluator:
         return result
 
 
+@checked
 def evaluate(
     system: System,
     settings: Settings,

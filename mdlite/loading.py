@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mdlite.arguments import checked
 from mdlite.engine.diagnostics.input_checks import overlaps
-from mdlite.errors import InputError
+from mdlite.errors import InputError, warn
 from mdlite.io.checkpoint import SUFFIX as CHECKPOINT_SUFFIX
 from mdlite.io.coordinates import read_configuration
 from mdlite.io.defaults import default_settings
@@ -86,7 +86,7 @@ def load(
     reference = read_configuration(Path(restraints)) if restraints else configuration
     system = assemble(topology, configuration, reference, options)
     if top:
-        notes += topology.notes + compare_names(system, configuration)
+        notes += [*map(warn, topology.notes), *compare_names(system, configuration)]
     check_places(system, configuration)
     for atom, message in overlaps(system):
         raise configuration.error(atom, message)

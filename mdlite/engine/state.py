@@ -37,7 +37,13 @@ def snapshot_of(positions: np.ndarray, box: np.ndarray, velocities: np.ndarray |
     inside, images = wrapped(positions, box)
     rounded = inside.astype(np.float32)
     snapshot = {"current_positions": rounded, "remainders": inside - rounded, "images": images, "current_box": box}
+    snapshot["origin"] = np.zeros((1, 3))  # the next search moves it, and the remainders keep the precision till then
     return snapshot if velocities is None else snapshot | {"velocities": velocities}
+
+
+def coarse_place(points: np.ndarray) -> np.ndarray:
+    """Near these (count, 3), and exact as floats. Taking it off on the host keeps a far-off point's precision."""
+    return np.rint(np.median(points, axis=0))
 
 
 def clock_at(step: int, seed: int) -> Snapshot:
@@ -56,9 +62,10 @@ class State:
         self.remainders = Rows("remainders", atoms)  # what rounding took off the positions; the mass
         self.velocities = Rows("velocities", atoms)  # half a step behind the positions; the inverse mass
         self.images = Rows("images", atoms)  # box vectors that wrapping took off the positions
+        self.origin = Rows("origin", 1)  # whole nm, that all positions here are measured from
         self.clock = Array("clock", 4, np.int32)  # the step, then the seed: low word, high word
         self.variables: dict[str, Array] = {}
-        self.travelling: list[Buffer] = [*self.current, self.remainders, self.velocities, self.images]
+        self.travelling: list[Buffer] = [*self.current, self.remainders, self.velocities, self.images, self.origin]
         self.thermal = [self.velocities.name]
 
     def declare(self, name: str, size: int, travels: bool = False, thermal: bool = False) -> Array:
@@ -74,7 +81,7 @@ class State:
         return array
 
     def rows(self) -> list[Rows]:
-        return [*self._per_atom(), *self._boxes()]
+        return [*self._per_atom(), *self._boxes(), self.origin]
 
     def _arrays(self) -> list[Array]:
         return [self.clock, *self.variables.values()]
@@ -105,6 +112,7 @@ class State:
         def copy_rest() -> None:
             for our_box, their_box in zip(self._boxes(), target._boxes()):
                 copy_box(our_box, their_box)
+            target.origin.store(0, self.origin[0])
             for ours, theirs in zip(self._arrays(), target._arrays()):
                 for index in range(ours.shape[0]):
                     theirs[index] = ours[index]
@@ -123,6 +131,7 @@ class State:
         return [
             for_each("keep_atoms", self.atoms, lambda atom: keep(zip(self._per_atom(), earlier._per_atom()), atom)),
             for_each("keep_boxes", 3, lambda row: keep(zip(self._boxes(), earlier._boxes()), row)),
+            for_each("keep_origin", 1, lambda row: keep([(self.origin, earlier.origin)], row)),
         ]
 
     # For traced kernels.
@@ -147,9 +156,10 @@ class State:
     def position(self, atom: Value) -> Precise:
         return Precise(self.current.positions[atom], self.remainders[atom])
 
-    def offset(self, atom: Value, origin: Vector) -> Vector:
-        """From `origin` to the position that is continuous in time. Precise when they are close, however far out."""
-        shift = sum((vector * count for vector, count in zip(self.box(), self.images[atom])), -origin)
+    def offset(self, atom: Value, point: Vector, coarse: Vector = Vector()) -> Vector:  # noqa: B008
+        """From `coarse + point` to the position that is continuous in time. Precise when they are close."""
+        periods = (vector * count for vector, count in zip(self.box(), self.images[atom]))
+        shift = sum(periods, self.origin[0] - coarse) - point
         return shift + self.current.positions[atom] + self.remainders[atom]
 
     def mass(self, atom: Value) -> Value:
@@ -194,7 +204,7 @@ class State:
     def read_positions(self, executor: Executor) -> np.ndarray:
         """Continuous in time: wrapping is undone."""
         inside = _vectors(executor, self.current.positions) + _vectors(executor, self.remainders)
-        return inside + _vectors(executor, self.images) @ self.read_box(executor)
+        return inside + _vectors(executor, self.images) @ self.read_box(executor) + _vectors(executor, self.origin)
 
     def read_velocities(self, executor: Executor) -> np.ndarray:
         return _vectors(executor, self.velocities)

@@ -77,7 +77,9 @@ def read_checkpoint(path: Path) -> Checkpoint:
             if version <= VERSION:
                 with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
                     content = unpacked(json.loads(arrays["outline"].tobytes()), arrays)
-                    return _from_version_1(**content) if version == 1 else Checkpoint(**content)
+                    checkpoint = _from_version_1(**content) if version == 1 else Checkpoint(**content)
+                    checkpoint.exact.get("rows", {}).setdefault("origin", np.zeros((1, 3)))  # it once never moved
+                    return checkpoint
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
     except LaterVersion:

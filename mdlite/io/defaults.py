@@ -10,6 +10,7 @@ from mdlite.settings import Settings
 
 LIST_MARGIN = 0.08  # nm left between the cut-off and half the box, for the pair list's buffer
 SHORTEST_CUTOFF = 0.4  # nm
+SOLID_COMPRESSIBILITY = 1e-6  # 1/bar, as of silicon; it serves diamond too, which has a quarter of that
 
 
 def fitting_cutoff(box: np.ndarray) -> float:

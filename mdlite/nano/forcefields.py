@@ -10,7 +10,7 @@ import numpy as np
 from mdlite.arguments import checked
 from mdlite.errors import InputError, warn
 from mdlite.io.default_groups import indices_by_value
-from mdlite.io.defaults import fitting_cutoff, without_mesh
+from mdlite.io.defaults import SOLID_COMPRESSIBILITY, fitting_cutoff, without_mesh
 from mdlite.io.text import suggest
 from mdlite.io.whole import Unwrapper
 from mdlite.nano.rigid_water import MODEL, WATER_NAMES, dissolved_ions, water_molecules, with_solvent
@@ -30,7 +30,6 @@ FORCEFIELDS: dict[str, Callable[[Structure, System], tuple[System, list[str]]]] 
 
 USUAL_CUTOFF = Settings.coulomb_cutoff  # nm
 GAP = 2.0  # nm of empty space beyond the cut-off, in a direction without a period
-SOLID_COMPRESSIBILITY = 1e-6  # 1/bar, as of silicon; a barostat bears with the quarter of that which diamond has
 DEFAULTS_NOTE = "Defaults:"
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from mdlite.formula import Number, Vector, maximum, sqrt
 
 BROKEN = 0.02  # the relative error of a length at which a constraint has failed
+LEAST_MOBILITY = 0.025  # along a bond, of the sum over the three axes
 
 
 def sweeps(order: int, iterations: int, triangles: bool) -> int:
@@ -35,8 +36,13 @@ def heavy_ball(lowest: float, highest: float, plain_sweeps: int) -> Iteration:
 
 
 def reduced_mass(direction: Vector, mobility: Vector) -> Number:
-    """Along a unit vector. `mobility` is the sum of two atoms' inverse masses on each axis, 0 where one is frozen."""
-    return 1 / maximum(1e-12, direction.dot(direction.times(mobility)))
+    """Along a unit vector. `mobility` is the sum of two atoms' inverse masses on each axis, 0 where one is frozen.
+
+    A bond that lies nearly along a frozen axis hardly answers a pull. Its mass is bounded, or rounding errors in its
+    length would throw its atoms far across.
+    """
+    least = LEAST_MOBILITY * (mobility.x + mobility.y + mobility.z) + 1e-12
+    return 1 / maximum(least, direction.dot(direction.times(mobility)))
 
 
 def pull(direction: Vector, bond: Vector, length: Number, mass: Number) -> Vector:

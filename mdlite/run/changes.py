@@ -11,6 +11,7 @@ import numpy as np
 from mdlite.engine.stepping.steering import OF_MINIMIZATION, OF_THE_OUTPUT, OF_THE_START
 from mdlite.errors import InputError
 from mdlite.io.checkpoint import Checkpoint
+from mdlite.io.defaults import SOLID_COMPRESSIBILITY
 from mdlite.settings import Settings
 from mdlite.system import System
 
@@ -36,6 +37,11 @@ def refuse_changes(path: Path, checkpoint: Checkpoint, system: System, settings:
     A seed of None stands for the checkpoint's.
     """
     free = FREE_SETTINGS | {*checkpoint.unknown_settings}
+    if (
+        checkpoint.settings.compressibility == Settings.compressibility
+        and SOLID_COMPRESSIBILITY in settings.compressibility
+    ):
+        free.add("compressibility")  # `parameterize` once gave a solid water's
     since_start, since_then = (
         [*_in_settings(stored, settings, free)] for stored in (checkpoint.settings, checkpoint.current_settings)
     )

@@ -100,3 +100,13 @@ def test_a_box_that_shrinks_too_far_gives_its_size_and_a_frame(small_water, tmp_
     with pytest.raises(mdlite.SimulationError, match=r"twice the cut-off of 0.92 nm: it is 1.8[0-3]\d\d x"):
         run(tmp_path / "md", small_water[0], settings, 5000)
     assert mdlite.load(tmp_path / "md.gro")[0].box[0, 0] > 1.84
+
+
+@pytest.mark.slow
+def test_a_solid_runs_with_its_own_compressibility_and_is_told_of_waters():
+    system, settings = nano.parameterize(nano.diamond(1.1, periodic="xyz"), "tersoff")
+    settings = replace(settings, barostat="c-rescale", barostat_time_constant=1.0)
+    simulation = simulate(system, settings, "cpu")
+    simulation.run(2000)
+    assert simulation.box[0, 0] == pytest.approx(system.box[0, 0], rel=0.01)
+    assert "compressibility, here 4.5e-05" in message_of(system, replace(settings, compressibility=(4.5e-5, 4.5e-5)))

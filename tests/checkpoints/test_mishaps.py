@@ -130,6 +130,11 @@ def test_resuming_from_the_checkpoint_alone_falls_back_too(alone, prefix, harm):
     assert outputs(prefix) == alone
 
 
+def test_a_solid_that_started_with_the_compressibility_of_water_resumes(alone, prefix):
+    run(prefix, TOY[0], replace(TOY[1], compressibility=(1e-6, 1e-6)), 100, resume=True)
+    assert outputs(prefix) == alone
+
+
 def test_any_exception_leaves_a_word_in_the_log(tmp_path):
     def exhaust(step):
         if step:

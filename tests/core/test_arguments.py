@@ -32,6 +32,7 @@ PAIR = nano.parameterize(TUBE, "uff")
         (lambda: mdlite.Ensemble(*PAIR, temperatures=300), "temperatures must be a sequence"),
         (lambda: mdlite.Ensemble([TUBE], PAIR[1]), "each item a System"),
         (lambda: mdlite.with_term(TUBE, "bond", abs, [0, 1]), "system must be a System"),
+        (lambda: mdlite.evaluate(PAIR, None), "evaluate: system must be a System, not a tuple"),
         (lambda: TUBE + 1, "only a Structure"),
     ],
 )

@@ -67,3 +67,13 @@ def test_tersoff_advises_uff_only_for_what_uff_has():
         with pytest.raises(mdlite.InputError) as error:
             nano.parameterize(nano.Structure(elements, [[0, 0, 0], [1, 0, 0]]), "tersoff")
         assert ("uff" in str(error.value)) == advised
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [("gen-vel = yes\ncontinuation = yes", "grompp refuses"), ("constraint-algorithm = shake", "LINCS solves")],
+)
+def test_doubtful_settings_are_warnings_and_notes(amides, lines, message):
+    amides.append("grompp.mdp", lines)
+    with pytest.warns(mdlite.InputWarning, match=message):
+        assert any(message in note for note in amides.load()[1].notes)

@@ -59,9 +59,9 @@ def prepared(system: System, settings: Settings) -> System:
         if not known or {listed.atoms.ndim, listed.parameters.ndim} != {2} or len(listed.parameters) != len(listed):
             raise InputError(f"each {name} needs a row of atoms from 0 to {len(system) - 1}, and a row of parameters.")
     system = replace(system, box=box, positions=positions, terms=_in_new_basis(system, box))
-    if (length := _boxed(system).box.diagonal().max()) > limits.BOX_LENGTH:
+    if (length := box.diagonal().max()) > limits.BOX_LENGTH:
         raise InputError(
-            f"the {'box' if box.any() else 'system'} is {length:g} nm long, and the limit is {limits.BOX_LENGTH:,}. "
+            f"the box is {length:g} nm long, and the limit is {limits.BOX_LENGTH:,}. "
             "Check that its lengths are in nm; vacuum needs no box, but pbc = no."
         )
     for _, message in overlaps(system):
@@ -124,18 +124,11 @@ def longest_cutoff(box: np.ndarray) -> float:
     return math.sqrt(Box(*(Vector(*row) for row in box)).shortest_image_squared()) / 2
 
 
-def wrapped(positions: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The images in the brick that the box's diagonal spans, and how many of each box vector were taken off."""
-    images = np.zeros_like(positions)
-    for axis in (2, 1, 0) if box.any() else ():
-        images[:, axis] = np.floor(positions[:, axis] / box[axis, axis])
-        positions = positions - images[:, axis, None] * box[axis]
-    return positions, images
-
-
 def _boxed(system: System) -> System:
-    """In vacuum, the system in a box just around it."""
-    return system if system.box.any() else replace(system, box=np.diag(np.ptp(system.positions, axis=0) + 0.3))
+    """In vacuum, the system in a box just around it. Atoms that have flown very far fold back into that."""
+    if system.box.any():
+        return system
+    return replace(system, box=np.diag(np.ptp(system.positions, axis=0).clip(max=limits.BOX_LENGTH) + 0.3))
 
 
 def _cells(system: System, counts: np.ndarray, offset: float = 0.0) -> np.ndarray:

@@ -12,8 +12,9 @@ from mdlite.engine.diagnostics.diagnosis import LargestForce, host_box, largest_
 from mdlite.engine.forces.energy_sums import EnergySums
 from mdlite.engine.forces.fused_dihedrals import fuse_dihedrals
 from mdlite.engine.forces.interface import Force, ForceContext
+from mdlite.engine.state import coarse_place
 from mdlite.errors import InputError
-from mdlite.formula import Number, Value, Vector, gradient
+from mdlite.formula import Number, Value, Vector, gradient, parameter
 from mdlite.physics.box import Box
 from mdlite.physics.constants import COULOMB
 from mdlite.physics.long_separations import reaches_far, shortest_image
@@ -57,7 +58,11 @@ class _Kind:
         system = context.system
         listed, self._start_box = _spread_out(listed), system.box
         self._count, self._atoms = len(listed), Table(f"{name}_atoms", listed.atoms)
-        self._parameters = Table(f"{name}_parameters", listed.parameters.astype(float))
+        parameters, self._coarse = listed.parameters.astype(float), np.zeros(3)
+        if listed.atoms.shape[1] == 1 and name in TERMS:  # a restraint
+            self._coarse = coarse_place(parameters[:, :3])
+            parameters[:, :3] -= self._coarse
+        self._parameters = Table(f"{name}_parameters", parameters)
         # Parameters that are always 0, as a torsion's sines mostly are, need no code.
         self._unused = [term.torsion and not column.any() for column in listed.parameters.T]
         self._far_reaching = any(reaches_far(system, listed.atoms[:, link]) for link in self._links)
@@ -92,7 +97,9 @@ class _Kind:
     def _add_single(self, sums: EnergySums | None) -> None:
         """A restraint."""
         (atom,), box, line = self._atoms.line(), self._state.box(), self._parameters.line()
-        offset, displacement = Vector(*line[:3]), _from_reference(self._state.current.positions[atom], box, line)
+        coarse = Vector(*map(parameter, self._coarse))
+        position = self._state.current.positions[atom] + (self._state.origin[0] - coarse)
+        offset, displacement = Vector(*line[:3]) + coarse, _from_reference(position, box, line)
         force = -self._gradients([displacement], line[6:], sums)[0]
         self._forces.add(atom, force)
         if sums:  # as in GROMACS: the diagonal alone, with r measured from the point that follows the box
@@ -126,9 +133,8 @@ class _UserKind(_Kind):
 
     def _add_single(self, sums: EnergySums | None) -> None:
         """A field, at the position with its wrapping undone. It has no share in the virial."""
-        (atom,), box, state = self._atoms.line(), self._state.box(), self._state
-        images = state.images[atom]
-        position = state.current.positions[atom] + box.a * images.x + box.b * images.y + box.c * images.z
+        (atom,) = self._atoms.line()
+        position = self._state.offset(atom, Vector())
         self._forces.add(atom, -self._gradients([position], self._parameters.line(), sums)[0])
 
 
@@ -142,6 +148,8 @@ def prepared_instances(name: str, system: System, settings: Settings) -> Interac
 
 
 class Bonded(Force):
+    allows_any_origin = True
+
     @staticmethod
     def acts_on(system: System, settings: Settings) -> bool:
         return bool(system.terms or system.user_terms)

@@ -11,6 +11,7 @@ from mdlite.system import System
 
 class DispersionCorrection(Force):
     adds_forces_in_maps = False
+    allows_any_origin = True
 
     @staticmethod
     def acts_on(system: System, settings: Settings) -> bool:

@@ -6,13 +6,12 @@ import numpy as np
 
 from mdlite import limits
 from mdlite.backends.cpu.group_pairs import GroupPairs
-from mdlite.engine.diagnostics.input_checks import wrapped
 from mdlite.engine.forces.bonded import prepared_instances
 from mdlite.engine.forces.nonbonded import Nonbonded
 from mdlite.engine.pair_list.vacuum import with_finite_cutoffs
 from mdlite.engine.state import scaled_charges
 from mdlite.formula import Vector
-from mdlite.physics.box import Box
+from mdlite.physics.box import Box, wrapped
 from mdlite.physics.terms.pairs import pair
 from mdlite.settings import Settings
 from mdlite.system import System

@@ -46,6 +46,7 @@ class Force(ABC):
 
     stage = Stage.POTENTIAL
     adds_forces_in_maps = True  # if no force does, the CPU needs no copy of the forces for each thread
+    allows_any_origin = False  # True: it uses only separations and `State.offset`, so the origin may follow the atoms
     energy_names: Sequence[str] = ()  # that its launches add to the sums
     pressure_times_volume_squared = 0.0  # kJ/mol nm^3, of its terms that depend on the volume alone
 

@@ -23,6 +23,7 @@ class Jigs(Force):
     """Anchors are no part of it: their atoms are frozen."""
 
     stage = Stage.FEEDBACK  # a motor at a set speed has to know the other forces
+    allows_any_origin = True
 
     @staticmethod
     def acts_on(system: System, settings: Settings) -> bool:

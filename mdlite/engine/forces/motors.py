@@ -9,7 +9,7 @@ import numpy as np
 from mdlite.backends.interface import Executor
 from mdlite.engine.diagnostics.jig_checks import center_of_mass
 from mdlite.engine.forces.energy_sums import EnergySums
-from mdlite.engine.state import State
+from mdlite.engine.state import State, coarse_place
 from mdlite.formula import Number, Value, Vector, atan2, parameter, select
 from mdlite.jigs import LinearMotor, Motor, RotaryMotor
 from mdlite.physics.jigs import RESPONSE_STEPS, angle_gradient, servo, turn_between, turning_rate
@@ -46,6 +46,7 @@ class Drive(ABC):
     ) -> None:
         self._state, self._forces, self._time_step, self._count = state, forces, float(time_step), len(motor.atoms)
         self._atoms = Table(f"{label}_atoms", motor.atoms[:, None])
+        self._coarse = coarse_place(system.positions[motor.atoms])
         self._lines = Table(f"{label}_lines", self._describe(motor, system))
         self.moments = Sums(f"{label}_sums", 6)
         self.settings = Array(f"{label}_settings", 3)  # 1 if the speed is set; the speed; the load
@@ -127,12 +128,13 @@ class LinearDrive(Drive):
     def _describe(self, motor: Motor, system: System) -> np.ndarray:
         assert isinstance(motor, LinearMotor)
         self._direction, self._inertia = _unit(motor.direction), float(system.masses[motor.atoms].sum())
-        return system.positions[motor.atoms]
+        return system.positions[motor.atoms] - self._coarse
 
     def _shares(self, atom: Value) -> list[Number]:
         state, direction, travel = self._state, _parameters(self._direction), self._precise(TRAVEL)
         # Taking the travel off first keeps the precision, however far the atoms have gone.
-        displacement = state.offset(atom, direction * travel.rounded) - Vector(*self._lines.line())
+        displacement = state.offset(atom, direction * travel.rounded, _parameters(self._coarse))
+        displacement -= Vector(*self._lines.line())
         advance, speed = direction.dot(displacement) - travel.remainder, direction.dot(state.velocities[atom])
         return [state.mass(atom) * advance, state.mass(atom) * speed, direction.dot(self._forces.peek(atom))]
 
@@ -167,7 +169,8 @@ class RotaryDrive(Drive):
 
     def _shares(self, atom: Value) -> list[Number]:
         state, mass = self._state, self._state.mass(atom)
-        vectors = state.offset(atom, _parameters(self._center)) * mass, state.velocities[atom] * mass
+        arm = state.offset(atom, _parameters(self._center - self._coarse), _parameters(self._coarse))
+        vectors = arm * mass, state.velocities[atom] * mass
         return [each.dot(vector) for vector in (*vectors, self._forces.peek(atom)) for each in self._arm_and_tangent()]
 
     def _reading(self) -> Reading:

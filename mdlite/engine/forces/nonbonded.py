@@ -54,6 +54,7 @@ class Nonbonded(Force):
                 self.mesh = ReciprocalSpace(context, potential, self._loops, float(abs(charges).max()))
                 # The energy of a net charge's uniform background is this over the volume.
                 self.pressure_times_volume_squared = net_charge_energy_times_volume(charges.sum(), self._coulomb.beta)
+        self.allows_any_origin = not self.mesh
 
     def launches(self, sums: EnergySums | None) -> list[Launch]:
         if not self._loops:

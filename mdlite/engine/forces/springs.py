@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from mdlite.engine.forces.energy_sums import EnergySums
-from mdlite.engine.state import State
+from mdlite.engine.state import State, coarse_place
 from mdlite.formula import Number, Vector
 from mdlite.jigs import ConstantForce, Spring
 from mdlite.physics.jigs import spring
@@ -29,19 +29,22 @@ class Pull:
         self._atoms = Table(f"{label}_atoms", np.concatenate(ends)[:, None])
         self._shares = Table(f"{label}_shares", np.concatenate(shares)[:, None])
         self.moments = Sums(f"{label}_sums", 3)
-        self.settings = Array(f"{label}_settings", 5)  # a point or a force; the stiffness; the length
+        self.settings = Array(f"{label}_settings", 8)  # a point or a force; the stiffness; the length; a coarse place
 
     @staticmethod
     def setting_values(jig: Spring | ConstantForce) -> list[float]:
         if isinstance(jig, Spring):
-            return [*(jig.point or (0, 0, 0)), jig.stiffness, jig.length]
-        return [*jig.force, 0, 0]
+            point = np.array(jig.point or (0, 0, 0))
+            coarse = coarse_place(point[None])
+            return [*(point - coarse), jig.stiffness, jig.length, *coarse]
+        return [*jig.force, 0, 0, 0, 0, 0]
 
     def measure(self) -> Map:
         def add(_: Number) -> None:
             (atom,), (share,) = self._atoms.line(), self._shares.line()
             origin = self._setting_vector() if self._is_spring else Vector()
-            for slot, component in enumerate(self._state.offset(atom, origin) * (share * SUM_SCALE)):
+            coarse = Vector(*(self.settings[slot] for slot in (5, 6, 7)))
+            for slot, component in enumerate(self._state.offset(atom, origin, coarse) * (share * SUM_SCALE)):
                 self.moments.add(slot, component)
 
         return for_each("measure_pull", self._count, add)

@@ -10,6 +10,7 @@ from mdlite.backends.interface import Device, Flag
 from mdlite.engine.forces.energy_sums import EnergySums, virial_tensor
 from mdlite.engine.forces.interface import Force, ForceContext
 from mdlite.engine.forces.registry import FORCES
+from mdlite.engine.pair_list.origin import follow_system
 from mdlite.engine.pair_list.search import PairList
 from mdlite.engine.pair_list.vacuum import with_finite_cutoffs
 from mdlite.engine.state import State
@@ -49,7 +50,8 @@ class Forces:
         self.pressure_times_volume_squared = sum(force.pressure_times_volume_squared for force in self)
         self.follow_box = [launch for force in self for launch in force.follow_box()]
         self.follow_positions = [launch for force in self for launch in force.follow_positions()]
-        self.search, self.prune = self.pair_list.search(), self.pair_list.prune()
+        moves_origin = follow_system(system, settings, state) if all(force.allows_any_origin for force in self) else []
+        self.search, self.prune = [*moves_origin, *self.pair_list.search()], self.pair_list.prune()
 
     def __iter__(self) -> Iterator[Force]:
         return iter(self._forces)

@@ -59,6 +59,7 @@ class _Kind:
 
 class VirtualSites(Force):
     stage = Stage.VIRTUAL_SITES
+    allows_any_origin = True
 
     @staticmethod
     def acts_on(system: System, settings: Settings) -> bool:

@@ -16,6 +16,7 @@ from mdlite.settings import Settings
 from mdlite.system import System
 
 MARGIN = 0.3  # nm around the starting positions
+WIDEST = 2000.0  # nm, of the brick
 FURTHEST = 3000.0  # nm; what "no cut-off" means, since the loops park their padding beyond it
 
 
@@ -30,9 +31,11 @@ class SearchRegion:
     """The brick follows the atom that starts nearest to its middle."""
 
     def __init__(self, system: System, cutoff: float) -> None:
-        low, high = system.positions.min(axis=0) - MARGIN, system.positions.max(axis=0) + MARGIN
+        middle = np.median(system.positions, axis=0)
+        near = system.positions.clip(middle - WIDEST / 2, middle + WIDEST / 2)  # without atoms that have flown off
+        low, high = near.min(axis=0) - MARGIN, near.max(axis=0) + MARGIN
         self._guide = int(np.linalg.norm(system.positions - (low + high) / 2, axis=1).argmin())
-        self._guide_offset, self._extent = system.positions[self._guide] - low, high - low
+        self._guide_offset, self._extent = near[self._guide] - low, high - low
         # A longer radius would list nothing more. No policy makes one of twice the cut-off.
         self.longest_radius = min(2.0 * cutoff, 1.01 * float(np.linalg.norm(self._extent)))
         self.box_lengths = self._extent + 1.01 * self.longest_radius
