@@ -18,7 +18,8 @@ def _file(description: str) -> Any:
 Conf = Annotated[
     Path,
     Argument(
-        metavar="CONF", help="Coordinates (.gro), a structure (.xyz, .pdb, .sdf, .mol), a saved system or a checkpoint."
+        metavar="CONF",
+        help="Coordinates (.gro, .g96), a structure (.xyz, .pdb, .sdf, .mol), a saved system or a checkpoint.",
     ),
 ]
 Top = Annotated[
@@ -26,7 +27,7 @@ Top = Annotated[
 ]
 Mdp = Annotated[Path | None, _file("Run parameters (.mdp).")]
 Index = Annotated[Path | None, _file("Atom groups (.ndx).")]
-Restraints = Annotated[Path | None, _file("Reference positions for restraints (.gro); by default CONF's.")]
+Restraints = Annotated[Path | None, _file("Reference positions for restraints (.gro, .pdb, .g96); by default CONF's.")]
 Forcefield = Annotated[
     str | None, Option(metavar="NAME", help="Without a topology: a water model (spce), uff or tersoff.")
 ]
