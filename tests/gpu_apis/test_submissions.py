@@ -64,7 +64,8 @@ def test_pyobjc_calls_of_a_repeated_batch(replay):
             queue.wait()
     calls, dispatches = driver.counts["calls"], driver.counts["dispatches"]
     assert dispatches > 20 * 6
-    assert calls <= 10 + (2 * 35 if replay == "works" else 2 * dispatches)  # the M1's empty dispatch for each pipeline
+    mirrors = 2 + sum(buffer.watched for buffer in stepper.plan.buffers())  # an encoder's start and end, and each copy
+    assert calls - mirrors <= 10 + (2 * 35 if replay == "works" else 2 * dispatches)  # an M1's empty dispatches
 
 
 def test_the_next_batch_is_queued_before_the_verdict_is_read_and_the_reporters_are_called(monkeypatch):

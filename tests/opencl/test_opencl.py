@@ -12,7 +12,7 @@ import mdlite
 from mdlite.backends import open_device
 from mdlite.backends.gpu.device import GpuDevice
 from mdlite.backends.interface import Request
-from mdlite.backends.opencl import OpenclExecutor
+from mdlite.backends.opencl import OpenclExecutor, _Queue
 from mdlite.engine.evaluator import SinglePoint
 from mdlite.engine.state import clock_at
 from mdlite.engine.step import Step
@@ -134,3 +134,19 @@ def test_replicas_side_by_side_have_the_bits_of_runs_alone(case):
     first, second, third = run(5, 6, 5)
     assert np.array_equal(first, third) and not np.array_equal(first, second)
     assert np.array_equal(second, run(6)[0])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fft", ["builtin", "vkfft"])
+def test_the_mesh_on_a_second_queue_changes_no_bit(fft, monkeypatch):
+    used, run = set(), _Queue.run
+    monkeypatch.setattr(_Queue, "run", lambda self, command: used.add(self) or run(self, command))
+    ends = []
+    for queues in 1, 2:
+        device = opencl()
+        device.queues = queues
+        trial = Trial(*load_case(CASES / "spce_pme"), device, fft, batch_steps=10)
+        used.clear()
+        ends.append(trial.frames(30, 30, atoms=True)[-1].positions)
+        assert len(used) == queues
+    np.testing.assert_array_equal(*ends)
