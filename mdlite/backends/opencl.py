@@ -1,6 +1,7 @@
 """The OpenCL backend, through pyopencl: a batch is a run of enqueues with no wait between them."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, partial
@@ -117,7 +118,8 @@ def _program(device: Any, source: str, dialect: Dialect) -> Any:
         options.append("-cl-fp32-correctly-rounded-divide-sqrt")
     if dialect.shuffles and "cl_intel_required_subgroup_size" in device.extensions:  # Khronos's sub-groups
         options.append("-cl-std=CL3.0" if device.version.startswith("OpenCL 3") else "-cl-std=CL2.0")
-    return cl.Program(_context(device), source).build(options)
+    with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):  # some drivers log every success
+        return cl.Program(_context(device), source).build(options)
 
 
 class _Queue:
@@ -157,7 +159,8 @@ class OpenclExecutor(GpuExecutor):
     def _pinned(self, size: int) -> np.ndarray:
         """On NVIDIA's driver, a copy into ordinary memory blocks until all before it is done."""
         pinned = cl.Buffer(_context(self._device), cl.mem_flags.ALLOC_HOST_PTR, size)
-        return cl.enqueue_map_buffer(self._main, pinned, cl.map_flags.READ | cl.map_flags.WRITE, 0, size, np.uint8)[0]
+        access: Any = cl.map_flags.READ | cl.map_flags.WRITE
+        return cl.enqueue_map_buffer(self._main, pinned, access, 0, (size,), np.dtype(np.uint8))[0]
 
     def upload(self, buffer: Buffer, offset: int, raw: np.ndarray) -> None:
         with _failures():

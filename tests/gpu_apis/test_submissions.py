@@ -64,7 +64,7 @@ def test_pyobjc_calls_of_a_repeated_batch(replay):
             queue.wait()
     calls, dispatches = driver.counts["calls"], driver.counts["dispatches"]
     assert dispatches > 20 * 6
-    mirrors = 2 + sum(buffer.watched for buffer in stepper.plan.buffers())  # an encoder's start and end, and each copy
+    mirrors = 2 + sum(buffer.watched for buffer in queue._plan.buffers())  # an encoder's start and end, and each copy
     assert calls - mirrors <= 10 + (2 * 35 if replay == "works" else 2 * dispatches)  # an M1's empty dispatches
 
 

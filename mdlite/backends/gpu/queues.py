@@ -36,7 +36,7 @@ class Branches:
         ]
 
     def enqueue(self) -> None:
-        events = {}
+        events: dict[int, Any] = {}
         for queue in self._others:
             queue.wait_for(self._main.signal())
         try:
