@@ -94,6 +94,16 @@ def signed_frequencies(frequencies: np.ndarray, shape: tuple[int, int, int]) -> 
     return np.where(2 * frequencies < np.add(shape, [0, 0, 1]), frequencies, frequencies - shape)
 
 
+def other_sign(frequency: Vector, shape: tuple[int, int, int]) -> Vector:
+    """In the first and last planes along z, GROMACS sums a wave's mirror image too, and a real grid gets their mean.
+
+    This is that image mirrored back. It differs from the wave in the signs at half the grid's size.
+    """
+    at_half = [abs(part).equals(parameter(size / 2)) for part, size in zip(frequency, shape)]
+    both_summed = frequency.z.equals(0.0) | at_half[2]
+    return Vector(*(select(both_summed & flips, -part, part) for part, flips in zip(frequency, at_half)))
+
+
 def wave_vector(frequency: Vector, box: Box) -> Vector:
     return sum((vector * count for vector, count in zip(box.reciprocal(), frequency)), Vector())
 

@@ -48,7 +48,7 @@ USUAL = {
 WALLS = "pbc=xy|nwall=2|wall-atomtype=W B|wall-density=30 45"
 
 
-def load(folder, keys, rule=2, listed="", ion=0.0, lift=0.0):
+def load(folder, keys, rule=2, listed="", ion=0.0, lift=0.0, tilt=0.0):
     """`keys` are separated by |. The atoms keep 0.2 nm from the faces along z, unless they are lifted."""
     random = np.random.default_rng(1)
     sites = (np.indices((4, 4, 4)).reshape(3, -1).T + random.uniform(0.4, 0.6, (64, 3))) / 4 * (BOX - [0, 0, 0.3])
@@ -60,7 +60,8 @@ def load(folder, keys, rule=2, listed="", ion=0.0, lift=0.0):
         f"{1:5}{'MOL':5}{name:>5}{number + 1:5}" + "".join(f"{x:8.3f}" for x in xyz) + "".join(f"{x:8.4f}" for x in v)
         for number, (name, xyz, v) in enumerate(zip(names, positions, velocities))
     )
-    (folder / "conf.gro").write_text("\n".join(["fluid", str(len(names)), *rows, " ".join(map(str, BOX)), ""]))
+    box = " ".join(map(str, [*BOX, 0, 0, tilt, 0, tilt, tilt]))
+    (folder / "conf.gro").write_text("\n".join(["fluid", str(len(names)), *rows, box, ""]))
     (folder / "topol.top").write_text(TOPOLOGY.format(rule=rule, listed=listed, ion=ion))
     given = USUAL | dict(pair.split("=") for pair in keys.split("|"))
     (folder / "grompp.mdp").write_text("".join(f"{key} = {value}\n" for key, value in given.items()))

@@ -16,6 +16,7 @@ SLOW_CASES = {
     "PME-Switch": ("coulombtype=PME-Switch|rcoulomb-switch=0.5", {}),
     "Ewald with a net charge": ("coulombtype=Ewald", {"ion": 1}),
     "Ewald with too few waves": ("coulombtype=Ewald|fourier-nx=6|fourier-ny=7|fourier-nz=6|ewald-rtol=1e-9", {}),
+    "a coarse triclinic grid": ("vdwtype=PME|fourier-nx=8|fourier-ny=8|fourier-nz=10", {"tilt": 0.5}),
     "3dc with a net charge": ("ewald-geometry=3dc", {"ion": 1}),
     "9-3 walls with a net charge": (f"{WALLS}|ewald-geometry=3dc", {"ion": 1}),
     "10-4 walls": (f"{WALLS}|wall-type=10-4|wall-r-linpot=0.25|coulombtype=Reaction-Field", {"lift": -0.4}),

@@ -8,10 +8,12 @@ from mdlite import fft, limits
 from mdlite.backends.interface import VIRIAL_PAIRS, Loops, Mesh
 from mdlite.engine.forces.energy_sums import EnergySums
 from mdlite.engine.forces.interface import ForceContext
-from mdlite.formula import Value, Vector, trace
+from mdlite.formula import Number, Value, Vector, trace
 from mdlite.physics import pme
 from mdlite.physics.box import Box
 from mdlite.plan import Array, Launch, Map, Table, for_each
+
+COARSE = 0.17  # grid spacing over the cut-off; on a finer grid, the highest frequencies are next to nothing
 
 
 class ReciprocalSpace:
@@ -26,6 +28,8 @@ class ReciprocalSpace:
                 f"a PME grid of {' x '.join(map(str, shape))} is past the limit of {limits.GRID_POINTS:,} points. "
                 "Use a coarser grid or a smaller box.",
             )
+        spacing = (np.linalg.norm(context.system.box, axis=1) / shape).max()
+        self._sign_matters = np.tril(context.system.box, -1).any() and spacing > COARSE * settings.coulomb_cutoff
         self._grid = loops.grid(shape, self._order, largest_charge)
         self.convolution = fft.convolution(context.fft, context.device, self._grid)
 
@@ -42,9 +46,7 @@ class ReciprocalSpace:
 
     def follow_box(self) -> Map:
         def compute(index: Value) -> None:
-            x, y, z, correction, _ = self._waves.line()
-            box = self._box()
-            self._influence[index] = self._potential.influence(pme.wave_vector(Vector(x, y, z), box), correction, box)
+            self._influence[index] = sum(influence for _, influence in self._own_waves())
 
         return for_each("influence", self._count, compute)
 
@@ -58,14 +60,23 @@ class ReciprocalSpace:
     def _box(self) -> Box:
         return pme.mesh_box(self._state.box(), self._settings)
 
+    def _own_waves(self) -> list[tuple[Vector, Number]]:
+        """The waves that an element of the spectrum stands for, and their shares of its influence."""
+        (x, y, z, correction, _), box = self._waves.line(), self._box()
+        frequencies = [Vector(x, y, z)]
+        if self._sign_matters:
+            frequencies.append(pme.other_sign(frequencies[0], self.shape))
+        waves = [pme.wave_vector(each, box) for each in frequencies]
+        return [(wave, self._potential.influence(wave, correction, box) / len(waves)) for wave in waves]
+
     def _sum_waves(self, sums: EnergySums) -> Launch:
         def add(index: Value) -> None:
-            x, y, z, _, multiplicity = self._waves.line()
-            wave = pme.wave_vector(Vector(x, y, z), self._box())
-            energy = self._influence[index] * self._power[index] * (multiplicity / 2)
-            sums.add_energy(self._potential.energy_name, energy)
-            scaled, components = energy * self._potential.virial_factor(wave), tuple(wave)
-            for slot, (a, b) in enumerate(VIRIAL_PAIRS):
-                sums.add(slot, (energy if a == b else 0.0) - scaled * components[a] * components[b])
+            waves, multiplicity = self._own_waves(), self._waves.line()[4]
+            for wave, influence in waves if self._sign_matters else [(waves[0][0], self._influence[index])]:
+                energy = influence * self._power[index] * (multiplicity / 2)
+                sums.add_energy(self._potential.energy_name, energy)
+                scaled, components = energy * self._potential.virial_factor(wave), tuple(wave)
+                for slot, (a, b) in enumerate(VIRIAL_PAIRS):
+                    sums.add(slot, (energy if a == b else 0.0) - scaled * components[a] * components[b])
 
         return for_each("mesh_energy", self._count, add)
