@@ -109,7 +109,7 @@ def _check(specifications: Sequence[ReplicaSpecification], groups: list[Group], 
     if len(groups) > 1 or any(specification.system.jigs != system.jigs for specification in specifications):
         raise InputError(f"only replicas of one system can exchange. Vary only positions and velocities, {without}")
     if any(isinstance(jig, Motor) for jig in system.jigs):
-        raise InputError(f"a motor keeps its system from equilibrium, which exchange needs. Remove it, {without}")
+        raise InputError("a motor keeps its system from equilibrium, which exchange needs. Set --exchange-every 0.")
     for name in "accelerations", "deformation":
         if any(getattr(settings, name)):
             raise settings.error(

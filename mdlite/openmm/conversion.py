@@ -92,7 +92,7 @@ def _refuse_unknown(forces: list[Any]) -> None:
     reasons = [
         refusal(force, "implicit solvent is not supported. Build the system in explicit water.")
         if type(force).__name__ in IMPLICIT_SOLVENT
-        else refusal(force, "mdlite has nothing like it. Remove it, or run this system in OpenMM.")
+        else refusal(force, "mdlite has nothing like it. Run this system in OpenMM.")
         for force in forces
         if type(force).__name__ not in known
     ]

@@ -86,7 +86,7 @@ def _standard_part(force: Any) -> tuple[np.ndarray, Interactions, LennardJones]:
 def _custom_part(force: Any) -> LennardJones:
     """The tables with which OpenMM's readers apply NBFIX, or the geometric combination rule."""
     if force.getNumInteractionGroups():
-        raise refusal(force, "interaction groups are not supported. Remove the force.")
+        raise refusal(force, "interaction groups are not supported. Run this system in OpenMM.")
     names = [force.getPerParticleParameterName(index) for index in range(force.getNumPerParticleParameters())]
     functions = {force.getTabulatedFunctionName(index): index for index in range(force.getNumTabulatedFunctions())}
 

@@ -101,7 +101,8 @@ def _reduce_and_check(box: np.ndarray, settings: Settings) -> None:
             box[row] -= round(box[row, other] / box[other, other]) * box[other]
     if settings.has_walls:  # z has no period
         box = box + np.diag([0, 0, box.max()])
-    if settings.coulomb_cutoff > longest_cutoff(box):
+    # No image is nearer than the shortest diagonal element, which is quicker to find.
+    if settings.coulomb_cutoff > box.diagonal().min() / 2 and settings.coulomb_cutoff > longest_cutoff(box):
         raise settings.error(
             "coulomb_cutoff",
             f"the cut-off of {settings.coulomb_cutoff:g} nm is too long for this box, which allows "
