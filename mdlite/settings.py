@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, get_args, get_origin
 
+from mdlite.arguments import checked
 from mdlite.errors import InputError
 from mdlite.jigs import atom_indices
 from mdlite.view import Rows, Shown, shortened
@@ -23,6 +24,7 @@ def _are_finite(numbers: Any, *counts: int) -> bool:
     return isinstance(numbers, Collection) and len(numbers) in counts and all(map(math.isfinite, numbers))
 
 
+@checked
 @dataclass(frozen=True)
 class Bath:
     """A group of atoms with a temperature of its own. Atoms in no bath are not coupled; in several, the last counts."""
@@ -43,6 +45,7 @@ class Bath:
         return self.group if isinstance(self.group, str) else f"{len(self.group)} atoms from index {self.group[0]}"
 
 
+@checked
 @dataclass(frozen=True, repr=False)
 class Settings(Shown):
     """Run parameters in GROMACS's units. An interval counts steps, and 0 means never."""

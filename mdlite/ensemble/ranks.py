@@ -108,5 +108,7 @@ class Ranks:
         """One of mdlite's own, which can be pickled."""
         if isinstance(error, InputError | SimulationError):
             return type(error)(f"rank {self.rank}: {error}" if self.rank else str(error))
+        if isinstance(error, MemoryError):
+            return SimulationError(f"rank {self.rank}: the memory ran out. Allow more, or use fewer replicas.")
         cause = error if isinstance(error, OSError) else "".join(traceback.format_exception(error)).strip()
         return SimulationError(f"rank {self.rank}: {cause}")

@@ -54,7 +54,7 @@ def _decoded(path: Path) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
-    if b"\0" in data[:100] and (error := foreign_error(path)):
-        raise error
+    if b"\0" in data[:100] and (foreign := foreign_error(path)):
+        raise foreign
     encoding = "utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
     return data.decode(encoding, "backslashreplace")

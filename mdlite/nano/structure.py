@@ -69,6 +69,10 @@ class Structure(Shown):
     def __len__(self) -> int:
         return len(self.elements)
 
+    def __array__(self, *_: object, **__: object) -> np.ndarray:
+        """numpy would take it for a sequence of sequences without end."""
+        raise ArgumentError("a Structure is not an array. Give its positions, or the indices that select returns.")
+
     @property
     def masses(self) -> np.ndarray:
         """(N,) u"""
@@ -128,6 +132,8 @@ class Structure(Shown):
 
     def __getitem__(self, selection: np.ndarray | list[int] | slice) -> "Structure":
         """These atoms alone, with the bonds among them."""
+        if isinstance(selection, str):
+            raise ArgumentError(f"atoms are chosen by their indices, such as those of select(element={selection!r}).")
         atoms = np.atleast_1d(np.arange(len(self))[selection])
         renumbered = np.full(len(self), -1)
         renumbered[atoms] = np.arange(len(atoms))
@@ -178,8 +184,6 @@ def _symbols(elements: ArrayLike) -> np.ndarray:
 def _array(name: str, values: ArrayLike, kind: type, shape: tuple[int, ...], repeat: bool = True) -> np.ndarray:
     """A checked copy. With `repeat`, one number may stand for all."""
     try:
-        if isinstance(values, Shown):  # numpy would take a Structure for a sequence
-            raise TypeError
         array: np.ndarray = np.array(np.broadcast_to(values, shape) if repeat else values, kind)
         if array.shape == shape and np.isfinite(array).all():
             return array

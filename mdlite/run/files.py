@@ -18,7 +18,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mdlite.engine.reporting import Subscription
-from mdlite.errors import InputError, SimulationError
+from mdlite.errors import InputError, SimulationError, warn
 from mdlite.io.centering import center_group
 from mdlite.io.checkpoint import Checkpoint, DamagedCheckpoint, read_checkpoint, write_checkpoint
 from mdlite.io.gro import write_gro
@@ -72,6 +72,10 @@ class RunFiles(ExitStack):
         if settings.frame_center:
             center_group(system, settings)  # an unknown name is refused before any file moves
         self._growing = {suffix: self.paths[suffix] for suffix in growing_suffixes(settings)}
+        if settings.frame_interval and settings.frame_group not in ("System", *system.groups):
+            warn(f"there is no group '{settings.frame_group}' in System.groups, so the trajectory holds all atoms.")
+        elif settings.frame_interval and not len(system.groups.get(settings.frame_group, system)):
+            raise settings.error("frame_group", "this group is empty. Choose another, or write no .xtc file.")
         self._newest: Checkpoint | None = None  # as read from its file
         self.checkpoint_step: int | None = None  # of the last one on the disk
         self._sizes: dict[Path, int] = {}  # of the outputs at that checkpoint

@@ -1,5 +1,7 @@
 """An argument of the wrong type is refused by name."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -33,6 +35,11 @@ PAIR = nano.parameterize(TUBE, "uff")
         (lambda: mdlite.Ensemble([TUBE], PAIR[1]), "each item a System"),
         (lambda: mdlite.with_term(TUBE, "bond", abs, [0, 1]), "system must be a System"),
         (lambda: mdlite.evaluate(PAIR, None), "evaluate: system must be a System, not a tuple"),
+        (lambda: mdlite.Settings(time_step="0.002"), "Settings: time_step must be a number"),
+        (lambda: mdlite.Settings(baths=mdlite.Bath()), "baths must be a sequence"),
+        (lambda: mdlite.Bath("System", None), "temperature must be a number"),
+        (lambda: nano.Anchor(TUBE), "a Structure is not an array"),
+        (lambda: mdlite.evaluate(replace(PAIR[0], c6=None), PAIR[1]), "c6 must be a numpy array"),
         (lambda: TUBE + 1, "only a Structure"),
     ],
 )

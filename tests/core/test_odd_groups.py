@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import mdlite
+from mdlite.run.files import RunFiles
 
 from .systems import simulate
 
@@ -37,3 +38,9 @@ def test_an_empty_group_changes_no_temperature(small_water, empty_first):
             alone.frame().energies["Temperature"], abs=tolerance
         )
         simulation.run(100), alone.run(100)
+
+
+def test_an_empty_group_cannot_be_a_trajectory(small_water, tmp_path):
+    system = replace(small_water[0], groups={"Empty": np.zeros(0, np.int32)})
+    with pytest.raises(mdlite.InputError, match="this group is empty"):
+        RunFiles(tmp_path / "md", system, replace(small_water[1], frame_group="Empty"))

@@ -48,6 +48,9 @@ def prepared(system: System, settings: Settings) -> System:
     for name in "charges", "atom_types", "atom_names", "residue_names", "residue_numbers", "masses":
         if np.shape(getattr(system, name)) != (len(system),):
             raise InputError(f"{name} must have one entry for each of the {len(system):,} atoms.")
+    for name in "masses", "charges", "c6", "c12":
+        if not isinstance(getattr(system, name), np.ndarray):
+            raise InputError(f"{name} must be a numpy array, not a {type(getattr(system, name)).__name__}.")
     if system.velocities is not None:
         checked_array("velocities", system.velocities, (len(system), 3))
     if not box.any():
@@ -55,6 +58,8 @@ def prepared(system: System, settings: Settings) -> System:
     else:
         _reduce_and_check(box, settings)
     for name, listed in (system.terms | system.virtual_sites).items():
+        if not isinstance(listed, Interactions):
+            raise InputError(f"{name} must be given as Interactions, not as a {type(listed).__name__}.")
         known = listed.atoms.dtype.kind in "iu" and ((listed.atoms >= 0) & (listed.atoms < len(system))).all()
         if not known or {listed.atoms.ndim, listed.parameters.ndim} != {2} or len(listed.parameters) != len(listed):
             raise InputError(f"each {name} needs a row of atoms from 0 to {len(system) - 1}, and a row of parameters.")

@@ -12,6 +12,8 @@ from mdlite.system import System
 
 
 class ElectricField(Force):
+    allows_any_origin = True
+
     @staticmethod
     def acts_on(system: System, settings: Settings) -> bool:
         return any(amplitude for amplitude, *_ in settings.electric_field) and bool(system.charges.any())

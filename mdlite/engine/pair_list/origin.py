@@ -10,6 +10,7 @@ import numpy as np
 from mdlite.engine.state import State
 from mdlite.formula import Number, Value, Vector, maximum, minimum, nearest, parameter, select
 from mdlite.physics.box import Box
+from mdlite.physics.strain import changes_box
 from mdlite.plan import Launch, Rows, for_each, once
 from mdlite.settings import Settings
 from mdlite.system import System
@@ -19,9 +20,9 @@ SHORTEST_SIDE = 16.0  # nm; any place in a smaller box is precise enough
 
 
 def follow_system(system: System, settings: Settings, state: State) -> list[Launch]:
-    """No launches if the origin stays at 0, as it must for a barostat, which scales about it."""
+    """No launches if the origin stays at 0, as it must in a box that changes, since that scales about it."""
     periodic, sides = system.box.any(), system.box.diagonal()
-    if periodic and (settings.barostat != "no" or sides.max() < SHORTEST_SIDE):
+    if periodic and (changes_box(settings) or sides.max() < SHORTEST_SIDE):
         return []
     box = Box(*(Vector(*row) for row in system.box))
     apart = np.stack([*box.minimum_image(Vector(*(system.positions - system.positions[0]).T))], axis=1)
