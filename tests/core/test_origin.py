@@ -67,7 +67,7 @@ def test_restraints_and_jigs_act_the_same_anywhere(backend, side):
         simulation.run(100)
         return simulation.positions - place
 
-    assert abs(moved(1234.567) - moved(3.0)).max() < 1e-5
+    assert abs(moved(1234.567) - moved(3.0)).max() < 3e-6
 
 
 @pytest.mark.parametrize("distance", [3e3, 1e4, 5e6])
@@ -90,3 +90,11 @@ def test_a_run_takes_its_own_gro_file_after_that(tmp_path):
     again = simulate(*mdlite.load(tmp_path / "md.gro"), "cpu")
     again.run(10)
     assert np.ptp(again.positions) > 20_000
+
+
+@SLOW
+@pytest.mark.parametrize("side", [0, 2000])
+def test_a_many_body_potential_finds_its_neighbours_anywhere(side):
+    system, settings = nano.parameterize(nano.nanotube(5, 5, 0.6, passivate=False), "tersoff", cutoff=1.0)
+    far = replace(system, positions=system.positions + (1234.5 if side else 5e6), box=side * np.eye(3))
+    assert relative_error(evaluate(far, settings, "cpu").forces, evaluate(system, settings, "cpu").forces) < 5e-5

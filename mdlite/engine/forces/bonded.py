@@ -98,7 +98,7 @@ class _Kind:
         """A restraint."""
         (atom,), box, line = self._atoms.line(), self._state.box(), self._parameters.line()
         coarse = Vector(*map(parameter, self._coarse))
-        position = self._state.current.positions[atom] + (self._state.origin[0] - coarse)
+        position = self._state.current.positions[atom] + box.minimum_image(self._state.origin[0] - coarse)
         offset, displacement = Vector(*line[:3]) + coarse, _from_reference(position, box, line)
         force = -self._gradients([displacement], line[6:], sums)[0]
         self._forces.add(atom, force)

@@ -24,6 +24,8 @@ VIRIAL, ENERGY = 3, 9  # among an atom's totals, which begin with the force on i
 
 
 class BondOrderForce(Force):
+    allows_any_origin = True
+
     @staticmethod
     def acts_on(system: System, settings: Settings) -> bool:
         return system.many_body is not None
