@@ -18,6 +18,7 @@ from openmm import app
 
 import mdlite
 from mdlite.openmm import from_openmm
+from mdlite.openmm.values import box_vectors
 
 CASE = Path(__file__).parents[1] / "tests/data/cases/villin_amber_posres"
 
@@ -37,7 +38,7 @@ def time_prepare(threads: int) -> None:
 
 def compare_speed(threads: int, steps: int, rounds: int) -> None:
     read, settings = mdlite.load(CASE / "conf.gro", top=CASE / "topol.top")
-    top = app.GromacsTopFile(str(CASE / "topol.top"), periodicBoxVectors=read.box.tolist())
+    top = app.GromacsTopFile(str(CASE / "topol.top"), periodicBoxVectors=box_vectors(read.box))
     converted, its_own = from_openmm(top.createSystem(app.PME, constraints=app.HBonds), top.topology, read.positions)
     converted = replace(converted, velocities=read.velocities)
     cases = {

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import openmm
-from openmm import app, unit
+from openmm import app
 
 from mdlite.errors import InputError, warn
 from mdlite.io.checkpoint import SUFFIX as CHECKPOINT_SUFFIX
@@ -21,7 +21,7 @@ from mdlite.io.stages import checkpoint_configuration
 from mdlite.io.text import read_text
 from mdlite.io.topology import TopologyOptions
 from mdlite.openmm.conversion import from_openmm
-from mdlite.openmm.values import explained, plain
+from mdlite.openmm.values import box_vectors, explained, plain
 from mdlite.settings import Settings
 from mdlite.system import System
 
@@ -104,7 +104,7 @@ def _amber(top: Path, coordinates: Coordinates, options: TopologyOptions) -> tup
         if not options.periodic:
             topology.setPeriodicBoxVectors(None)
         elif coordinates.box is not None:
-            topology.setPeriodicBoxVectors(app.internal.unitcell.reducePeriodicBoxVectors(_vectors(coordinates.box)))
+            topology.setPeriodicBoxVectors(box_vectors(coordinates.box))
         elif topology.getPeriodicBoxVectors() is not None:
             notes.append(f"The coordinates have no box, so that of {top} is used.")
         box = _array(topology.getPeriodicBoxVectors())
@@ -135,14 +135,10 @@ def _serialised(top: Path, conf: Path, coordinates: Coordinates) -> tuple[Any, A
     own, box = np.array(plain(source.getDefaultPeriodicBoxVectors())), coordinates.box
     if box is None or not source.usesPeriodicBoundaryConditions() or _same_lattice(own, box):
         return source, coordinates.topology, []
-    source.setDefaultPeriodicBoxVectors(*_vectors(box))
+    source.setDefaultPeriodicBoxVectors(*box_vectors(box))
     return source, coordinates.topology, [f"The box of {conf} replaces that of {top}."]
 
 
 def _same_lattice(one: np.ndarray, other: np.ndarray) -> bool:
     change = one @ np.linalg.inv(other)
     return bool(np.abs(change - np.rint(change)).max() < PDB_ROUNDING and round(np.linalg.det(change)) == 1)
-
-
-def _vectors(box: np.ndarray) -> Any:
-    return [openmm.Vec3(*row) for row in box.tolist()] * unit.nanometer

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from openmm import unit
+from openmm import Vec3, unit
+from openmm.app.internal.unitcell import reducePeriodicBoxVectors
 
 from mdlite.errors import InputError
 from mdlite.system import Interactions
@@ -16,6 +17,11 @@ def plain(value: Any) -> Any:
     if unit.is_quantity(value):
         return value.value_in_unit_system(unit.md_unit_system)
     return [plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def box_vectors(box: np.ndarray) -> Any:
+    """OpenMM refuses a box that is skewed past a half, even by rounding."""
+    return reducePeriodicBoxVectors([Vec3(*row) for row in box.tolist()] * unit.nanometer)
 
 
 def table(row: Callable[[int], Any], count: int, width: int) -> np.ndarray:

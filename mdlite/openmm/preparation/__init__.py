@@ -80,7 +80,7 @@ def prepare(
     field = ForceField(_words(forcefield), report)
     report.say("Seed", str(seed))
 
-    with _repeatable(seed) as platform, explained(f"{path}: cannot be repaired", "Check the residue that is named."):
+    with _repeatable(seed) as platform, explained(f"{path}: cannot be repaired", "Check its atoms and residues."):
         fixer.platform = platform
         residues.select(fixer, _words(chains), _words(remove), report)
         residues.standardize(fixer, field, report)

@@ -10,7 +10,6 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-import openmm
 from openmm import app, unit
 from openmm.app.internal.pdbx.reader.PdbxReader import PdbxReader
 
@@ -19,7 +18,7 @@ from mdlite.io.pdb import MOST_ATOMS
 from mdlite.io.text import read_text
 from mdlite.io.writing import write_lines
 from mdlite.openmm.preparation.report import Report
-from mdlite.openmm.values import explained
+from mdlite.openmm.values import box_vectors, explained
 from mdlite.system import System
 
 _ATOM = re.compile(r"^(?:ATOM  |HETATM).*", re.MULTILINE)
@@ -85,7 +84,7 @@ def _use_authors_chains(fixer: Any, text: str) -> tuple[int, list[str]]:
 
 def write_pdb(path: Path, system: System, topology: Any, remarks: list[str]) -> None:
     """With a CONECT record for each bond whose atoms' numbers fit in one."""
-    topology.setPeriodicBoxVectors([openmm.Vec3(*row) for row in system.box.tolist()] * unit.nanometer)
+    topology.setPeriodicBoxVectors(box_vectors(system.box))
     text = io.StringIO()
     app.PDBFile.writeHeader(topology, text)
     app.PDBFile.writeModel(topology, system.positions * unit.nanometer, text, keepIds=True)

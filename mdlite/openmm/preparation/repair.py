@@ -8,7 +8,7 @@ from openmm import app
 
 from mdlite.openmm.preparation.report import Report, label
 from mdlite.openmm.preparation.stereochemistry import NaturalForms
-from mdlite.openmm.values import plain
+from mdlite.openmm.values import explained, plain
 
 METALS = "Mg", "Mn", "Fe", "Co", "Ni", "Cu", "Zn", "Cd", "Hg"
 COORDINATION = 0.28  # nm from a metal to an atom that it binds
@@ -46,11 +46,12 @@ def add_heavy_atoms(fixer: Any, seed: int, report: Report) -> None:
     def with_natural_forms(topology: Any, water: bool) -> Any:
         """The soft force field in which PDBFixer relaxes its new atoms. It has no public way to add to that."""
         forcefield = type(fixer)._createForceField(fixer, topology, water)
-        forcefield.registerGenerator(NaturalForms(topology))
+        forcefield.registerGenerator(NaturalForms(topology, fixer.topology))
         return forcefield
 
     fixer._createForceField = with_natural_forms
-    fixer.addMissingAtoms(seed=seed % (2**31 - 1) + 1)  # to OpenMM, 0 asks for a random seed
+    with explained("the missing atoms cannot be placed", "Try another --seed, or a lower --longest-loop."):
+        fixer.addMissingAtoms(seed=seed % (2**31 - 1) + 1)  # to OpenMM, 0 asks for a random seed
 
 
 def add_hydrogens(fixer: Any, ph: float, report: Report) -> Any:

@@ -47,17 +47,19 @@ def _peptide_bonds(topology: Any) -> Iterator[tuple[Any, list[int]]]:
 class NaturalForms:
     """A generator for an OpenMM ForceField, whose forces favour L amino acids and trans peptide bonds."""
 
-    def __init__(self, topology: Any) -> None:
+    def __init__(self, topology: Any, incomplete: Any) -> None:
+        """They act on the atoms of `topology` that the `incomplete` one lacks. The others cannot move."""
+        known = {(label(atom.residue), atom.name) for atom in incomplete.atoms()}
+        self._built = {atom.index for atom in topology.atoms() if (label(atom.residue), atom.name) not in known}
         self._topology = topology
 
     def createForce(self, system: Any, *others: object) -> None:
-        chirality, omega = (openmm.CustomCompoundBondForce(4, energy) for energy in (CHIRAL_ENERGY, TRANS_ENERGY))
-        for _, atoms in _chiral_centers(self._topology):
-            chirality.addBond(atoms, [])
-        for _, atoms in _peptide_bonds(self._topology):
-            omega.addBond(atoms, [])
-        system.addForce(chirality)
-        system.addForce(omega)
+        for energy, find in (CHIRAL_ENERGY, _chiral_centers), (TRANS_ENERGY, _peptide_bonds):
+            force = openmm.CustomCompoundBondForce(4, energy)
+            for _, atoms in find(self._topology):
+                if self._built.intersection(atoms):
+                    force.addBond(atoms, [])
+            system.addForce(force)
 
 
 def check_stereochemistry(topology: Any, positions: np.ndarray, report: Report) -> None:
