@@ -90,9 +90,9 @@ def convert(source: Any, topology: Any, positions: Any) -> Conversion:
 def _refuse_unknown(forces: list[Any]) -> None:
     known = *bonded.STANDARD, *bonded.CUSTOM, "CMAPTorsionForce", *NONBONDED, *coupling.KINDS
     reasons = [
-        refusal(force, "implicit solvent is not supported. Build the system in explicit water.")
+        refusal(force, "implicit solvent is not supported.")
         if type(force).__name__ in IMPLICIT_SOLVENT
-        else refusal(force, "mdlite has nothing like it. Run this system in OpenMM.")
+        else refusal(force, "mdlite has nothing like it.")
         for force in forces
         if type(force).__name__ not in known
     ]

@@ -23,9 +23,9 @@ def coupling_settings(force: Any) -> dict[str, Any]:
     settings |= {"barostat": "c-rescale", "pressure": (pressure, pressure)}
     if isinstance(force, openmm.MonteCarloMembraneBarostat):
         if force.getDefaultSurfaceTension()._value:
-            raise refusal(force, "a surface tension is not supported. Set it to 0.")
+            raise refusal(force, "a surface tension is not supported.")
         if force.getXYMode() != force.XYIsotropic or force.getZMode() == force.ConstantVolume:
-            raise refusal(force, "only XYIsotropic is supported, with ZFree or ZFixed. Use those.")
+            raise refusal(force, "only XYIsotropic is supported, with ZFree or ZFixed.")
         across, along = Settings.compressibility
         settings["barostat_shape"] = "semi-isotropic"
         settings["compressibility"] = across, along if force.getZMode() == force.ZFree else 0.0

@@ -36,7 +36,7 @@ def convert_nonbonded(forces: list[Any], atoms: int, box: np.ndarray) -> Nonbond
     """`forces` are at most one NonbondedForce, and any CustomNonbondedForce that holds its Lennard-Jones part."""
     standard = [force for force in forces if isinstance(force, NonbondedForce)]
     if len(standard) > 1:
-        raise refusal(standard[1], "a system may have only one NonbondedForce. Merge them.")
+        raise refusal(standard[1], "a system may have only one NonbondedForce.")
     parts = [_custom_part(force) for force in forces if not isinstance(force, NonbondedForce)]
     charges, pairs = np.zeros(atoms), interactions(np.zeros((0, 2)), [], [], [])
     for force in standard:
@@ -46,14 +46,12 @@ def convert_nonbonded(forces: list[Any], atoms: int, box: np.ndarray) -> Nonbond
     acting = [part for part in parts if any(each.any() for each in part.tables(np.unique(part.parameters, axis=0)))]
     for part in parts:
         if not np.array_equal(part.exclusions, exclusions):
-            raise refusal(part.force, "it excludes other pairs than the other nonbonded forces. Make them the same.")
+            raise refusal(part.force, "it excludes other pairs than the other nonbonded forces.")
         if _reach(part.force) != _reach(parts[0].force):
-            raise refusal(part.force, "its cut-off or periodicity is not that of the others. Make them the same.")
+            raise refusal(part.force, "its cut-off or periodicity is not that of the others.")
     for part in acting:
         if _vdw_settings(part.force) != _vdw_settings(acting[0].force):
-            raise refusal(
-                part.force, "its switch or dispersion correction is not that of the others. Make them the same."
-            )
+            raise refusal(part.force, "its switch or dispersion correction is not that of the others.")
     cutoff = _reach(parts[0].force)[0] if parts else math.inf
     if box.any() and math.isinf(cutoff):
         raise InputError("this OpenMM system is periodic, but has no periodic nonbonded force. Give it one.")
@@ -66,11 +64,11 @@ def convert_nonbonded(forces: list[Any], atoms: int, box: np.ndarray) -> Nonbond
 
 def _standard_part(force: Any) -> tuple[np.ndarray, Interactions, LennardJones]:
     if force.getNonbondedMethod() == NonbondedForce.LJPME:
-        raise refusal(force, "LJ-PME (LJPME) is not supported. Use PME, with the dispersion correction.")
+        raise refusal(force, "OpenMM's LJ-PME (LJPME) has a grid of its own, which mdlite lacks.")
     if force.getNumParticleParameterOffsets() or force.getNumExceptionParameterOffsets():
-        raise refusal(force, "parameter offsets are not supported. Add them to the parameters themselves.")
+        raise refusal(force, "parameter offsets are not supported.")
     if not force.getIncludeDirectSpace():
-        raise refusal(force, "it leaves out the direct space. Call setIncludeDirectSpace(True).")
+        raise refusal(force, "it leaves out the direct space.")
 
     def lorentz_berthelot(types: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         sigma, epsilon = types.T
@@ -86,7 +84,7 @@ def _standard_part(force: Any) -> tuple[np.ndarray, Interactions, LennardJones]:
 def _custom_part(force: Any) -> LennardJones:
     """The tables with which OpenMM's readers apply NBFIX, or the geometric combination rule."""
     if force.getNumInteractionGroups():
-        raise refusal(force, "interaction groups are not supported. Run this system in OpenMM.")
+        raise refusal(force, "interaction groups are not supported.")
     names = [force.getPerParticleParameterName(index) for index in range(force.getNumPerParticleParameters())]
     functions = {force.getTabulatedFunctionName(index): index for index in range(force.getNumTabulatedFunctions())}
 

@@ -75,7 +75,7 @@ def _construction(index: int, site: Any, parents: int) -> tuple[str, list[float]
         x, y, z = plain(site.getLocalPosition())
         across = site.getYWeights() if y or z else [0.0] * parents  # an axis that is not needed may be ill defined
         return f"local_frame{parents}", [*site.getOriginWeights()[1:], *site.getXWeights()[1:], *across[1:], x, y, z]
-    raise InputError(f"OpenMM's {type(site).__name__}, particle {index + 1}, cannot be converted. Use another site.")
+    raise InputError(f"OpenMM's {type(site).__name__}, particle {index + 1}, cannot be converted. Run it in OpenMM.")
 
 
 def links(system: System, topology: Any) -> np.ndarray:

@@ -48,7 +48,8 @@ def describe(force: Any) -> str:
 
 
 def refusal(force: Any, reason: str) -> InputError:
-    return InputError(f"OpenMM's {describe(force)} cannot be converted: {reason}")
+    """Without the force it would be another model, so the remedy is always the same."""
+    return InputError(f"OpenMM's {describe(force)} cannot be converted: {reason} Run this system in OpenMM.")
 
 
 def expression(force: Any) -> str:
@@ -57,11 +58,7 @@ def expression(force: Any) -> str:
 
 
 def unknown_expression(force: Any) -> InputError:
-    return refusal(
-        force,
-        f"its energy, {force.getEnergyFunction()[:200]}, is not one that OpenMM's force fields use. "
-        "Remove the force; `mdlite.with_term` can add a bonded term or a field to the converted system.",
-    )
+    return refusal(force, f"its energy, {force.getEnergyFunction()[:200]}, is none that OpenMM's force fields use.")
 
 
 @contextmanager

@@ -19,7 +19,7 @@ class DispersionCorrection(Force):
 
     def __init__(self, context: ForceContext) -> None:
         settings = context.settings
-        as_openmm = settings.dispersion_convention == "openmm"
+        as_openmm = settings.dispersion_convention == "openmm" and settings.vdw != "pme"
         correction = openmm_dispersion_correction if as_openmm else dispersion_correction
         self._correction = correction(context.system, settings)
         self.pressure_times_volume_squared = self._correction.pressure_times_volume_squared

@@ -183,6 +183,6 @@ def _is_kept(fixer: Any, one: Any, other: Any, positions: np.ndarray) -> bool:
     if all(standard) and not usual and "H" not in (one.element.symbol, other.element.symbol):
         raise InputError(
             f"{one.name} of {label(first)} is bonded to {other.name} of {label(second)}, which no standard residue "
-            "allows. Remove that CONECT record, or build the system in OpenMM itself."
+            "allows. Build the system in OpenMM itself, and convert it."
         )
     return not all(standard)
