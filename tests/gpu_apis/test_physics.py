@@ -114,5 +114,5 @@ def test_every_term_in_one_launch_whose_pipeline_serves_all_batches(monkeypatch)
 
 @slow
 def test_the_check_at_first_use_passes_at_64_lanes():
-    with installed("radeon") as driver:
+    with installed("radeon", replay="is refused") as driver:  # or it would all run twice
         assert [str(each) for each in against_cpu(device(driver.backend), "builtin") if not each.holds] == []
