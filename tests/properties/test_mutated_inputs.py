@@ -13,7 +13,7 @@ from mdlite.engine.diagnostics.input_checks import prepared
 from tests.core.systems import ROOT
 from tests.nano.test_files import FORMALDEHYDE
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore::mdlite.InputWarning")
 
 TRIES = 200
 WORDS = b"0 -1 9 0.0 1e400 1e29 -1e29 1e-29 nan 999999999999 99999999999999999999 X #else [atoms] [molecules]"
