@@ -222,7 +222,8 @@ def test_from_a_pdb_file_to_a_trajectory(tmp_path, monkeypatch):
     columns = read_columns(Path("md.csv"))
     assert "Position Rest." not in columns
     assert np.mean(columns["Temperature"]) == pytest.approx(300, abs=6)
-    assert np.mean(columns["Density"]) == pytest.approx(1020, abs=20)  # OPC's 997, with the peptide and the ions
+    # 550 waters at 997 kg/m^3, with 700 u of peptide and ions in 0.6 nm^3. So small a box swings by 9 kg/m^3.
+    assert np.mean(columns["Density"]) == pytest.approx(1031, abs=27)
 
     system, _ = mdlite.load("ready.mdlite")
     assert abs(system.charges.sum()) < 1e-6
