@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from files import EngineError, call, read_mdp, restraints, write_mdp
+from files import EngineError, call, index_option, read_mdp, restraints, write_mdp
 
 import mdlite
 from mdlite.io.whole import Unwrapper
@@ -47,6 +47,7 @@ class Mdlite:
 
     def _call(self, folder: Path, command: str, more: str) -> str:
         inputs = f"conf.gro --top topol.top --mdp grompp.mdp --restraints {restraints(folder)}"
+        inputs += f" {index_option(folder, '--index')}"
         return call(folder, sys.executable, f"-m mdlite {command} {inputs} {self._options} {more}")
 
 
@@ -78,7 +79,8 @@ class Gromacs:
         return np.loadtxt(folder / "forces.xvg")[1:].reshape(-1, 3)
 
     def _run(self, folder: Path, mdp: str, name: str, threads: int) -> None:
-        call(folder, self._program, f"-nobackup grompp -f {mdp} -r {restraints(folder)} -o {name}.tpr")
+        inputs = f"-f {mdp} -r {restraints(folder)} {index_option(folder, '-n')}"
+        call(folder, self._program, f"-nobackup grompp {inputs} -o {name}.tpr")
         words = f"-nobackup mdrun -deffnm {name} -ntmpi 1 -ntomp {threads} {self._placing} -notunepme"
         call(folder, self._program, words)
 

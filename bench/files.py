@@ -24,5 +24,9 @@ def write_mdp(path: Path, keys: dict) -> None:
     path.write_text("".join(f"{key} = {value}\n" for key, value in keys.items()))
 
 
+def index_option(folder: Path, flag: str) -> str:
+    return f"{flag} index.ndx" if (folder / "index.ndx").exists() else ""
+
+
 def restraints(folder: Path) -> str:
     return "restraint.gro" if (folder / "restraint.gro").exists() else "conf.gro"

@@ -30,6 +30,7 @@ SYSTEMS = {  # how to write the files, and the steps of a round
     "huge-water": (partial(workloads.water, copies=(4, 4, 5)), 300),
     "villin": (workloads.villin, 4_000),
     "protein": (workloads.protein, 2_000),
+    "membrane": (workloads.membrane, 2_000),
     "diamondoid": (workloads.diamondoid, 50_000),
     "bearing": (bearing, 20_000),
     "two-atoms": (workloads.two_atoms, 2_000_000),
@@ -127,7 +128,8 @@ def parsed() -> argparse.Namespace:
     parser.add_argument("--engines", nargs="*", choices=["gromacs", "openmm"], default=["gromacs", "openmm"])
     parser.add_argument("--gmx", default="gmx", help="the GROMACS program; conda-forge's suits the processor")
     parser.add_argument("--gmx-double", default="gmx_d", help="GROMACS in double precision, for the force errors")
-    parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=list(SYSTEMS))
+    parser.add_argument("--systems", nargs="+", choices=SYSTEMS, help="by default all that can be made")
+    parser.add_argument("--membrane", type=Path, metavar="FOLDER", help="with a bilayer's conf.gro and topol.top")
     parser.add_argument("--backend", choices=OPENMM_PLATFORMS, default="cpu", help="mdlite's; the others follow it")
     parser.add_argument("--device", type=int, default=0)
     parser.add_argument("--threads", type=int, default=2)
@@ -135,7 +137,10 @@ def parsed() -> argparse.Namespace:
     parser.add_argument("--steps", type=int, help="of a round; by default each system has its own")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave each system's files there")
     options = parser.parse_args()
-    if ("gromacs" in options.engines or "protein" in options.systems) and not found(options.gmx):
+    options.systems = options.systems or [name for name in SYSTEMS if name != "membrane" or options.membrane]
+    if "membrane" in options.systems and not (options.membrane and (options.membrane / "topol.top").exists()):
+        parser.error("the membrane's files are not part of mdlite. Give their folder with --membrane.")
+    if ("gromacs" in options.engines or {"protein", "membrane"} & {*options.systems}) and not found(options.gmx):
         parser.error(f"{options.gmx} was not found. Install GROMACS from conda-forge, or give its path with --gmx.")
     if options.gmx_double != parser.get_default("gmx_double") and not found(options.gmx_double):
         parser.error(f"{options.gmx_double} was not found. Check the path.")
@@ -159,11 +164,11 @@ def main() -> int:
     print(f"Force errors are against {double.description if double else 'stored references, or OpenMM in double'}.")
     print(f"Threads: {options.threads}. Rounds: {options.rounds}. Speeds are medians; drift is in kJ/mol/ps/atom.\n")
     print(HEADING, flush=True)
-    failed = False
+    failed, further_arguments = False, {"protein": [gmx], "membrane": [options.membrane, gmx]}
     for name in options.systems:
         write, steps = SYSTEMS[name]
         with folder_for(name, options.keep) as folder:
-            write(folder, options.steps or steps, *[gmx] * (write is workloads.protein))
+            write(folder, options.steps or steps, *further_arguments.get(name, ()))
             results = race(name, folder, engines, double, options.threads, options.rounds)
         print(*results, sep="\n", flush=True)
         failed |= any(each.error and (each.system, each.engine) != ("bearing", "OpenMM") for each in results)

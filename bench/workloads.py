@@ -70,21 +70,48 @@ def protein(folder: Path, steps: int, gmx: str = "gmx") -> None:
     dry = [*itertools.takewhile(lambda line: "SOL" not in line, atoms)]
     (folder / "dry.gro").write_text("\n".join([title, str(len(dry)), *dry, box, ""]))
     (folder / "topol.top").write_text((source / "topol.top").read_text().partition("SOL 2029")[0])
-    start = {"continuation": "no", "gen-vel": "yes", "gen-temp": 300, "gen-seed": 1, "tau-p": 0.5, "nstpcouple": 5}
-    minimizer = {"integrator": "steep", "nsteps": 150, "continuation": "no", "tcoupl": "no", "pcoupl": "no"}
-    write_mdp(folder / "em.mdp", keys | minimizer)
-    write_mdp(folder / "npt.mdp", keys | start | {"nsteps": 1500})
+    _write_relaxation(folder, keys, 300)
     for words in (
         "editconf -f dry.gro -o boxed.gro -bt dodecahedron -box 6.9",
         "solvate -cp boxed.gro -cs spc216.gro -o wet.gro -p topol.top",
         "grompp -f em.mdp -c wet.gro -o ions.tpr -maxwarn 1",  # of the net charge, which the next line removes
         "genion -s ions.tpr -o salty.gro -p topol.top -neutral -conc 0.1 -seed 1",
         "grompp -f em.mdp -c salty.gro -o em.tpr",
-        "mdrun -deffnm em -ntmpi 1 -ntomp 2 -nb cpu -reprod",
-        "grompp -f npt.mdp -c em.gro -o npt.tpr",
-        "mdrun -deffnm npt -ntmpi 1 -ntomp 2 -nb cpu -reprod -c conf.gro",
+        *_relaxation(),
     ):
         call(folder, gmx, f"-nobackup {words}", answers="SOL\n")
+
+
+def membrane(folder: Path, steps: int, source: Path, gmx: str = "gmx") -> None:
+    """The bilayer of conf.gro and topol.top in `source`, coupled semi-isotropically and in two groups.
+
+    The cut-off and the mesh are those of InterMol's charmm_bilayer. GROMACS relaxes it, as it does `protein`.
+    """
+    keys = {"dt": 0.002, "constraints": "h-bonds", "continuation": "yes", "ld-seed": 1, **OUTPUT}
+    keys |= {"coulombtype": "PME", "rcoulomb": 0.9, "rvdw": 0.9, "fourierspacing": 0.1, "DispCorr": "Ener"}
+    keys |= {
+        "tcoupl": "V-rescale",
+        "tc-grps": "MEMB SOLV",
+        "tau-t": "1 1",
+        "ref-t": "323 323",
+        "comm-grps": "MEMB SOLV",
+    }
+    keys |= {"pcoupl": "C-rescale", "pcoupltype": "semiisotropic", "tau-p": 5, "nstpcouple": 100}
+    keys |= {"ref-p": "1 1", "compressibility": "4.5e-5 4.5e-5"}
+    write_mdp(folder / "grompp.mdp", keys | {"nsteps": steps})
+    if (folder / "conf.gro").exists():
+        return
+    shutil.copyfile(source / "conf.gro", folder / "given.gro")
+    (folder / "topol.top").write_text(f'#include "{(source / "topol.top").absolute()}"\n')
+    residues = mdlite.load(source / "conf.gro", top=source / "topol.top")[0].residue_numbers
+    runs = np.cumsum(np.diff(residues, prepend=residues[0]) != 0)
+    in_lipid = np.bincount(runs)[runs] > 5  # atoms: more than in any water or ion
+    groups = {"System": np.ones_like(in_lipid), "MEMB": in_lipid, "SOLV": ~in_lipid}
+    lines = (line for name, members in groups.items() for line in (f"[ {name} ]", *np.flatnonzero(members) + 1))
+    (folder / "index.ndx").write_text("".join(f"{line}\n" for line in lines))
+    _write_relaxation(folder, keys | {"tau-t": "0.1 0.1"}, 323)
+    for words in "grompp -f em.mdp -c given.gro -n index.ndx -o em.tpr", *_relaxation("-n index.ndx"):
+        call(folder, gmx, f"-nobackup {words}")
 
 
 def villin(folder: Path, steps: int) -> None:
@@ -120,6 +147,22 @@ def two_atoms(folder: Path, steps: int) -> None:
 def rare_output(steps: int) -> dict[str, int]:
     """Still often enough for a drift."""
     return dict.fromkeys(OUTPUT, min(10_000, steps // 200 * 100))
+
+
+def _write_relaxation(folder: Path, keys: dict, kelvin: float) -> None:
+    start = {"continuation": "no", "gen-vel": "yes", "gen-temp": kelvin, "gen-seed": 1, "tau-p": 0.5, "nstpcouple": 5}
+    minimizer = {"integrator": "steep", "nsteps": 150, "continuation": "no", "tcoupl": "no", "pcoupl": "no"}
+    write_mdp(folder / "em.mdp", keys | minimizer)
+    write_mdp(folder / "npt.mdp", keys | start | {"nsteps": 1500})
+
+
+def _relaxation(options: str = "") -> list[str]:
+    """GROMACS's commands from em.tpr to conf.gro. `options` are grompp's."""
+    return [
+        "mdrun -deffnm em -ntmpi 1 -ntomp 2 -nb cpu -reprod",
+        f"grompp -f npt.mdp -c em.gro -o npt.tpr {options}",
+        "mdrun -deffnm npt -ntmpi 1 -ntomp 2 -nb cpu -reprod -c conf.gro",
+    ]
 
 
 def _grid(*points: int) -> dict[str, int]:

@@ -2,13 +2,14 @@
 
 import shutil
 import subprocess
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pyedr
 
 import mdlite
-from mdlite.io.gro import read_gro
+from mdlite.io.gro import read_gro, write_gro
 
 from .toys import CASES
 
@@ -45,10 +46,12 @@ def _read(prefix):
     return Run(pyedr.edr_to_dict(edr), read_gro(prefix.with_suffix(".gro")), pyedr.get_unit_dictionary(edr))
 
 
-def run_both(folder, changes, backend="cpu", program="gmx_d"):
-    """mdlite's run, then GROMACS's."""
-    for name in "conf.gro", "topol.top":
-        shutil.copy(WATER / name, folder)
+def run_both(folder, changes, margin=0.0, program="gmx_d"):
+    """mdlite's run, then GROMACS's. `margin` (nm) is left empty on each side of the water."""
+    start = mdlite.load(WATER / "conf.gro", top=shutil.copy(WATER / "topol.top", folder))[0]
+    write_gro(
+        folder / "conf.gro", replace(start, positions=start.positions + margin, box=start.box + 2 * margin * np.eye(3))
+    )
     (folder / "grompp.mdp").write_text("".join(f"{key} = {value}\n" for key, value in (BASE | changes).items()))
     numbers = {name: "\n".join(map(str, np.arange(3 * first, 3 * end) + 1)) for name, (first, end) in GROUPS.items()}
     (folder / "index.ndx").write_text("".join(f"[ {name} ]\n{atoms}\n" for name, atoms in numbers.items()))
@@ -56,6 +59,6 @@ def run_both(folder, changes, backend="cpu", program="gmx_d"):
         done = subprocess.run([program, *words.split()], cwd=folder, capture_output=True, text=True, timeout=120)
         assert done.returncode == 0, done.stderr
     inputs = {"top": folder / "topol.top", "mdp": folder / "grompp.mdp", "index": folder / "index.ndx"}
-    simulation = mdlite.Simulation(*mdlite.load(folder / "conf.gro", **inputs), backend=backend, threads=1, seed=1)
+    simulation = mdlite.Simulation(*mdlite.load(folder / "conf.gro", **inputs), backend="cpu", threads=1, seed=1)
     simulation.run_to_files(folder / "ours")
     return _read(folder / "ours"), _read(folder / "theirs")

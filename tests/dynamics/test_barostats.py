@@ -61,6 +61,28 @@ def test_c_rescale_samples_the_volumes_of_an_ideal_gas(shape):
     assert shape == "isotropic" or simulation.box[2, 2] == np.float32(GAS.box[2, 2])
 
 
+@pytest.mark.slow
+def test_anisotropic_c_rescale_samples_the_volumes_of_an_ideal_gas():
+    coupling = dict(barostat_time_constant=0.5, time_step=0.02, pressure=(120.0, 120.0), barostat_shape="anisotropic")
+    compressibility = (0.0, 0.005, 0.0, 0.0, 0.001, 0.0)
+    simulation = simulate(GAS, integrator="sd", barostat="c-rescale", compressibility=compressibility, **coupling)
+    simulation.run(200)
+    series = record(simulation, 150_000, every=100)
+    volumes = series["Volume"] * 120 / BAR / (BOLTZMANN * 300)
+    assert volumes.mean() == pytest.approx(65, abs=1)
+    assert volumes.var() == pytest.approx(65, rel=0.15)
+    assert np.ptp(series["Box-ZX"]) > 1 and not np.ptp([series["Box-XX"], series["Box-ZZ"]])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("barostat", ["parrinello-rahman", "berendsen"])
+def test_the_conserved_energy_accounts_for_the_work_of_a_shear(barostat):
+    coupling = dict(pressure=(9e3, 3e3, 6e3, 2e3, -3e3, 1e3), compressibility=(2e-5,) * 6, barostat_shape="anisotropic")
+    simulation = simulate(liquid(), barostat=barostat, barostat_time_constant=1.0, barostat_interval=1, **coupling)
+    series = record(simulation, 200, every=10)
+    assert np.ptp(series["Conserved En."]) < 0.03 * np.ptp(series["Total Energy"])
+
+
 @pytest.mark.parametrize("barostat", BAROSTATS)
 def test_the_conserved_energy_accounts_for_the_work(backend, barostat):
     coupling = SQUEEZE | dict(pressure=(12000.0, 12000.0), compressibility=(2e-5, 2e-5), barostat_interval=2)

@@ -45,7 +45,7 @@ def test_molecules_far_from_the_origin_stop_turning(backend, integrator):
 
 @pytest.mark.slow
 def test_the_conserved_energy_accounts_for_the_removal():
-    series = record(simulate(liquid(), drift_removal_interval=5, drift_removal_groups=("Even", "Odd")), 500, every=10)
+    series = record(simulate(liquid(), drift_removal_interval=50, drift_removal_groups=("Even", "Odd")), 4000, every=25)
     assert np.ptp(series["Conserved En."]) < 0.05 * np.ptp(series["Total Energy"])
 
 

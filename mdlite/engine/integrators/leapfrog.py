@@ -30,13 +30,16 @@ class Measures(NamedTuple):
     observed: bool = False  # the forces, and each bath's kinetic energy
 
 
-def _accelerations(system: System, settings: Settings) -> Array | None:
-    """nm/ps^2, three for each atom."""
+def _accelerations(system: System, settings: Settings, center_of_mass: CenterOfMassMotion) -> Array | None:
+    """nm/ps^2, three for each atom. As in GROMACS, a centre of mass whose motion is removed gets none."""
     if not settings.accelerations:
         return None
     accelerations = np.zeros((len(system), 3))
     for group, acceleration in settings.accelerations:
         accelerations[group_atoms(system, settings, "accelerations", group)] = acceleration
+    if center_of_mass.interval:
+        axes = slice(2 if settings.has_walls else 3)
+        accelerations[:, axes] -= np.average(accelerations[:, axes], axis=0, weights=system.masses)
     return Array.of("accelerations", accelerations)
 
 
@@ -56,7 +59,7 @@ class LeapFrog:
         self._thermostat, self._center_of_mass = thermostat, center_of_mass
         self._time_step, self._stochastic = float(settings.time_step), settings.integrator == "sd"
         self._update = Update(system, settings, state, constraints, Groups(thermostat.bath_of, center_of_mass.group_of))
-        self._accelerations = _accelerations(system, settings)
+        self._accelerations = _accelerations(system, settings, center_of_mass)
         self.observed_forces = Rows("observed_forces", len(system))
         self.constrain_positions, self.constrain_velocities = self._constrain_positions(), self._constrain_velocities()
         self.measure = self._update.launches("measure", [self._measure_as_they_are])

@@ -11,7 +11,7 @@ from mdlite.engine.integrators.energies import KineticEnergy
 from mdlite.engine.integrators.internal_motion import InternalMotion
 from mdlite.engine.state import State
 from mdlite.errors import InputError
-from mdlite.formula import Number, Value, Vector, maximum, parameter, select
+from mdlite.formula import Number, Value, Vector, exp, maximum, parameter, select
 from mdlite.physics import langevin, thermostats
 from mdlite.physics.annealing import target_temperature
 from mdlite.plan import Array, Sums
@@ -150,11 +150,9 @@ class Thermostat:
 
     def heat_ahead(self) -> Number:
         """Half of the heat of Nose-Hoover's last friction is only added up at its next coupling. This is that half."""
-        if self.method != "nose-hoover" or (self.interval == 1 and self._is_leapfrog):
+        if self.method != "nose-hoover" or self.interval == 1 or not self._is_leapfrog:
             return 0.0
         halves = {number: -self.kinetic.of_bath(number) * self._friction[2 * number + 1] for number in self.coupled}
-        if not self._is_leapfrog:
-            return sum(halves.values())
         return sum(select(self._growth[number].equals(0), half, 0.0) for number, half in halves.items())
 
     def decide(self, due: bool, step: Sequence[Value], removed: Number, again: bool) -> Number:
@@ -196,7 +194,10 @@ class Thermostat:
     def _decide_friction(self, number: int, kinetic: Value, target: Number, couplings: float, again: bool) -> Number:
         """The sum of the heats that it returns is minus the change of the thermostat's own energy."""
         last = self._friction[2 * number if again else 2 * number + 1]
+        if not self._is_leapfrog:  # half of the scaling comes before the friction's change, which makes it reversible
+            kinetic *= exp(-last)
         friction = thermostats.nose_hoover(last, kinetic, target, self._freedom[number], couplings)
         self._friction[2 * number], self._friction[2 * number + 1] = last, friction
-        self._growth[number] = -friction / (1 + friction / 2)
+        acting = friction if self._is_leapfrog else (last + friction) / 2
+        self._growth[number] = -acting / (1 + acting / 2)
         return -kinetic * (last + friction)

@@ -18,6 +18,8 @@ from mdlite.plan import Launch, Rows
 from mdlite.settings import Settings
 from mdlite.system import System
 
+TRIAL_STEP = 2.5e-4  # ps, of a projection. Its error grows with the square of this, and its rounding with the inverse.
+
 
 class VelocityVerlet(LeapFrog):
     def __init__(self, system: System, settings: Settings, state: State, *parts: Any) -> None:
@@ -86,18 +88,18 @@ class VelocityVerlet(LeapFrog):
     ) -> list[Launch]:
         """`use` gets the `given` velocities without their parts along the constraints, as in RATTLE.
 
-        They are the mean of a constrained step forwards and one backwards, in which the constraints' curvature and
-        any error of the positions cancel.
+        They are the mean of a constrained trial step forwards and one backwards, in which the constraints' curvature
+        and any error of the positions cancel.
         """
 
         def forwards(atoms: Sequence[Atom], *_: object) -> list[Proposal]:
-            return [Proposal(velocity * parameter(self._time_step), velocity) for velocity in map(given, atoms)]
+            return [Proposal(velocity * TRIAL_STEP, velocity) for velocity in map(given, atoms)]
 
         def backwards(_: object, proposals: Sequence[Proposal], solution: Solution) -> list[Proposal]:
-            velocities = corrected(proposals, solution, 2 * self._time_step)
+            velocities = corrected(proposals, solution, 2 * TRIAL_STEP)
             return [Proposal(-proposal.move, velocity) for proposal, velocity in zip(proposals, velocities)]
 
         def finish(atoms: Sequence[Atom], proposals: Sequence[Proposal], solution: Solution) -> None:
-            use(atoms, corrected(proposals, solution, -2 * self._time_step))
+            use(atoms, corrected(proposals, solution, -2 * TRIAL_STEP))
 
         return self._update.launches(verb, [forwards, backwards, finish])
