@@ -89,8 +89,10 @@ class GroupPairs:
             "widths": extent / counts,
             "counts": counts,
             "starts": starts,
+            "places": places,
+            "sums": np.zeros(2 * self._groups**2),
         }
-        for name, values in (data | {"places": places, "sums": np.zeros(2 * self._groups**2)}).items():
+        for name, values in data.items():
             self._executor.write(self._buffers[name], values.ravel())
         self._executor.submit(self._recording)
         self._executor.wait()
