@@ -3,11 +3,12 @@
 from collections.abc import Collection
 from itertools import dropwhile
 
-SURFACE_TENSION = "#Surf*SurfTen"  # times the number of surfaces
+# Times the number of surfaces. GROMACS puts a "#" first, which numpy and other readers of tables take for a comment.
+SURFACE_TENSION = "Surf*SurfTen"
 
 _NAMED = {"step": "", "time": "ps", "Temperature": "K", "Pressure": "bar", "Volume": "nm^3", "Density": "kg/m^3"}
 _NAMED["Max. force"] = "kJ/mol/nm"  # of a minimisation
-_NAMED |= {SURFACE_TENSION: "bar nm", SURFACE_TENSION.removeprefix("#"): "bar nm"}
+_NAMED |= {SURFACE_TENSION: "bar nm"}
 _NAMED |= {f"Pres-{a}{b}": "bar" for a in "XYZ" for b in "XYZ"}
 _NAMED |= {f"Box-{axes}": "nm" for axes in ("X", "Y", "Z", "XX", "YY", "ZZ", "YX", "ZX", "ZY")}
 _MOTOR = {"angle": "rad", "torque": "kJ/mol/rad", "distance": "nm", "force": "kJ/mol/nm"}

@@ -6,9 +6,10 @@ import struct
 from pathlib import Path
 
 from mdlite.errors import InputError
-from mdlite.units import unit_of
+from mdlite.units import SURFACE_TENSION, unit_of
 
 VERSION = 5
+_GROMACS_NAMES = {SURFACE_TENSION: f"#{SURFACE_TENSION}"}
 # A marker, the magic number and the version; the time and the step; the number of steps that were summed (none);
 # the steps that the frame stands for; a time step (unused); the number of energies; the number of blocks (none); and
 # the size of four numbers for each energy, from which GROMACS tells the precision.
@@ -38,7 +39,7 @@ class EdrWriter:
         self._file.close()
 
     def _begin(self, names: list[str]) -> None:
-        labels = [_string(name) + _string(unit_of(name, names)) for name in names]
+        labels = [_string(_GROMACS_NAMES.get(name, name)) + _string(unit_of(name, names)) for name in names]
         if not (size := self._file.seek(0, os.SEEK_END)):
             self._names = names
             self._file.write(_header(labels))

@@ -5,11 +5,6 @@ import math
 import os
 from pathlib import Path
 
-from mdlite.units import SURFACE_TENSION
-
-# numpy and many other readers take the rest of a line with a "#" for a comment.
-_HEADINGS = {SURFACE_TENSION: SURFACE_TENSION.removeprefix("#")}
-
 
 class TableWriter:
     """The columns are the keys of the first row, or those of the file that it appends to.
@@ -34,7 +29,7 @@ class TableWriter:
         self._file.close()
 
     def _begin(self, columns: list[str]) -> None:
-        by_heading = {_HEADINGS.get(name, name).encode(errors="backslashreplace").decode(): name for name in columns}
+        by_heading = {name.encode(errors="backslashreplace").decode(): name for name in columns}
         if self._file.tell():
             self._file.seek(0)
             self._columns = [by_heading.get(heading, heading) for heading in next(csv.reader(self._file))]

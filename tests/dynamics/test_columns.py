@@ -24,7 +24,7 @@ def test_an_ideal_gas_has_the_pressure_tensor_and_temperatures_of_its_velocities
     velocities = simulation.velocities = simulation.velocities @ [[1, 0.5, 0], [0, 1, -0.3], [0, 0, 2]]
     energies, pressure = simulation.frame().energies, 40 * velocities.T @ velocities / 33.6 * BAR
     assert [energies[f"Pres-{a}{b}"] for a in "XYZ" for b in "XYZ"] == pytest.approx(pressure.ravel(), abs=1e-3)
-    assert energies["#Surf*SurfTen"] == pytest.approx(4 * (pressure[2, 2] - pressure.diagonal()[:2].mean()), rel=1e-5)
+    assert energies["Surf*SurfTen"] == pytest.approx(4 * (pressure[2, 2] - pressure.diagonal()[:2].mean()), rel=1e-5)
     assert [energies[f"Box-{axis}"] for axis in "XYZ"] == pytest.approx([2.8, 3.0, 4.0])
     for group in "Even", "Odd":
         kinetic = toys.kinetic_energy(system, velocities, group)
