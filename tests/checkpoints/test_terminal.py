@@ -31,7 +31,9 @@ def test_a_run_needs_no_standard_error(tmp_path, words, close):
 
 def test_a_terminal_that_hangs_up_stops_a_run_with_a_checkpoint(tmp_path, words):
     ours, theirs = os.openpty()
-    with subprocess.Popen([*words, "--steps", "-1"], cwd=tmp_path, stdout=theirs, stderr=theirs) as process:
+    terminal = {"stdout": theirs, "stderr": theirs, "env": os.environ | {"TERM": "xterm"}}
+    terminal["preexec_fn"] = lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
+    with subprocess.Popen([*words, "--steps", "-1", "--max-hours", "0.03"], cwd=tmp_path, **terminal) as process:
         os.close(theirs)
         while b"ns/day" not in os.read(ours, 10_000):
             pass
