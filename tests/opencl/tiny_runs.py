@@ -27,5 +27,7 @@ for changes, steps in ({"barostat": "c-rescale"}, 1), ({"coulomb": "reaction-fie
     expected = Trial(system, replace(settings, **changes), open_device("cpu", Request(1)), "builtin").frames(
         steps, steps
     )
-    np.testing.assert_allclose(*([*each[-1].energies.values()] for each in (frames, expected)), atol=0.1)
+    for name, value in expected[-1].energies.items():  # in this box, 0.1 kJ/mol of one virial element is 1 bar
+        limit = 1.0 if name.startswith(("Pres-", "Surf")) else 0.1
+        np.testing.assert_allclose(frames[-1].energies[name], value, atol=limit, err_msg=name)
     print(device.name)
