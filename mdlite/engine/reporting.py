@@ -33,7 +33,7 @@ class Frame(Shown):
         return with_units(self.energies)
 
 
-@dataclass
+@dataclass(eq=False)
 class Subscription:
     reporter: Callable[[Frame], object]
     every: int

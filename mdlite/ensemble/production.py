@@ -154,7 +154,8 @@ class Production(ExitStack):
     def _last_subscriptions(self, batch: ReplicaBatch) -> list[Subscription]:
         """The table has the last step in any case."""
         step, tables = batch.stepper.step, [self._files[number].table for number in batch.numbers]
-        return batch.runner.due() + [each for each in tables if each.last_step != step and not each.is_due(step)]
+        due = batch.runner.due()
+        return due + [each for each in tables if each.last_step != step and each not in due]
 
     def _close_own(self, timing: Timing) -> None:
         for batch in self._driver.batches:

@@ -209,7 +209,7 @@ class RunFiles(ExitStack):
     def _choices(self) -> str:
         settings = self._settings
         steps = f"{settings.steps:,} ({settings.steps * settings.time_step:g} ps)"
-        energies = f"every {settings.energy_interval} steps" if settings.energy_interval else "at the start and the end"
+        energies = f"every {settings.energy_interval} steps" if settings.energy_interval else "at the end"
         frames = f"a frame every {settings.frame_interval}" if settings.frame_interval else "no frames"
         written = ", ".join(str(path) for suffix, path in self.paths.items() if suffix != PREVIOUS)
         return (

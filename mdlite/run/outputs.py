@@ -39,8 +39,8 @@ class Outputs(ExitStack):
         self._paths, self._settings, self._whole = paths, settings, unwrapper.in_box
         self._arranged = Centering(system, settings, unwrapper) if settings.frame_center else self._whole  # for .xtc
         self._group = system.groups.get(settings.frame_group, slice(None))
-        self.table = Subscription(self._write_energies, settings.energy_interval or 2**63, atoms=False)
-        self.subscriptions = [self.table]
+        self.table = Subscription(self._write_energies, settings.energy_interval, atoms=False)  # and at the end
+        self.subscriptions = [self.table] if settings.energy_interval else []
         if "xtc" in paths:
             self.subscriptions.append(Subscription(self._write_xtc, settings.frame_interval, atoms=True))
         if "trr" in paths:

@@ -69,3 +69,11 @@ def test_a_blow_up_keeps_what_was_written(backend, small_water, tmp_path):
     assert np.isfinite([list(row.values()) for row in rows]).all()
     assert f"blew up at step {simulation.step}" in (tmp_path / "md.log").read_text()
     np.testing.assert_allclose(mdlite.load(tmp_path / "md.gro")[0].velocities, simulation.velocities, 0, 5.1e-5)
+
+
+def test_without_an_interval_the_table_has_the_last_step_alone_as_in_gromacs(small_water, tmp_path):
+    system, settings = small_water[0], replace(small_water[1], steps=5, energy_interval=0)
+    simulate(system, settings, "cpu").run_to_files(tmp_path / "md")
+    mdlite.Ensemble(system, settings, replicas=2, backend="cpu", threads=1).run_to_files(tmp_path)
+    for name in "md", "replica001":
+        assert [row["step"] for row in rows_of(tmp_path / f"{name}.csv")] == [5]

@@ -34,6 +34,7 @@ def test_500_steps_take_ten_submissions_and_ten_waits(machine):
     assert counts["captures"] < 10 and counts["allocations"] < 10  # only for a new pattern of searches
 
 
+@pytest.mark.slow
 def test_500_steps_take_ten_flushes_and_ten_waits_on_opencl(monkeypatch):
     counts = Counter()
 

@@ -98,7 +98,7 @@ def test_the_chains_hold_everything_that_a_topology_can(chains, rarer_chains):
 )
 def test_term(chains, rarer_chains, name, backend):
     system, settings = rarer_chains if name in RARER_TERMS else chains
-    lender, parameters = UFF_TERMS.get(name, (name.removeprefix("soft_"), None))
+    lender, parameters = UFF_TERMS.get(name, (name.removeprefix("capped_"), None))
     listed = system.terms[lender]
     if parameters:
         listed = Interactions(listed.atoms, np.tile(np.array(parameters, float), (len(listed), 1)))
@@ -106,7 +106,7 @@ def test_term(chains, rarer_chains, name, backend):
         listed = Interactions(listed.atoms, listed.parameters * [1, 100, 1])
     if name == "distance_restraint":  # with conservative weighting, as the other is no gradient
         listed = Interactions(listed.atoms, listed.parameters * [1, 1, 1, 1, 1, 0])
-    if name == "capped_pair":  # so that the soft core acts
+    if name == "capped_pair":  # so that the capping acts
         listed = Interactions(listed.atoms, listed.parameters * [1, 1e4, 1])
     assert_derivatives_agree(only(system, {name: listed}, {}), settings, backend, np.unique(listed.atoms))
 
