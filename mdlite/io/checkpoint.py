@@ -77,9 +77,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
             if version <= VERSION:
                 with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
                     content = unpacked(json.loads(arrays["outline"].tobytes()), arrays)
-                    checkpoint = _from_version_1(**content) if version == 1 else Checkpoint(**content)
-                    checkpoint.exact.get("rows", {}).setdefault("origin", np.zeros((1, 3)))  # it once never moved
-                    return checkpoint
+                    return _from_version_1(**content) if version == 1 else Checkpoint(**content)
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
     except LaterVersion:
@@ -100,6 +98,7 @@ def _from_version_1(
     intervals = {"thermostat_interval": 1, "drift_removal_interval": min(settings.drift_removal_interval, 1)}
     portable = {"step": step, "seed": settings.seed, **moved, "settings": intervals, "variables": variables}
     rows = {name: values[:, :3] for name, values in buffers.items() if values.ndim == 2 and name != "velocities"}
+    rows["origin"] = np.zeros((1, 3))
     exact = {"layout": 1, "rows": rows, "list_costs": state["policy_basis"]}
     exact |= {"policy": state["policy"], "must_search": state["must_search"]}
     return Checkpoint(

@@ -22,7 +22,8 @@ compile_natively = compiler._compile
 def compile_for_both(sources, symbol):
     with patch.object(compiler, "_machine", lambda: foreign):
         print(compile_natively([re.sub(r"(?m)^target .*", "", source) for source in sources], symbol))
-    return compile_natively(sources, symbol)
+    without_arms_pause = [re.sub(r"(?m)^.*call .*aarch64\.isb.*", "", source) for source in sources]
+    return compile_natively(without_arms_pause, symbol)
 
 
 compiler._compile = compile_for_both
