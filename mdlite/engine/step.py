@@ -85,6 +85,13 @@ class StepPlan:
         self.observed_forces = self.integrator.observed_forces
         self.wants_search, self._has_replicas = Array("wants_search", 1, np.int32), replicas > 1
         self.copies = [state.new_copy() for _ in range(2 if device.runs_beside_host else 1)]  # as batches began
+
+        # What the host runs between batches.
+        self.follow_box, self.follow_positions = forces.follow_box, forces.follow_positions
+        self.rebuild_lists, self.has_pair_list = forces.pair_list.rebuild(), forces.pair_list.exists
+        self.constrain_positions = self.integrator.constrain_positions
+        self.constrain_velocities = self.integrator.constrain_velocities
+        self.measure_progress = [launch for force in forces for launch in force.measure_progress()]
         self.reset_flags: list[Launch] = [once("reset_flags", self.checks.reset)]
 
         # Each launch is made once, so that it is compiled and bound once.
@@ -102,7 +109,7 @@ class StepPlan:
             *self._motion(step, measures),
             once("end_step", lambda: self._end_step(step, measures.virial)),
             *(self.box.scale_atoms if self.box and (self.box.deforms or Step.BAROSTAT in step) else []),
-            *self.forces.follow_positions,
+            *self.follow_positions,
         ]
 
     def _measures(self, step: Step) -> Measures:
@@ -181,15 +188,14 @@ class StepPlan:
             return together("begin_batch", [*self.state.copy_to(self.copies[copy]), once("clear", self._clear)])
         # The lists are a function of the State, so making them again gives the other replicas theirs back.
         keep = together("keep_lists", self.state.keep_lists_of(self.copies[copy], unless=self.wants_search))
-        forces = self.forces
-        return [*self._begin(copy, False), *forces.search, *forces.prune, *keep, *forces.pair_list.rebuild()]
+        return [*self._begin(copy, False), *self.forces.search, *self.forces.prune, *keep, *self.rebuild_lists]
 
     def _clear(self) -> None:
         self.checks.begin_batch()
         self.observables.sums.clear()
 
     def _roll_back(self, copy: int) -> list[Launch]:
-        return [*self.copies[copy].copy_to(self.state), *self.reset_flags, *self.forces.follow_box]
+        return [*self.copies[copy].copy_to(self.state), *self.reset_flags, *self.follow_box]
 
     def _decide(self, last_step: Step) -> list[Launch]:
         """For after the host has changed the velocities or the temperatures: the coupling of `last_step`, again."""
@@ -208,8 +214,8 @@ class StepPlan:
         return self.batch(steps) + [each for copy in copies for each in self._begin(copy, False) + self.roll_back(copy)]
 
     def buffers(self) -> list[Buffer]:
-        integrator, launches = self.integrator, self.every_kind_of_step()
-        launches += [*integrator.constrain_positions, *integrator.constrain_velocities, *self.decide(Step.PLAIN)]
+        launches = self.every_kind_of_step()
+        launches += [*self.constrain_positions, *self.constrain_velocities, *self.decide(Step.PLAIN)]
         launches += self._begin(0, self._has_replicas)
         return list(dict.fromkeys([*buffers_of(launches), *self.thermostat.parameters]))
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdlite.backends.interface import Executor
+from mdlite.backends.interface import Executor, Flag
 from mdlite.engine.pair_list.policy import LOWEST_TEMPERATURE, ListPolicy
-from mdlite.engine.state import Snapshot, State
+from mdlite.engine.state import Snapshot, State, snapshot_of
 from mdlite.engine.step import StepPlan
 from mdlite.plan import Buffer, Launch
 from mdlite.settings import Settings
@@ -53,7 +53,12 @@ class Replica:
     def __init__(self, specification: ReplicaSpecification, plan: StepPlan, executor: Executor, index: int) -> None:
         self.system, self.settings, self.seed, self.name = specification
         self.plan, self.executor = plan, _OwnMemory(executor, index) if index else executor
-        self._state, self._checks = plan.state, plan.checks
+        self._state, self._forces, self._checks, self._free = (
+            plan.state,
+            plan.forces,
+            plan.checks,
+            plan.constraints.free,
+        )
         self._bath_temperature = plan.thermostat.highest_temperature(self.settings)
         plan.thermostat.write_temperatures(self.executor, self.settings)
         for force in plan.forces:
@@ -68,6 +73,14 @@ class Replica:
         if self.plan.verlet and self._state.velocities.name in snapshot:
             snapshot = {self.plan.verlet.lag.name: np.zeros(1, np.float32)} | snapshot
         self._state.write(self.executor, snapshot, self.system, self.settings)
+
+    def write_velocities(self, velocities: np.ndarray) -> None:
+        self.write({self._state.velocities.name: velocities * self._free})
+
+    def write_positions(self, positions: np.ndarray, box: np.ndarray) -> None:
+        self.write(snapshot_of(positions, box))
+        for force in self._forces:
+            force.note_new_positions(self.executor)
 
     def configuration(self) -> Snapshot:
         """What another replica needs to go on from here."""
@@ -90,14 +103,34 @@ class Replica:
         positions, box = self._state.read_positions(self.executor), self._state.read_box(self.executor)
         velocities = self.plan.with_flow(self.velocities(), self.executor, self._state)
         system = replace(self.system, positions=positions, velocities=velocities, box=box)
-        for force in self.plan.forces:
+        for force in self._forces:
             system = force.with_progress(self.executor, system)
         return system
+
+    def velocities_lag(self) -> bool:
+        """Whether velocity Verlet has yet to give them their last half kick."""
+        verlet = self.plan.verlet
+        return bool(verlet and self.executor.read(verlet.lag)[0])
+
+    # After a submission.
+
+    def verdict(self) -> list[int]:
+        """The steps before any flag was raised, and the flags of the next one as bits."""
+        return self.executor.read(self._checks.verdict).tolist()
+
+    def has_overflowed(self) -> bool:
+        return bool(self.executor.read(self._forces.flags)[Flag.LIST_OVERFLOW])
+
+    def failure(self, step: int) -> str | None:
+        for force in self._forces:
+            if message := force.failure(self.executor, step):
+                return message
+        return None
 
     # For the pair list's policy.
 
     def write_policy(self, policy: ListPolicy) -> None:
-        self.plan.forces.pair_list.write_radii(self.executor, policy.search_radius, policy.prune_radius)
+        self._forces.pair_list.write_radii(self.executor, policy.search_radius, policy.prune_radius)
         self._checks.allow_for(self.executor, policy)
 
     def temperature(self) -> float:

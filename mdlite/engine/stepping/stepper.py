@@ -11,15 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from mdlite.backends.interface import Device, Flag, SubmissionKilled
-from mdlite.engine.diagnostics.failures import Breakdown, explain
+from mdlite.engine.diagnostics.failures import Breakdown
 from mdlite.engine.diagnostics.input_checks import local_density
-from mdlite.engine.diagnostics.step_checks import Fault
 from mdlite.engine.pair_list.policy import ListPolicy, PolicyChooser
 from mdlite.engine.pair_list.search import CAPACITY_GROWTH
 from mdlite.engine.state import Snapshot, State, clock_at, snapshot_of
 from mdlite.engine.step import Step, StepPlan
 from mdlite.engine.stepping.batching import Batch, BatchLength, BatchQueue, scheduled_batch, usual_batch_steps
-from mdlite.engine.stepping.recovery import Recovery
+from mdlite.engine.stepping.recovery import Outcome, Recovery
 from mdlite.engine.stepping.replica import Replica, ReplicaSpecification
 from mdlite.engine.stepping.steering import only_temperatures_differ
 from mdlite.errors import SimulationError
@@ -27,8 +26,6 @@ from mdlite.settings import Settings
 from mdlite.system import System
 
 REVIEW_INTERVAL = 1000  # steps between looks at whether the buffers still suit the temperature and the density
-_FATAL = 1 << Flag.NOT_FINITE | 1 << Fault.BROKEN_CONSTRAINT
-_OF_THE_BOX = 1 << Fault.UNSTABLE_BOX | 1 << Fault.SMALL_BOX
 _SEARCH, _SEARCH_SOME, _OBSERVE = int(Step.SEARCH | Step.PRUNE), int(Step.SEARCH_SOME), int(Step.OBSERVE)  # for speed
 
 log = logging.getLogger("mdlite")
@@ -40,15 +37,6 @@ class Status(NamedTuple):
     step: int
     policies: Sequence[ListPolicy]  # of each replica
     must_search: Sequence[bool]
-
-
-class Outcome(NamedTuple):
-    """Of a batch."""
-
-    steps: int  # that were taken
-    observed: State | None  # the copy that holds its first step, if that step was good
-    flags: Sequence[int] = ()  # of each replica, if any has one
-    failure: tuple[int, Breakdown] | None = None  # and the replica that it was in
 
 
 class Stepper:
@@ -87,7 +75,7 @@ class Stepper:
         self._load(
             [snapshot_of(each.system.positions, each.system.box, 0 * system.positions) for each in specifications]
         )
-        self._queue.run(self.plan.forces.follow_positions)
+        self._queue.run(self.plan.follow_positions)
 
     def _make_plan(self, template: ReplicaSpecification, capacity_radius: float = 0.0, overflows: int = 0) -> None:
         """Nothing changes if it is refused."""
@@ -95,7 +83,7 @@ class Stepper:
         chooser = PolicyChooser(system, settings, self.device.list_costs, self._hottest)
         radius, replicas = capacity_radius or chooser.expected.search_radius, len(self.specifications)
         plan = StepPlan(system, settings, self.device, self._fft, radius, replicas, overflows)
-        if not plan.forces.pair_list.exists:
+        if not plan.has_pair_list:
             chooser.do_without_list()
         self.template, self.plan, self._chooser, self.state = template, plan, chooser, plan.state
 
@@ -115,10 +103,8 @@ class Stepper:
             for replica, snapshot, policy in zip(self.replicas, snapshots, status.policies):
                 replica.write(snapshot | clock_at(status.step, replica.seed))
                 replica.write_policy(policy)
-            self._queue.run(
-                plan.forces.follow_box + ([] if all(status.must_search) else plan.forces.pair_list.rebuild())
-            )
-            if not any(each.executor.read(plan.forces.flags)[Flag.LIST_OVERFLOW] for each in self.replicas):
+            self._queue.run(plan.follow_box + ([] if all(status.must_search) else plan.rebuild_lists))
+            if not any(replica.has_overflowed() for replica in self.replicas):
                 break
             del executor, replica
             self._enlarge_list()
@@ -156,8 +142,8 @@ class Stepper:
 
     def current_systems(self) -> list[System]:
         self.settle()
-        systems, verlet = self._read_systems(), self.plan.verlet
-        if verlet and any(replica.executor.read(verlet.lag)[0] for replica in self.replicas):
+        systems = self._recovery.read_systems()
+        if any(replica.velocities_lag() for replica in self.replicas):
             with suppress(Breakdown):  # if the next step fails, the velocities stay half a step behind
                 copy = self._probe()  # the last half kick needs that step's forces
                 at_step = (self.plan.observed_velocities(replica.executor, copy) for replica in self.replicas)
@@ -171,10 +157,6 @@ class Stepper:
             self.commit(outcome := self.wait())
             if outcome.observed:
                 return outcome.observed
-
-    def _read_systems(self) -> list[System]:
-        self._queue.run([launch for force in self.plan.forces for launch in force.measure_progress()])
-        return [replica.current_system() for replica in self.replicas]
 
     # Batches.
 
@@ -223,39 +205,23 @@ class Stepper:
             self.batch_length.note_killed(len(batch.steps))
             self.settle()
             return Outcome(0, None)
-        verdicts = [replica.executor.read(self.plan.checks.verdict).tolist() for replica in self.replicas]
+        verdicts = [replica.verdict() for replica in self.replicas]
         clean_steps = min(verdicts)[0]
         flags = [raised if steps == clean_steps else 0 for steps, raised in verdicts]  # later ones will come up again
         if any(flags):
-            return self._recover(batch, clean_steps, flags)
+            self._uncommitted.clear()
+            self._recovery.discard_after(batch)
+            if not any(raised >> Flag.LIST_OVERFLOW & 1 for raised in flags):
+                return self._recovery.resolve(batch, self.step, clean_steps, flags)
+            self._rescued = self._recovery.rescue(self.step)
+            self._enlarge_list()
+            self.settle()
+            return Outcome(0, None)
         if clean_steps != len(batch.steps):  # a faulty driver would otherwise be asked again for ever
             raise SimulationError(f"the device took {clean_steps} of {len(batch.steps)} steps, and gave no reason")
         if batch.probe:
             self._recovery.undo_probe(batch)
         return Outcome(0 if batch.probe else clean_steps, self.plan.copies[batch.copy])
-
-    def _recover(self, batch: Batch, clean_steps: int, flags: list[int]) -> Outcome:
-        self._uncommitted.clear()
-        self._recovery.discard_after(batch)
-        if any(raised >> Flag.LIST_OVERFLOW & 1 for raised in flags):
-            self._rescued = self._recovery.rescue(self.step)
-            self._enlarge_list()
-            self.settle()
-            return Outcome(0, None)
-        observed, fatal = self.plan.copies[batch.copy], _FATAL if batch.probe else _FATAL | _OF_THE_BOX
-        index = next((index for index, raised in enumerate(flags) if raised & fatal), None)
-        if index is None and batch.probe:  # it never uses the box that it makes
-            self._recovery.undo_probe(batch)
-            return Outcome(0, observed)
-        self._recovery.replay(batch, clean_steps + 1)
-        if index is None:
-            return Outcome(clean_steps + 1, observed, flags)
-        with np.errstate(all="ignore"):
-            failed = self._read_systems()[index]
-        self._recovery.replay(batch, clean_steps)
-        good, settings = self._read_systems()[index], self.replicas[index].settings
-        error = explain(flags[index], self.step + clean_steps, good, failed, settings, self.plan.forces)
-        return Outcome(clean_steps, observed if clean_steps else None, failure=(index, error))
 
     def commit(self, outcome: Outcome) -> None:
         """Until now, an exception leaves the run at the batch's first step."""
@@ -268,10 +234,9 @@ class Stepper:
         if self._uncommitted:
             self._uncommitted.popleft()
         self._unsettled = False
-        for index, replica in enumerate(self.replicas) if outcome.steps and not failure else ():
-            for force in self.plan.forces:
-                if not failure and (message := force.failure(replica.executor, step)):
-                    failure = index, Breakdown(message)
+        for index, replica in enumerate(self.replicas):
+            if outcome.steps and not failure and (message := replica.failure(step)):
+                failure = index, Breakdown(message)
         if failure:
             name = self.replicas[failure[0]].name
             self.breakdown = failure[0], Breakdown(f"{name}: {failure[1]}") if name else failure[1]
@@ -314,13 +279,13 @@ class Stepper:
         """An array for each replica. Unless they are `continued`, centre-of-mass motion is removed at once."""
         with self._changing():
             for replica, own in zip(self.replicas, velocities, strict=True):
-                replica.write({self.state.velocities.name: own * self.plan.constraints.free})
-            self._queue.run(self.plan.integrator.constrain_velocities if constrain else [])
+                replica.write_velocities(own)
+            self._queue.run(self.plan.constrain_velocities if constrain else [])
             self._follow_velocities(Step.PLAIN if continued else Step.CENTER_OF_MASS)
 
     def constrain_positions(self, rounds: int) -> None:
         with self._changing():
-            self._queue.run(self.plan.integrator.constrain_positions * rounds + self.plan.forces.follow_positions)
+            self._queue.run(self.plan.constrain_positions * rounds + self.plan.follow_positions)
 
     def set_configurations(self, configurations: dict[int, Snapshot]) -> None:
         """By replica. All replicas then search for pairs and sum their kinetic energy again, which changes their last
@@ -330,7 +295,7 @@ class Stepper:
         with self._changing():
             for index, configuration in configurations.items():
                 self.replicas[index].write(configuration)
-            self._queue.run([*self.plan.forces.follow_box, *self.plan.decide(self.plan.scheduled(self.step - 1))])
+            self._queue.run([*self.plan.follow_box, *self.plan.decide(self.plan.scheduled(self.step - 1))])
 
     def go_to(
         self,
@@ -357,10 +322,8 @@ class Stepper:
 
     def set_positions(self, positions: np.ndarray, box: np.ndarray) -> None:
         with self._changing():
-            self.replicas[0].write(snapshot_of(positions, box))
-            for force in self.plan.forces:
-                force.note_new_positions(self.executor)
-            self._queue.run([*self.plan.forces.follow_box, *self.plan.forces.follow_positions])
+            self.replicas[0].write_positions(positions, box)
+            self._queue.run([*self.plan.follow_box, *self.plan.follow_positions])
 
     def set_box(self, box: np.ndarray, positions: np.ndarray) -> None:
         """With a new plan, so that the PME grid and the search's cells suit the box."""
