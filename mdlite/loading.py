@@ -9,6 +9,7 @@ from mdlite.errors import InputError, warn
 from mdlite.io.checkpoint import SUFFIX as CHECKPOINT_SUFFIX
 from mdlite.io.coordinates import read_configuration
 from mdlite.io.defaults import default_settings
+from mdlite.io.foreign import foreign_error
 from mdlite.io.gro import Configuration
 from mdlite.io.groups import attach_groups
 from mdlite.io.matching import check_exclusions, check_periodicity, check_places, compare_names
@@ -49,6 +50,8 @@ def load(
         if restraints:
             raise InputError(f"{top} has no position restraints for --restraints to place. Leave it out.")
         return load_through_openmm(Path(conf), Path(top), mdp, index)
+    if top and Path(top).suffix.lower() == ".psf" and (error := foreign_error(Path(top))):
+        raise error
     suffix = Path(conf).suffix.lower()
     if suffix in OTHER_SUFFIXES and not (top and suffix == ".pdb"):
         from mdlite.nano.loading import load_without_topology  # it imports scipy, which GROMACS files do not need

@@ -7,6 +7,7 @@ from mdlite.errors import InputError
 _OPENMM = 'That needs OpenMM: pip install ".[openmm]".'
 _AS_TOPOLOGY = f"Give it with --top, and the coordinates as CONF. {_OPENMM}"
 _WITH_TOPOLOGY = f"Give it as CONF, and its topology with --top. {_OPENMM}"
+_FROM_CHARMM = f"Read CHARMM's files with OpenMM's CharmmPsfFile, and call mdlite.openmm.from_openmm. {_OPENMM}"
 _FRAME = "mdlite starts from a .gro file. Make one with: gmx trjconv -f FILE -s RUN.tpr -dump TIME -o conf.gro"
 _KINDS = {
     ".tpr": (
@@ -23,10 +24,14 @@ _KINDS = {
     ".ndx": ("an index file", "Give it with --index, and the coordinates as CONF."),
     ".prmtop .parm7": ("an AMBER topology (prmtop)", _AS_TOPOLOGY),
     ".inpcrd .rst7 .restrt .rst .ncrst": ("a file of AMBER coordinates (inpcrd)", _WITH_TOPOLOGY),
-    ".psf": ("a CHARMM topology (.psf)", _AS_TOPOLOGY),
-    ".crd": ("a file of CHARMM or AMBER coordinates (.crd)", _WITH_TOPOLOGY),
+    ".psf": ("a CHARMM topology (.psf)", _FROM_CHARMM),
+    ".crd": ("a file of CHARMM or AMBER coordinates (.crd)", f"AMBER's goes with --top and a .prmtop. {_FROM_CHARMM}"),
     ".dcd .nc .mdcrd": ("another program's trajectory", "Save one frame as .gro or .pdb, for example with MDAnalysis."),
-    ".cif .mmcif .vasp .poscar": ("a crystal structure", "Convert it with ASE: ase convert FILE structure.xyz"),
+    ".cif .mmcif": (
+        "a CIF file",
+        "Give a protein to mdlite prepare. Convert a crystal with ASE: ase convert FILE structure.xyz",
+    ),
+    ".vasp .poscar": ("a crystal structure", "Convert it with ASE: ase convert FILE structure.xyz"),
     ".mol2": ("a Tripos molecule (.mol2)", "Convert it with Open Babel: obabel FILE -O molecule.sdf"),
     ".gz .bz2 .xz .zip": ("a compressed file", "Unpack it first."),
 }

@@ -53,6 +53,8 @@ def test_such_names_can_be_run_with_and_shown(amides, tmp_path):
         ("a.TRR", b"\0\0\x07\xc9\0\0\0\r\0\0\0\x0c", "trajectory.*gmx trjconv"),
         ("a.prmtop", b"%VERSION\n%FLAG TITLE\n", r"AMBER topology.*--top.*\[openmm\]"),
         ("a.inpcrd", b"title\n 2\n 1.0 1.0 1.0 2.0 2.0 2.0\n", r"AMBER.*--top"),
+        ("a.psf", b"PSF\n\n 1 !NTITLE\n", "CHARMM topology.*CharmmPsfFile.*from_openmm"),
+        ("a.cif", b"data_1ABC\n#\n", "mdlite prepare.*ase convert"),
     ],
 )
 def test_other_formats_are_named_with_the_way_in(tmp_path, name, content, message):
@@ -60,6 +62,12 @@ def test_other_formats_are_named_with_the_way_in(tmp_path, name, content, messag
     for read in mdlite.load, nano.read:
         with pytest.raises(mdlite.InputError, match=message):
             read(tmp_path / name)
+
+
+def test_a_charmm_topology_is_named_as_top_too(tmp_path):
+    (tmp_path / "a.psf").write_text("PSF\n\n 1 !NTITLE\n")
+    with pytest.raises(mdlite.InputError, match=r"CHARMM topology.*from_openmm"):
+        mdlite.load(tmp_path / "a.pdb", top=tmp_path / "a.psf")
 
 
 def test_tersoff_advises_uff_only_for_what_uff_has():
