@@ -20,7 +20,6 @@ GROUPS = {
     "Many": (7, 707),
     "Left": (0, 300),
     "Right": (300, 707),
-    "Some": (290, 320),
 }
 STEPS = 20
 BASE = {

@@ -26,13 +26,13 @@ def assert_same_columns(ours, theirs, wanted, but=()):
     "keys",
     [
         BATHS | {"comm-grps": "Few Many"},
-        pytest.param(BATHS | {"comm-grps": "Few Some"}, marks=pytest.mark.slow),
         pytest.param(BATHS | {"comm-grps": "Few Many", "comm-mode": "Angular"}, marks=pytest.mark.slow),
         pytest.param(BATHS | {"acc-grps": "Few Right", "accelerate": "50 0 -20 0 10 0"}, marks=pytest.mark.slow),
     ],
-    ids=["two groups", "atoms in no group", "angular", "accelerated"],
+    ids=["two groups", "angular", "accelerated"],
 )
 def test_groups_move_as_in_gromacs_and_have_its_temperatures(keys, tmp_path):
+    """GROMACS 2022 can crash if comm-grps leave atoms out, so test_center_of_mass.py has that case by itself."""
     margin = 0.3 if "comm-mode" in keys else 0.0  # GROMACS finds a rotation from the wrapped positions
     ours, theirs = run_both(tmp_path, keys, margin)
     assert_same_columns(ours, theirs, ["T-Left", "T-Right", "Pres-XX", "Pres-ZY", "#Surf*SurfTen"])
