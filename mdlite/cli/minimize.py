@@ -2,30 +2,26 @@
 
 import json
 import sys
-import time
 from pathlib import Path
 
 import mdlite
 from mdlite.cli import options
+from mdlite.cli.progress import LineTimer
 from mdlite.cli.signals import StopRequest
-
-LINE_PERIOD = 5.0  # s
 
 
 class _Progress(StopRequest):
     """Prints a line now and then. Once there is a point to keep, Ctrl-C is a request to stop in good order."""
 
-    _shown = 0.0
+    def __init__(self) -> None:
+        super().__init__()
+        self._timer = LineTimer()
 
     def __call__(self, step: int, row: dict[str, float]) -> bool:
         if step == 0:
             self.listen()
-        if step == 0 or time.perf_counter() - self._shown > LINE_PERIOD:
-            self._shown = time.perf_counter()
-            print(
-                f"step {step:,}: potential {row['Potential']:.6g}, largest force {row['Max. force']:.4g}",
-                file=sys.stderr,
-            )
+        if step == 0 or self._timer.is_due():
+            self._timer.show(f"step {step:,}: potential {row['Potential']:.6g}, largest force {row['Max. force']:.4g}")
         return self.stopped
 
 

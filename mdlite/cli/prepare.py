@@ -1,7 +1,6 @@
 """`mdlite prepare`"""
 
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from mdlite.cli import options
-from mdlite.cli.progress import LINE_PERIOD
+from mdlite.cli.progress import LINE_PERIOD, LineTimer
 
 
 @contextmanager
@@ -19,13 +18,11 @@ def _progress() -> Iterator[Callable[[str, float], object]]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-    shown = time.monotonic()
+    timer = LineTimer(LINE_PERIOD)
 
     def print_line(stage: str, fraction: float) -> None:
-        nonlocal shown
-        if time.monotonic() - shown > LINE_PERIOD:
-            shown = time.monotonic()
-            print(f"{stage}: {fraction:.0%} of all is done", file=sys.stderr)
+        if timer.is_due():
+            timer.show(f"{stage}: {fraction:.0%} of all is done")
 
     if not sys.stderr.isatty():
         yield print_line

@@ -1,4 +1,4 @@
-"""A run's progress bar."""
+"""A run's progress bar, and the timer for other commands' lines of progress."""
 
 import sys
 import time
@@ -14,6 +14,20 @@ if TYPE_CHECKING:  # it imports numpy, which --help does not wait for
 
 BAR_PERIOD, LINE_PERIOD = 0.2, 30.0  # s
 CENTURY = 3.2e9  # s
+
+
+class LineTimer:
+    """Spaces lines of progress `period` seconds apart."""
+
+    def __init__(self, period: float = 5.0) -> None:
+        self._period, self._shown = period, time.perf_counter()
+
+    def is_due(self) -> bool:
+        return time.perf_counter() - self._shown > self._period
+
+    def show(self, line: str) -> None:
+        self._shown = time.perf_counter()
+        print(line, file=sys.stderr)
 
 
 class RunProgress(StopRequest):

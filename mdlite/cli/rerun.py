@@ -1,7 +1,6 @@
 """`mdlite rerun`"""
 
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import chain
@@ -12,9 +11,9 @@ from typer import Argument
 
 import mdlite
 from mdlite.cli import options
+from mdlite.cli.progress import LineTimer
 from mdlite.cli.signals import StopRequest
 
-LINE_PERIOD = 5.0  # s
 SUFFIXES = "csv", "edr", "trr"
 
 
@@ -69,7 +68,7 @@ def _write(paths: dict[str, Path], frames: "Iterator[mdlite.Frame]") -> tuple[in
     back_up(*paths.values())
     with ExitStack() as files, StopRequest() as request:
         request.listen()
-        writers, count, shown = {}, 0, time.perf_counter()
+        writers, count, timer = {}, 0, LineTimer()
         for suffix, path in paths.items():
             with writing(path):
                 writers[suffix] = WRITERS[suffix](path)
@@ -83,7 +82,6 @@ def _write(paths: dict[str, Path], frames: "Iterator[mdlite.Frame]") -> tuple[in
                 with writing(path):
                     writers[suffix].write(*(atoms if suffix == "trr" else [row]))
             count += 1
-            if time.perf_counter() - shown > LINE_PERIOD:
-                shown = time.perf_counter()
-                print(f"frame {count:,}, at {frame.time:g} ps", file=sys.stderr)
+            if timer.is_due():
+                timer.show(f"frame {count:,}, at {frame.time:g} ps")
     return count, False
