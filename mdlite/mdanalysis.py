@@ -23,7 +23,7 @@ def to_universe(system: System, *trajectories: str | Path, group: str = "System"
 
     Without `trajectories`, its one frame is the system's own. `group` names the atoms that they hold.
     """
-    groups = default_groups(system.residue_names, system.atom_names, system.masses) | system.groups
+    groups = default_groups(system.residue_names, system.atom_names) | system.groups
     if group not in groups:
         raise InputError(f"there is no group '{group}'. {suggest(group, groups, f'The groups are {list(groups)}.')}")
     universe = _whole_system(system)

@@ -15,7 +15,7 @@ _NEIGHBOURS = np.array(list(product((0, -1, 1), repeat=3)))
 
 def center_group(system: System, settings: Settings) -> np.ndarray:
     """The atoms of `settings.frame_center`. The solute is all but the water and the ions."""
-    groups = default_groups(system.residue_names, system.atom_names, system.masses)
+    groups = default_groups(system.residue_names, system.atom_names)
     solute = np.setdiff1d(groups["System"], groups.get("Water_and_ions", []))
     groups = {"Solute": solute if len(solute) else groups["System"]} | groups | system.groups
     atoms = {name.lower(): atoms for name, atoms in groups.items()}.get(settings.frame_center.lower(), ())

@@ -25,7 +25,7 @@ TYPES = {"Protein": PROTEIN, "DNA": DNA, "RNA": RNA, "Water": WATER, "Ion": IONS
 _TYPE_OF = {residue: kind for kind, residues in TYPES.items() for residue in residues}
 
 
-def default_groups(residue_names: np.ndarray, atom_names: np.ndarray, masses: np.ndarray) -> dict[str, np.ndarray]:
+def default_groups(residue_names: np.ndarray, atom_names: np.ndarray) -> dict[str, np.ndarray]:
     """Atom indices by name, without the empty groups.
 
     They come in GROMACS's order, which decides between names that differ only in case, as "Ion" and a residue ION do.
@@ -36,7 +36,7 @@ def default_groups(residue_names: np.ndarray, atom_names: np.ndarray, masses: np
     any_case = {name.upper(): kind for name, kind in _TYPE_OF.items()}
     kinds = {name: any_case.get(name.upper(), "Other") for name in by_residue}
     others = _groups(by_residue, kinds, atom_names)
-    everything = np.arange(len(masses))
+    everything = np.arange(len(atom_names))
     others |= {f"non-{kind}": np.delete(everything, others.get(kind, [])) for kind in ("Protein", "Water")}
     others.setdefault("Water_and_ions", others.get("Water", others.get("Ion", everything[:0])))
     others |= {name: atoms for name, atoms in by_residue.items() if kinds[name] != "Protein"}

@@ -1,23 +1,40 @@
-"""What an .mdp file may say of a system whose topology is finished, and can no longer be changed."""
+"""What an .mdp file may ask of a system that has no GROMACS topology, and so is taken as it is."""
 
 from pathlib import Path
 
 import numpy as np
 
+from mdlite.errors import InputError
 from mdlite.io.topology import TopologyOptions
 from mdlite.system import System
 
+HYDROGEN_MASS = 1.008  # u
 
-def constraint_refusals(
-    path: Path, system: System, mdp: str | Path | None, options: TopologyOptions
-) -> tuple[str, ...]:
-    """`constraints` may ask only for what the system in `path` has already."""
+
+def check_coupling(path: Path, options: TopologyOptions | None) -> None:
+    if options and options.coupling:
+        raise InputError(
+            f"{options.coupling.origin}: {path} has no molecule types. "
+            "Leave this key out, and choose the atoms with mdlite.decouple in Python."
+        )
+
+
+def dynamics_refusals(path: Path, system: System, mdp: str | Path | None, options: TopologyOptions) -> tuple[str, ...]:
+    """`constraints` and `mass-repartition-factor` may ask only for what the system in `path` has already."""
+    refusals = []
+    if not _has_constraints(system, options.constraints):
+        refusals.append(f"{mdp}: no constraints can be added to {path}. Set constraints = none.")
+    has_heavy_hydrogens = np.isclose(system.masses, options.mass_factor * HYDROGEN_MASS, rtol=0.01).any()
+    if options.mass_factor != 1 and not has_heavy_hydrogens:
+        refusals.append(f"{mdp}: the masses of {path} cannot be changed. Remove mass-repartition-factor.")
+    return tuple(refusals)
+
+
+def _has_constraints(system: System, which: str) -> bool:
     bonds = [listed.atoms for name, listed in system.terms.items() if name.endswith("_bond")]
     pairs = np.sort(np.concatenate([system.links[:0], *bonds]))
     pairs = pairs[np.isin(pairs @ [len(system), 1], np.sort(system.links) @ [len(system), 1])]  # not Urey-Bradley's
-    if options.constraints == "h-bonds":
+    if which == "h-bonds":
         pairs = pairs[np.char.startswith(np.char.upper(system.atom_names[pairs]), "H").any(axis=1)]
-    is_constrained = len(system.constraints) or len(system.settles)
-    if options.constraints == "none" or (is_constrained and len(pairs) == 0):
-        return ()
-    return (f"{mdp}: no constraints can be added to {path}. Set constraints = none.",)
+    is_constrained = len(system.constraints) > 0 or len(system.settles) > 0
+    return which == "none" or (is_constrained and len(pairs) == 0)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mdlite.errors import InputError
+from mdlite.errors import InputError, warn
 from mdlite.io.atoms import all_lines
 from mdlite.io.gro import Configuration, checked_box
 from mdlite.io.text import Line
@@ -41,7 +41,8 @@ def _first_blocks(path: Path) -> dict[str, list[Line]]:
             continue
         if opening is None:
             opening, name = line, text.upper().removesuffix("RED")
-            if name in blocks:  # the next frame
+            if name in blocks:
+                warn(f"{path} holds more than one frame. Only the first is read.")
                 return blocks
             blocks[name] = []
         elif text.upper() == "END":

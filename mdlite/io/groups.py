@@ -16,7 +16,7 @@ from mdlite.view import shortened
 
 
 def attach_groups(system: System, settings: Settings, index: Path | None) -> tuple[System, Settings]:
-    """Fill `System.groups`. Energies need only the pull groups, so a fault in another refuses only dynamics."""
+    """Add them to `System.groups`. Energies need only the pull groups, so a fault in another refuses only dynamics."""
     wanted = {
         "pull": pull_group_names(settings),
         "baths": [bath.group for bath in settings.baths],
@@ -29,7 +29,7 @@ def attach_groups(system: System, settings: Settings, index: Path | None) -> tup
     indexed = {name: np.unique(atoms) for name, atoms in listed.items()}
     known = {"System": np.arange(len(system), dtype=np.int32)}
     if settings.energy_groups or any(name.lower() != "system" for names in wanted.values() for name in names):
-        known = default_groups(system.residue_names, system.atom_names, system.masses)
+        known = default_groups(system.residue_names, system.atom_names)
     in_order = [*indexed.items(), *system.groups.items(), *known.items()]
     by_lower_name = {name.lower(): atoms for name, atoms in reversed(in_order)}  # the first counts
 
@@ -57,7 +57,7 @@ def attach_groups(system: System, settings: Settings, index: Path | None) -> tup
                 remedy = f"Choose groups that hold every atom {'exactly' if least else 'at most'} once."
                 faults.append(settings.error(field, f"{cause}. {remedy}"))
     refusals = (*settings.dynamics_refusals, *map(str, faults))
-    system, settings = replace(system, groups=groups), replace(settings, dynamics_refusals=refusals)
+    system, settings = replace(system, groups=system.groups | groups), replace(settings, dynamics_refusals=refusals)
     if settings.pull:
         settings = with_pull_started(system, settings, {name.lower(): atoms for name, atoms in listed.items()})
     return system, settings

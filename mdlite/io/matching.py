@@ -24,15 +24,6 @@ def check_periodicity(conf: Path, cell: np.ndarray, mdp: str | Path | None, opti
         raise InputError(f"{mdp}: pbc = no, but {conf} is periodic. Set pbc = xyz, or start from a system in vacuum.")
 
 
-def check_coupling(source: Path, options: TopologyOptions | None) -> None:
-    """For a `source` of interactions that is no GROMACS topology."""
-    if options and options.coupling:
-        raise InputError(
-            f"{options.coupling.origin}: {source} has no molecule types. "
-            "Leave this key out, and choose the atoms with mdlite.decouple in Python."
-        )
-
-
 def compare_names(system: System, configuration: Configuration) -> list[str]:
     """Another spelling of an atom's name earns a note. Another element, or another residue's atom, is out of order."""
 

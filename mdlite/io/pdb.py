@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mdlite.errors import InputError
+from mdlite.errors import InputError, warn
 from mdlite.io.atoms import NM_PER_ANGSTROM, Atoms, Writable, all_lines
 from mdlite.io.gro import Configuration
 from mdlite.io.text import Line
@@ -17,13 +17,11 @@ LEFT_ALIGNED = ("SI", "CL", "GE", "BR")  # any other name that starts in column 
 
 def read_pdb(path: Path) -> Atoms:
     """The first model, and the first of any alternative locations. A repeated CONECT is one bond."""
-    atoms, numbering, connections, ended = Atoms(), {}, [], False
+    lines, atoms, numbering = all_lines(path), Atoms(), {}
     alternatives: dict[str, str] = {}  # the first of each residue
     repeated: set[str] = set()
-    for line in all_lines(path):
-        record = line.text[:6].upper()
-        if record.startswith(("ATOM", "HETATM")) and not ended:
-            _check_columns(line)
+    for line in _first_model(lines, "END"):
+        if _is_atom(line):
             serial, location = line.text[6:11].strip(), line.text[16].strip()
             kept = not location or alternatives.setdefault(line.text[21:27], location) == location
             if serial.isdecimal():
@@ -31,14 +29,9 @@ def read_pdb(path: Path) -> Atoms:
                 numbering[int(serial)] = len(atoms.lines) if kept else -1
             if kept:
                 _add_atom(atoms, line)
-        elif record == "CRYST1" and not ended:
+        elif _record(line) == "CRYST1":
             atoms.set_cell(line, _cell(line))
-        elif record == "CONECT":
-            connections.append(line)
-        ended |= record.startswith("END") and bool(atoms.lines)
-    if not atoms.lines:
-        raise InputError(f"{path}: there is no ATOM or HETATM record. Check that this is a .pdb file.")
-    for line in connections:
+    for line in (line for line in lines if _record(line) == "CONECT"):  # they follow the last model
         words = line.text[6:].split()
         if max(map(len, words), default=0) > 5:  # the columns touch
             words = re.findall(".{1,5}", line.text[6:])
@@ -54,19 +47,13 @@ def read_pdb_configuration(path: Path) -> Configuration:
     """The first model as grompp takes it, for a topology: every ATOM and HETATM record counts, and no CONECT."""
     atoms: list[Line] = []
     title, cell_line = "", None
-    for line in all_lines(path):
-        record = line.text[:6].upper()
-        if record.startswith(("ATOM", "HETATM")):
-            _check_columns(line)
+    for line in _first_model(all_lines(path), "ENDMDL"):
+        if _is_atom(line):
             atoms.append(line)
-        elif record == "CRYST1":
+        elif _record(line) == "CRYST1":
             cell_line = line
-        elif record.startswith("TITLE"):
+        elif _record(line).startswith("TITLE"):
             title = title or line.text[6:].strip()
-        elif record == "ENDMDL" and atoms:
-            break
-    if not atoms:
-        raise InputError(f"{path}: there is no ATOM or HETATM record. Check that this is a .pdb file.")
     numbers = [line.text[22:26].strip() for line in atoms]  # past 9999, writers wrap them or use letters
     return Configuration(
         path,
@@ -103,9 +90,26 @@ def write_pdb(path: Path, structure: Writable) -> None:
     write_lines(path, [*lines, "END"])
 
 
-def _check_columns(line: Line) -> None:
-    if "\t" in line.text[:54] or not _is_aligned(line.text):
-        raise line.error("x, y and z are not in columns 31 to 54. Align them there as %8.3f, with spaces.")
+def _record(line: Line) -> str:
+    return line.text[:6].upper()
+
+
+def _is_atom(line: Line) -> bool:
+    return _record(line).startswith(("ATOM", "HETATM"))
+
+
+def _first_model(lines: list[Line], ending: str) -> list[Line]:
+    """The lines before the first record that follows an atom and starts with `ending`. Their columns are checked."""
+    path, start = lines[0].path, next((at for at, line in enumerate(lines) if _is_atom(line)), None)
+    if start is None:
+        raise InputError(f"{path}: there is no ATOM or HETATM record. Check that this is a .pdb file.")
+    end = next((at for at in range(start, len(lines)) if _record(lines[at]).startswith(ending)), len(lines))
+    for line in filter(_is_atom, lines[:end]):
+        if "\t" in line.text[:54] or not _is_aligned(line.text):
+            raise line.error("x, y and z are not in columns 31 to 54. Align them there as %8.3f, with spaces.")
+    if any(map(_is_atom, lines[end:])):
+        warn(f"{path} holds more than one model. Only the first is read.")
+    return lines[:end]
 
 
 def _is_aligned(text: str) -> bool:

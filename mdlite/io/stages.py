@@ -41,8 +41,7 @@ def load_checkpoint(path: Path, mdp: str | Path | None, index: str | Path | None
     if doubt := _needs_topology(system, options):
         raise InputError(f"{mdp}: {doubt}, and {path} holds only the finished topology. Give --top as well.")
     settings = replace(settings, notes=(f"{note} The topology is that run's.", *settings.notes))
-    grouped, settings = attach_groups(system, settings, Path(index) if index else None)
-    return replace(system, groups=system.groups | grouped.groups), settings
+    return attach_groups(system, settings, Path(index) if index else None)
 
 
 def _needs_topology(system: System, options: TopologyOptions) -> str:

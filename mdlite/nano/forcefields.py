@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from mdlite.arguments import ArgumentError, checked
-from mdlite.engine.forces.many_body.force import potential_class
 from mdlite.errors import InputError, warn
 from mdlite.io.default_groups import indices_by_value
 from mdlite.io.defaults import SOLID_COMPRESSIBILITY, fitting_cutoff, without_mesh
@@ -75,7 +74,6 @@ def parameterize(
         cutoff = fitting_cutoff(system.box)
     flexible = np.delete(structure.elements, np.append(waters, ions))
     step = 0.0005 if "H" in flexible else 0.001 if len(flexible) else 0.002
-    step = (system.many_body and potential_class(system.many_body.name).time_step) or step
     usual = Settings(time_step=step, coulomb_cutoff=cutoff, vdw_cutoff=cutoff)
     usual = replace(usual, compressibility=_compressibility(system, len(waters) > 0))
     if len(waters):

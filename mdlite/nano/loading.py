@@ -4,10 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from mdlite.engine.diagnostics.input_checks import overlaps
-from mdlite.errors import InputError
-from mdlite.io.finished import constraint_refusals
+from mdlite.errors import InputError, warn
+from mdlite.io.finished import check_coupling, dynamics_refusals
 from mdlite.io.groups import attach_groups
-from mdlite.io.matching import check_coupling, check_periodicity
+from mdlite.io.matching import check_periodicity
 from mdlite.io.mdp import read_mdp
 from mdlite.io.saved import SUFFIX, read_saved
 from mdlite.nano.files import read
@@ -43,8 +43,8 @@ def load_without_topology(
             raise InputError(f"{conf}: {message}")
     if not (given and options):
         return system, settings
-    refusals = given.dynamics_refusals + constraint_refusals(conf, system, mdp, options)
+    refusals = given.dynamics_refusals + dynamics_refusals(conf, system, mdp, options)
     notes = [note for note in settings.notes if not note.startswith(DEFAULTS_NOTE)]
+    notes += [warn(f"{mdp}: -D{macro} has no effect on {conf}, which is no .top file.") for macro in options.macros]
     settings = replace(given, notes=(*notes, *given.notes), dynamics_refusals=refusals, built_box=settings.built_box)
-    grouped, settings = attach_groups(system, settings, Path(index) if index else None)
-    return replace(system, groups=system.groups | grouped.groups), settings
+    return attach_groups(system, settings, Path(index) if index else None)

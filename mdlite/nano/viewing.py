@@ -15,7 +15,7 @@ from mdlite.arguments import ArgumentError, checked
 from mdlite.engine.integrators.cell_relaxation import NARROWEST_VACUUM
 from mdlite.errors import InputError
 from mdlite.io import checkpoint, saved
-from mdlite.io.coordinates import read_configuration
+from mdlite.io.coordinates import GROMACS_SUFFIXES, read_configuration
 from mdlite.io.gro import Configuration
 from mdlite.io.trajectories import StoredFrame, read_trajectory
 from mdlite.io.writing import write_lines
@@ -152,7 +152,7 @@ def _read(path: Path) -> Source:
         return saved.read_saved(path)[0]
     if suffix in (".xtc", ".trr"):
         raise InputError(f"{path}: this format has no elements. Give the run's .gro or checkpoint first, and then it.")
-    if suffix in (".gro", ".g96"):
+    if suffix in GROMACS_SUFFIXES:
         return read_configuration(path)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".* holds more than one frame")

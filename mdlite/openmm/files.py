@@ -11,11 +11,11 @@ from openmm import app
 
 from mdlite.errors import InputError, warn
 from mdlite.io.checkpoint import SUFFIX as CHECKPOINT_SUFFIX
+from mdlite.io.coordinates import GROMACS_SUFFIXES, read_configuration
 from mdlite.io.defaults import default_settings, fitting_cutoff
-from mdlite.io.finished import constraint_refusals
-from mdlite.io.gro import read_gro
+from mdlite.io.finished import check_coupling, dynamics_refusals
 from mdlite.io.groups import attach_groups
-from mdlite.io.matching import check_coupling, check_periodicity
+from mdlite.io.matching import check_periodicity
 from mdlite.io.mdp import read_mdp
 from mdlite.io.stages import checkpoint_configuration
 from mdlite.io.text import read_text
@@ -44,6 +44,9 @@ def load_through_openmm(
     given, options = read_mdp(Path(mdp)) if mdp else (None, TopologyOptions(constraints="h-bonds"))
     check_coupling(top, options)
     coordinates, serialised = _coordinates(conf), top.suffix.lower() == ".xml"
+    if not serialised and options.constraints not in CONSTRAINTS:
+        allowed = ", ".join(CONSTRAINTS)
+        raise InputError(f"{mdp}: constraints = {options.constraints} is not supported with {top}. Use {allowed}.")
     source, topology, notes = _serialised(top, conf, coordinates) if serialised else _amber(top, coordinates, options)
     if source.getNumParticles() != len(coordinates.positions):
         raise InputError(
@@ -59,9 +62,7 @@ def load_through_openmm(
         check_periodicity(conf, system.box, mdp, options)
         if options.periodic and not system.box.any():
             raise InputError(f"{conf} and {top} have no box. Set pbc = no in {mdp} for vacuum.")
-        refusals = constraint_refusals(top, system, mdp, options) if serialised else ()
-        if serialised and options.mass_factor != 1:
-            refusals += (f"{mdp}: {top} has its masses. Remove mass-repartition-factor.",)
+        refusals = dynamics_refusals(top, system, mdp, options) if serialised else ()
         for macro in options.macros:
             if serialised or macro != "FLEXIBLE":
                 refusals += (f"{mdp}: -D{macro} has no meaning for {top}. Remove it.",)
@@ -77,8 +78,8 @@ def load_through_openmm(
 
 def _coordinates(conf: Path) -> Coordinates:
     suffix = conf.suffix.lower()
-    if suffix in (".gro", CHECKPOINT_SUFFIX):
-        found = read_gro(conf) if suffix == ".gro" else checkpoint_configuration(conf)[0]
+    if suffix in (*GROMACS_SUFFIXES, CHECKPOINT_SUFFIX):
+        found = checkpoint_configuration(conf)[0] if suffix == CHECKPOINT_SUFFIX else read_configuration(conf)
         return Coordinates(found.positions, found.velocities, found.box if found.box.any() else None)
     if suffix in STRUCTURES:
         with explained(f"{conf}: OpenMM cannot read it", "Check that it is a whole PDB or mmCIF file."):
@@ -87,7 +88,7 @@ def _coordinates(conf: Path) -> Coordinates:
         if box is not None and box.max() <= 0.1:  # the format's way to say that there is no cell
             box = None
         return Coordinates(np.array(plain(structure.positions)), None, box, structure.topology)
-    with explained(f"{conf}: cannot be read as AMBER's coordinates", "Give an .inpcrd, .rst7, .pdb or .gro file."):
+    with explained(f"{conf}: cannot be read as AMBER's coordinates", "Give .inpcrd, .rst7, .pdb, .gro or .g96."):
         restart = app.AmberInpcrdFile(str(conf))
     return Coordinates(np.array(plain(restart.positions)), _array(restart.velocities), _array(restart.boxVectors))
 

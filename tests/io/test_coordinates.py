@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from mdlite.errors import InputError
+from mdlite.errors import InputError, InputWarning
 from mdlite.io.coordinates import read_configuration
 from mdlite.loading import load
 
@@ -35,6 +35,7 @@ BOX
 END
 POSITION
 """
+ONE_FRAME = G96.removesuffix("POSITION\n")
 
 
 def read(tmp_path, name, text):
@@ -44,7 +45,8 @@ def read(tmp_path, name, text):
 
 @pytest.mark.parametrize(("name", "text", "line"), [("a.PDB", PDB, 6), ("a.g96", G96, 7)], ids=["pdb", "g96"])
 def test_the_first_frame(tmp_path, name, text, line):
-    found = read(tmp_path, name, text)
+    with pytest.warns(InputWarning, match="Only the first"):
+        found = read(tmp_path, name, text)
     assert found.title == "Two atoms"
     assert found.positions == pytest.approx(np.array([[0.1, -0.25, -10.0125], [0.4, 0.5, 0.6]]))
     assert found.box == pytest.approx(np.array([[3, 0, 0], [0, 3, 0], [1.5, 1.5, 3 / 2**0.5]]))
@@ -59,9 +61,9 @@ def test_the_first_frame(tmp_path, name, text, line):
     ("text", "message"),
     [
         (G96[: G96.index("END\nVELO")], "line 4: this block has no END"),
-        (G96.replace("    0.600000000", ""), "line 7: expected x, y and z"),
-        (G96.replace("    0.000000000    0.000000000    0.000000000\n", ""), "2 atoms have 1 velocities"),
-        (G96.replace(" 1.5 1.5", ""), "line 14: expected a box"),
+        (ONE_FRAME.replace("    0.600000000", ""), "line 7: expected x, y and z"),
+        (ONE_FRAME.replace("    0.000000000    0.000000000    0.000000000\n", ""), "2 atoms have 1 velocities"),
+        (ONE_FRAME.replace(" 1.5 1.5", ""), "line 14: expected a box"),
         ("TITLE\nEND", "no POSITION block"),
     ],
     ids=lambda value: value[:20].replace("\n", " "),

@@ -14,7 +14,7 @@ TWO_BATHS = "tcoupl = v-rescale\ntau-t = 1 1\nref-t = 300 300\ntc-grps = "
 
 def test_default_groups_of_a_protein(stored):
     system, _ = stored("cases/villin_amber_posres").load()
-    groups = default_groups(system.residue_names, system.atom_names, system.masses)
+    groups = default_groups(system.residue_names, system.atom_names)
     sizes = {"Protein": 582, "Protein-H": 289, "C-alpha": 35, "Backbone": 105, "MainChain": 141, "non-Protein": 6097}
     assert {name: len(groups[name]) for name in sizes} == sizes
     assert system.groups.keys() == {"Protein", "Non-Protein", "System"}
@@ -60,7 +60,7 @@ def test_each_name_finds_the_group_that_gromacs_finds(tmp_path, residues):
     rows = [f"{number:5}{residue:5}{name:>5}    1   0.000   0.000   0.000" for number, residue, name in atoms]
     (tmp_path / "conf.gro").write_text("\n".join(["", str(len(rows)), *rows, "1 1 1\n"]))
     subprocess.run(["gmx", "make_ndx", "-f", "conf.gro"], input=b"q\n", cwd=tmp_path, capture_output=True, check=True)
-    groups = default_groups(*np.array(atoms).T[1:], np.ones(len(atoms)))
+    groups = default_groups(*np.array(atoms).T[1:])
     ours = {name.lower(): members.tolist() for name, members in reversed(groups.items())}
     theirs = {name.lower(): members.tolist() for name, members in read_ndx(tmp_path / "index.ndx", len(atoms)).items()}
     assert {name: ours.get(name) for name in theirs} == theirs

@@ -8,13 +8,30 @@ from mdlite.io.columns import read_columns
 from mdlite.io.ndx import read_ndx
 
 
-@pytest.mark.parametrize("suffix", ["xyz", "sdf", "gro"])
+@pytest.mark.parametrize("suffix", ["xyz", "sdf", "pdb", "gro"])
 def test_further_frames_are_mentioned(tmp_path, suffix):
     water, path = nano.water(2.2), tmp_path / f"a.{suffix}"
     nano.write(path, nano.Structure(water.elements[:3], water.positions[:3]) if suffix == "sdf" else water)
     path.write_text(path.read_text() * 2)
     with pytest.warns(mdlite.InputWarning, match="Only the first"):
         (mdlite.load if suffix == "gro" else nano.read)(path)
+
+
+@pytest.mark.parametrize("name", ["a.xyz", "a.mdlite"])
+def test_keys_that_would_change_a_topology_are_not_passed_over(tmp_path, name):
+    structure, mdp = nano.nanotube(3, 3, 0.3), tmp_path / "a.mdp"
+    nano.write(tmp_path / "a.xyz", structure)
+    nano.save(tmp_path / "a.mdlite", *nano.parameterize(structure, "uff"))
+    mdp.write_text("pbc = no\nmass-repartition-factor = 3\ndefine = -DPOSRES")
+    with pytest.warns(mdlite.InputWarning, match="-DPOSRES has no effect"):
+        _, settings = mdlite.load(tmp_path / name, mdp=mdp, forcefield="uff" if name == "a.xyz" else None)
+    assert "Remove mass-repartition-factor" in settings.dynamics_refusals[0]
+
+
+def test_a_saved_system_may_be_asked_for_the_masses_that_it_has(amides, tmp_path):
+    amides.append("grompp.mdp", "mass-repartition-factor = 3")
+    nano.save(tmp_path / "a.mdlite", *amides.load())
+    assert not mdlite.load(tmp_path / "a.mdlite", mdp=amides.folder / "grompp.mdp")[1].dynamics_refusals
 
 
 def test_unused_columns_are_mentioned(tmp_path):

@@ -64,6 +64,11 @@ def test_amber_in_vacuum_and_its_mistakes(solvated, tmp_path):
 
     (tmp_path / "a.mdp").write_text("pbc = no\ndefine = -DPOSRES")
     assert "-DPOSRES has no meaning" in mdlite.load(conf, top=top, mdp=tmp_path / "a.mdp")[1].dynamics_refusals[-1]
+    (tmp_path / "a.mdp").write_text("pbc = no\nconstraints = h-angles")
+    with pytest.raises(mdlite.InputError, match="constraints = h-angles is not supported"):
+        mdlite.load(conf, top=top, mdp=tmp_path / "a.mdp")
+    np.savetxt(tmp_path / "a.g96", loaded[0].positions, "%15.9f", header="POSITIONRED", footer="END", comments="")
+    assert mdlite.load(tmp_path / "a.g96", top=top)[0].positions == pytest.approx(loaded[0].positions, abs=1e-9)
     with pytest.raises(mdlite.InputError, match=r"8,867 atoms, but .* 582"):
         mdlite.load(solvated[0], top=top)
 
