@@ -10,7 +10,7 @@ from mdlite.engine.reporting import Frame
 from mdlite.errors import InputError
 from mdlite.evaluation import Evaluator
 from mdlite.io.trajectories import read_trajectory
-from mdlite.physics.pme import grid_shape
+from mdlite.physics.pme import chosen_sizes
 from mdlite.settings import Settings
 from mdlite.system import System
 
@@ -34,8 +34,8 @@ def rerun(
         raise settings.error("pull", "a rerun cannot follow a moving reference. Set each pull coordinate's rate to 0.")
     if settings.free_energy and settings.free_energy.delta_lambda:
         raise settings.error("free_energy", "a rerun cannot follow a changing lambda. Set delta-lambda to 0.")
-    if settings.coulomb == "pme" and system.box.any():  # as in a run, the grid does not follow the box
-        settings = replace(settings, pme_grid=grid_shape(system.box, settings))
+    if "pme" in (settings.coulomb, settings.vdw) and system.box.any():  # as in a run, the grid does not follow the box
+        settings = replace(settings, pme_grid=chosen_sizes(system.box, settings))
     options = {"backend": backend, "device": device, "threads": threads, "fft": fft, "precise_maths": precise_maths}
     evaluator = Evaluator(system, settings, split_energies=True, **options)  # type: ignore[arg-type]
     is_file = isinstance(trajectory, str | Path)

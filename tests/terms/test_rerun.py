@@ -10,6 +10,7 @@ from MDAnalysis.lib.formats.libmdaxdr import TRRFile
 from typer.testing import CliRunner
 
 import mdlite
+from mdlite import nano
 from mdlite.cli import app
 from mdlite.io.columns import read_columns
 
@@ -58,6 +59,24 @@ def test_a_groups_own_energy_is_that_of_its_atoms_alone(case, chains, name):
     for pair, kept in ("A-A", some), ("rest-rest", ~some):
         alone = mdlite.evaluate(replace(system, charges=system.charges * kept), settings, backend="cpu", threads=1)
         assert frame.energies[f"Coul-SR:{pair}"] == pytest.approx(alone.energies["Coulomb (SR)"], rel=2e-6, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("changes", "term"),
+    [
+        ({"plain_ewald": True, "pme_spacing": 0.6}, "Coul. recip."),
+        pytest.param({"coulomb": "reaction-field", "vdw": "pme"}, "LJ recip.", marks=pytest.mark.slow),
+    ],
+)
+def test_the_waves_and_the_grid_stay_those_of_the_first_box(changes, term):
+    system, settings = nano.parameterize(nano.water(2.1), "uff")
+    settings = replace(settings, **changes)
+    larger = replace(system, positions=1.2 * system.positions, box=1.2 * system.box)
+    given = mdlite.Frame(0, 0.0, {}, larger.box, larger.positions)
+    (frame,) = mdlite.rerun(system, settings, [given], backend="cpu", threads=1)
+    first_sizes = (6, 6, 6) if settings.plain_ewald else (20, 20, 20)
+    expected = mdlite.evaluate(larger, replace(settings, pme_grid=first_sizes), backend="cpu", threads=1)
+    assert frame.energies[term] == pytest.approx(expected.energies[term], rel=1e-6)
 
 
 @pytest.mark.parametrize(
