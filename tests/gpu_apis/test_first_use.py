@@ -7,6 +7,7 @@ from stand_ins import installed
 
 from mdlite import SimulationError
 from mdlite.backends import open_device
+from mdlite.backends.gpu import kernels
 from mdlite.backends.interface import Request
 from mdlite.validation import first_use
 from mdlite.validation.first_use import ensure_checked
@@ -36,3 +37,12 @@ def test_it_finds_replays_that_go_wrong_only_with_the_real_kernels(monkeypatch):
         monkeypatch.setattr(first_use, "recall", lambda _: None)
         with pytest.raises(SimulationError, match="does not agree with the CPU"):
             ensure_checked(device, "auto")
+
+
+@pytest.mark.parametrize("part", ["backends", "engine", "fft", "formula", "physics", "plan"])
+def test_the_kernels_version_follows_each_part_that_they_are_made_from(part, tmp_path, monkeypatch):
+    monkeypatch.setattr(kernels, "_PACKAGE", tmp_path)
+    before = kernels.version.__wrapped__()
+    (tmp_path / part).mkdir()
+    (tmp_path / part / "new.py").write_text("changed")
+    assert kernels.version.__wrapped__() != before

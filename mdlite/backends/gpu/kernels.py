@@ -80,15 +80,8 @@ def c_type(argument: Argument) -> str:
 
 @cache
 def version() -> str:
-    """Changes with anything that goes into a kernel."""
-    folders = (
-        FOLDER,
-        _PACKAGE / "backends",
-        _PACKAGE / "engine",
-        _PACKAGE / "fft",
-        _PACKAGE / "formula",
-        _PACKAGE / "physics",
-    )
+    """A hash of every source file that goes into a kernel."""
+    folders = FOLDER, *(_PACKAGE / name for name in ("backends", "engine", "fft", "formula", "physics", "plan"))
     files = sorted(file for folder in folders for file in folder.rglob("*") if file.suffix in (".c", ".h", ".py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
 
