@@ -15,6 +15,7 @@ from ase.stress import full_3x3_to_voigt_6_stress
 from mdlite.arguments import ArgumentError, checked
 from mdlite.backends.interface import Request
 from mdlite.devices import open_checked
+from mdlite.engine.constraints.selection import fixed_distances
 from mdlite.engine.diagnostics.input_checks import prepared
 from mdlite.engine.evaluator import SinglePoint
 from mdlite.errors import InputError
@@ -58,8 +59,7 @@ def to_atoms(source: Structure | System) -> Atoms:
     )
     if source.velocities is not None:
         atoms.set_velocities(source.velocities * NANOMETRE / PICOSECOND)
-    pairs = np.concatenate([source.constraints.atoms, source.settles.atoms[:, [0, 1, 0, 2, 1, 2]].reshape(-1, 2)])
-    lengths = np.concatenate([source.constraints.parameters[:, 0], source.settles.parameters[:, [0, 0, 1]].ravel()])
+    pairs, lengths = fixed_distances(source)
     if len(pairs):
         atoms.set_constraint(FixBondLengths(pairs, bondlengths=lengths * NANOMETRE))
     return atoms
@@ -90,6 +90,7 @@ class Calculator(calculator.Calculator):
         self._model, self._settings = model, settings
         self._backend, self._request, self._fft = backend, Request(0, device, threads, precise_maths), fft
         self._applied_to: tuple[list[int], list[bool]] | None = None  # the elements and pbc
+        self._evaluator: SinglePoint | None = None
 
     def _get_name(self) -> str:
         return "mdlite"
@@ -109,9 +110,7 @@ class Calculator(calculator.Calculator):
         turn, box = _upright(atoms, settings.coulomb_cutoff)
         system = prepared(replace(system, positions=atoms.positions / NANOMETRE @ turn, box=box), settings)
         if not self._evaluator:
-            self._evaluator: SinglePoint | None = SinglePoint(
-                system, settings, self._device, self._fft, true_virial=True
-            )
+            self._evaluator = SinglePoint(system, settings, self._device, self._fft, true_virial=True)
         result = self._evaluator(system.positions, system.box)
         if not (np.isfinite(result.potential) and np.isfinite(result.forces).all()):
             raise calculator.CalculationFailed("the forces are too large to compute. Move the closest atoms apart.")
@@ -122,10 +121,8 @@ class Calculator(calculator.Calculator):
         if {"energies", "stresses"} & {*properties}:
             result = self._evaluator.with_atom_shares(result, system)
             assert result.atom_energies is not None and result.atom_virials is not None
-            self.results["energies"], virials["stresses"] = (
-                result.atom_energies * KILOJOULE_PER_MOLE,
-                result.atom_virials,
-            )
+            self.results["energies"] = result.atom_energies * KILOJOULE_PER_MOLE
+            virials["stresses"] = result.atom_virials
         if atoms.pbc.any() and atoms.cell.rank == 3:
             for name, virial in virials.items():
                 stress = 2 * turn @ virial @ turn.T * KILOJOULE_PER_MOLE / atoms.get_volume()

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdlite.engine.diagnostics.pull_checks import explain_fault, is_out_of_reach
 from mdlite.engine.stepping.replica import ReplicaSpecification
 from mdlite.errors import InputError, warn
-from mdlite.physics.centers import explain_fault, is_out_of_reach
 from mdlite.settings import Settings
 
 

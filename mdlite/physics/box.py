@@ -1,6 +1,7 @@
 """A periodic box in GROMACS's form: a lies along x, and b in the xy plane. A box of zeros is vacuum."""
 
 import itertools
+from collections.abc import Iterable
 from functools import reduce
 from typing import NamedTuple
 
@@ -19,6 +20,11 @@ class Box(NamedTuple):
     a: Vector
     b: Vector
     c: Vector
+
+    @classmethod
+    def of(cls, rows: Iterable[Iterable[float]]) -> "Box":
+        """From a (3, 3) array, for work on the host."""
+        return cls(*(Vector(*row) for row in rows))
 
     @classmethod
     def from_rows(cls, a: Vector, b: Vector, c: Vector) -> "Box":
@@ -64,6 +70,15 @@ class Box(NamedTuple):
         position = position.plus(self.b * -along_b)
         along_a = floor(position.rounded.x * _per(self.a.x))
         return position.plus(self.a * -along_a), Vector(along_a, along_b, along_c)
+
+
+def is_skewed(box: np.ndarray) -> bool:
+    return bool(np.tril(box, -1).any())
+
+
+def pair_separations(positions: np.ndarray, pairs: np.ndarray, box: np.ndarray) -> Vector:
+    """The minimum images from the first to the second atom of (count, 2) `pairs`, as a Vector of arrays."""
+    return Box.of(box).minimum_image(Vector(*(positions[pairs[:, 1]] - positions[pairs[:, 0]]).T))
 
 
 def wrapped(positions: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

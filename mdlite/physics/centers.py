@@ -8,14 +8,12 @@ import numpy as np
 
 from mdlite.errors import InputError
 from mdlite.formula import Vector
-from mdlite.physics.box import Box
+from mdlite.physics.box import Box, is_skewed
 from mdlite.physics.pull import (
     Image,
-    counted_axes,
     cylinder_weight,
     measured,
     nearest_images,
-    too_long,
     used_vector,
     variable_value,
 )
@@ -51,16 +49,8 @@ def members(system: System, group: PullGroup) -> Members:
     return Members(atoms, shares / shares.sum(), reference)
 
 
-def is_skewed(box: np.ndarray) -> bool:
-    return bool(np.tril(box, -1).any())
-
-
-def _box(system: System) -> Box:
-    return Box(*(Vector(*row) for row in system.box))
-
-
 def _image(system: System, walls: bool) -> Image:
-    return nearest_images(_box(system), is_skewed(system.box), walls)
+    return nearest_images(Box.of(system.box), is_skewed(system.box), walls)
 
 
 def _arms(system: System, atoms: np.ndarray, point: np.ndarray, walls: bool) -> np.ndarray:
@@ -128,38 +118,3 @@ def spread_of(system: System, group: PullGroup, axes: list[int], walls: bool) ->
     halves = np.where(system.box.diagonal() > 0, system.box.diagonal() / 2, math.inf)
     shares = abs(_arms(system, atoms, point, walls)) / halves
     return float(shares[:, [axis for axis in axes if axis < 2 or not walls]].max(initial=0))
-
-
-def check_pull(system: System, settings: Settings) -> None:
-    """What grompp and the first step of mdrun refuse."""
-    box, time = _box(system), settings.start_time + settings.first_step * settings.time_step
-    for number, coordinate in enumerate(started(system, settings)):
-        lowest, highest = coordinate.limits
-        if not (coordinate.rate or coordinate.kind == "constant-force" or lowest <= coordinate.reference <= highest):
-            raise settings.error("pull", explain_fault(number, coordinate, too_far=False))
-        if not math.isfinite(pull_value(system, settings, coordinate)):
-            raise settings.error("pull", f"pull coordinate {number + 1} has no finite value at these positions.")
-        if isinstance(measure := coordinate.variable, Measure) and system.box.any():
-            found = vectors(system, measure, settings.has_walls, coordinate.reference_at(time))
-            if any(too_long(measure, found, box, settings.has_walls)):
-                raise settings.error("pull", explain_fault(number, coordinate, too_far=True))
-
-
-def is_out_of_reach(system: System, settings: Settings, coordinate: PullCoordinate) -> bool:
-    """Whether a vector as long as the reference is too long for the box."""
-    measure = coordinate.variable
-    if not (isinstance(measure, Measure) and measure.geometry in ("distance", "direction", "cylinder")):
-        return False
-    along = measure.vector if any(measure.vector) else np.eye(3)[counted_axes(measure)[0]]
-    vector = Vector(*along) * coordinate.reference
-    return bool(system.box.any() and any(too_long(measure, [vector], _box(system), settings.has_walls)))
-
-
-def explain_fault(number: int, coordinate: PullCoordinate, too_far: bool) -> str:
-    if too_far:
-        return (
-            f"the groups of pull coordinate {number + 1} are over 0.49 of the box apart, where another periodic image "
-            "takes over. Use a larger box, or the geometry direction-periodic."
-        )
-    allowed = "below 0 nm" if coordinate.geometry == "distance" else "outside 0 to 180 degrees"
-    return f"the reference of pull coordinate {number + 1} is {allowed}. Change its init, its rate or its geometry."

@@ -10,8 +10,6 @@ from fractions import Fraction
 from mdlite.formula import Number, Value, cos, exp, minimum, parameter, to_float
 from mdlite.physics.annealing import phase_at
 
-FARADAY = 96.48533212  # kJ/mol for one e through one V
-
 
 def field_strength(field: Sequence[float], start_time: float, time_step: float, step: Sequence[Value]) -> Number:
     """At the step with these low and high words. `field` is E0, omega (1/ps), t0 (ps) and sigma (ps)."""

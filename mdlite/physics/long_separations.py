@@ -6,16 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from mdlite.formula import Vector, nearest, select
-from mdlite.physics.box import Box
+from mdlite.physics.box import Box, is_skewed
 from mdlite.system import System
 
 
 def reaches_far(system: System, chains: np.ndarray) -> bool:
     """Whether any separation along these rows of atoms is already half as long as `Box.minimum_image` allows."""
-    if not np.tril(system.box, -1).any():
+    if not is_skewed(system.box):
         return False
     separations = np.diff(system.positions[chains], axis=1).reshape(-1, 3)
-    images = Box(*(Vector(*row) for row in system.box)).minimum_image(Vector(*separations.T))
+    images = Box.of(system.box).minimum_image(Vector(*separations.T))
     return bool((images.length() > system.box.diagonal().min() / 4).any())
 
 

@@ -8,13 +8,12 @@ radial sums of g_n(r_ij) over the neighbours j, and the invariants of the angula
 import math
 from collections.abc import Sequence
 
-from mdlite.formula import Number, cos, exp, maximum, minimum, polynomial
+from mdlite.formula import Number, cos, exp, maximum, minimum
 from mdlite.physics.spherical_harmonics import harmonics, triple_invariant
+from mdlite.physics.tersoff import squared_sine
 
 # The degrees l of the four- and five-body invariants that a model may have, in the order of its descriptor.
 HIGHER_INVARIANTS = (2, 2, 2), (1, 1, 1, 1), (1, 1, 2), (1, 2, 3), (2, 3, 3), (1, 3, 4)
-# sin(pi t / 2) / t in powers of t^2, to 1e-9 for t up to 1
-_SINE = [(-1) ** n * (math.pi / 2) ** (2 * n + 1) / math.factorial(2 * n + 1) for n in range(7)]
 
 
 def dot(a: Sequence[Number], b: Sequence[Number]) -> Number:
@@ -28,7 +27,7 @@ def basis(fraction: Number, size: int) -> list[Number]:
     """
     t = maximum(0.0, 1 - fraction)
     x = 2 * (t * t) - 1
-    cutoff_function = (t * polynomial(t * t, _SINE)) ** 2  # (1 + cos(pi fraction)) / 2
+    cutoff_function = squared_sine(t)  # (1 + cos(pi fraction)) / 2
     functions, twice_x = [cutoff_function, x * cutoff_function], 2 * x
     while len(functions) < size:
         functions.append(twice_x * functions[-1] - functions[-2])

@@ -28,7 +28,7 @@ def chosen_sizes(box: np.ndarray, settings: Settings) -> tuple[int, int, int]:
     """GROMACS's fourier-nx, -ny and -nz: the points of PME's grid, or the highest frequencies of Ewald's sum."""
     x, y, z = (
         given or _grid_size(max(int(vector.length() / settings.pme_spacing + 0.999), 2 * (settings.pme_order - 1)))
-        for given, vector in zip(settings.pme_grid, mesh_box(Box(*(Vector(*row) for row in box)), settings))
+        for given, vector in zip(settings.pme_grid, mesh_box(Box.of(box), settings))
     )
     return x, y, z
 

@@ -36,7 +36,7 @@ _OF_PAIRS = {  # C-C, Si-C, Si-Si
     "R": (0.195, 0.236, 0.285),
 }
 _OF_ALL = {"m": 3.0, "gamma": 1.0, "lambda3": 0.0, "D": 0.015}
-_SINE = [(-1) ** n * (math.pi / 2) ** (2 * n + 1) / math.factorial(2 * n + 1) for n in range(7)]  # of pi x / 2
+_SINE = [(-1) ** n * (math.pi / 2) ** (2 * n + 1) / math.factorial(2 * n + 1) for n in range(7)]  # Taylor's series
 
 
 def parameters_of_1989(elements: list[str]) -> dict[str, np.ndarray]:
@@ -87,10 +87,14 @@ def entries(given: dict[str, np.ndarray]) -> Entry:
     return Entry(*columns)
 
 
+def squared_sine(x: Number) -> Number:
+    """sin^2(pi x / 2), to 1e-9 for x up to 1. Unlike (1 - cos(pi x)) / 2, it keeps its relative precision near 0."""
+    return (x * polynomial(x * x, _SINE)) ** 2
+
+
 def cutoff_function(entry: Entry, r: Number) -> Number:
-    """As a squared sine, which keeps its relative precision near the cut-off."""
     x = minimum(1.0, maximum(0.0, (entry.cutoff - r) * entry.steepness))
-    return select(x < 1, (x * polynomial(x * x, _SINE)) ** 2, 1.0)
+    return select(x < 1, squared_sine(x), 1.0)
 
 
 def angular_term(entry: Entry, r_ij: Number, r_ik: Number, cos_theta: Number) -> Number:

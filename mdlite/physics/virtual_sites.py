@@ -103,7 +103,7 @@ def generations(system: System) -> list[list[Sites]]:
 
 def with_sites_placed(system: System, positions: np.ndarray) -> np.ndarray:
     """A copy of `positions` with each site beside its first parent, computed on the host in FP64."""
-    positions, box = positions.copy(), Box(*(Vector(*row) for row in system.box))
+    positions, box = positions.copy(), Box.of(system.box)
     for generation in generations(system):
         for sites in generation:
             site, first, *others = sites.atoms.T

@@ -107,5 +107,5 @@ def test_the_image_within_reach_is_the_shortest(box, reach):
     box, separations = np.array(box), np.random.default_rng(1).uniform(-2, 2, (2000, 3))
     shifts = np.array([*itertools.product(range(-3, 4), repeat=3)]) @ box
     shortest = np.linalg.norm(separations[:, None] + shifts, axis=2).min(axis=1)
-    found = image_within(reach, Vector(*separations.T), Box(*(Vector(*row) for row in box)), box).length()
+    found = image_within(reach, Vector(*separations.T), Box.of(box), box).length()
     np.testing.assert_allclose(found[shortest < reach], shortest[shortest < reach])

@@ -9,8 +9,7 @@ import numpy as np
 from core.systems import ROOT, WATER
 
 import mdlite
-from mdlite.formula import Vector
-from mdlite.physics.box import Box
+from mdlite.physics.box import pair_separations
 from mdlite.system import Interactions
 
 
@@ -37,7 +36,7 @@ def chains():
     )
     # A bond of the first chain is solved on its own, and the whole of the second by LINCS.
     pairs = np.array([[0, 1], *([atom, atom + 1] for atom in range(18, 25))], np.int32)
-    bonds = Box(*(Vector(*row) for row in system.box)).minimum_image(Vector(*np.subtract(*system.positions[pairs.T]).T))
+    bonds = pair_separations(system.positions, pairs, system.box)
     system = replace(system, constraints=Interactions(pairs, np.linalg.norm([*bonds], axis=0)[:, None]))
     coupling = dict(thermostat="v-rescale", baths=(mdlite.Bath(),), barostat="c-rescale", barostat_interval=2)
     settings = replace(settings, draw_velocities=True, draw_seed=1)

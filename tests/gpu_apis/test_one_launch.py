@@ -20,29 +20,39 @@ MACHINES = [
 ]
 
 
+def run_a_batch(machine, system, settings):
+    """The frame after 12 steps, and the dispatches that they took."""
+    with installed(machine) as driver:
+        simulation = simulate(system, settings, driver.backend)
+        simulation.run(0)
+        before = driver.counts.copy()
+        simulation.run(12)
+        dispatches = (driver.counts - before)["dispatches"]
+        return simulation.frame(), dispatches
+
+
+def assert_one_dispatch_agrees_with_the_cpu(machine, system, settings, distance, **energy_tolerances):
+    """Returns the machine's frame and the CPU's."""
+    found, dispatches = run_a_batch(machine, system, settings)
+    on_cpu = simulate(system, settings, "cpu")
+    on_cpu.run(12)
+    expected = on_cpu.frame()
+    assert dispatches == 1
+    np.testing.assert_allclose(found.positions, expected.positions, atol=distance, rtol=0)
+    assert found.energies == pytest.approx(expected.energies, **energy_tolerances)
+    return found, expected
+
+
 @pytest.mark.parametrize("machine", MACHINES)
 def test_a_batch_is_one_dispatch_and_agrees_with_the_cpu_and_with_many_dispatches(machine, monkeypatch):
-    def run(backend, counts=None):
-        simulation = simulate(*load_case(FOLDER / "diamondoid_vacuum"), backend)
-        simulation.run(0)
-        before = counts and counts.copy()
-        simulation.run(12)
-        return simulation, counts and counts - before
-
-    with installed(machine) as driver:
-        simulation, lone_counts = run(driver.backend, driver.counts)
-        lone = simulation.frame()
-        monkeypatch.setattr("mdlite.backends.gpu.one_launch.LONE_THREADS", 10**6)  # as for several replicas
-        simulation, counts = run(driver.backend, driver.counts)
-        found = simulation.frame()
-    expected = run("cpu")[0].frame()
-    assert counts["dispatches"] == 1
-    assert lone_counts["dispatches"] == 1 if machine == "metalcompute" else 2 * 12 < lone_counts["dispatches"] < 4 * 12
+    case = load_case(FOLDER / "diamondoid_vacuum")
+    lone, dispatches = run_a_batch(machine, *case)
+    assert dispatches == 1 if machine == "metalcompute" else 2 * 12 < dispatches < 4 * 12
+    monkeypatch.setattr("mdlite.backends.gpu.one_launch.LONE_THREADS", 10**6)  # as for several replicas
+    found, expected = assert_one_dispatch_agrees_with_the_cpu(machine, *case, distance=1e-6, rel=2e-5, abs=0.05)
     np.testing.assert_array_equal(found.velocities, lone.velocities)
     assert found.energies == lone.energies
     assert relative_error(found.velocities, expected.velocities) < 1e-4
-    np.testing.assert_allclose(found.positions, expected.positions, atol=1e-6, rtol=0)
-    assert found.energies == pytest.approx(expected.energies, rel=2e-5, abs=0.05)
 
 
 def test_metalcompute_refuses_a_larger_system_and_points_to_metal():

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from mdlite.backends.gpu.kernels import FOLDER, Dialect
+from mdlite.backends.gpu.kernels import Dialect, source_of
 from mdlite.backends.opencl import kernel_for
 
 from .plans import DIALECTS, batch_kernel, sources, with_fused
@@ -96,7 +96,7 @@ def test_nvidias_shuffles_for_opencl():
     ]
     replaced = "sync_lanes", "shuffle_from", "lanes_where", "fast_divide", "fast_sqrt", "count_bits"
     instead = "".join(f"#undef {name}\n" for name in replaced) + "#define OVERLOADED\n#define popcount __popc\n"
-    cuda, nvidia = ((FOLDER / "preludes" / name).read_text() for name in ("cuda.h", "nvidia.h"))
+    cuda, nvidia = (source_of(f"preludes/{name}") for name in ("cuda.h", "nvidia.h"))
     expected = {"pair_forces": "shfl.sync", "prune": "vote.sync"}
     for source, name in kernels(Dialect("opencl", 32, 4, shuffles=True, wide_atomics=False), False).items():
         if name in expected:  # clang does not know that NVIDIA has 64-bit atomics

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from core.systems import ROOT
 from dynamics.toys import record
-from stand_ins import installed
+from gpu_apis.test_one_launch import assert_one_dispatch_agrees_with_the_cpu
 
 import mdlite
 from mdlite import bias, nano
@@ -148,17 +148,7 @@ def test_a_batch_is_one_dispatch_and_agrees_with_the_cpu(machine):
     )
     system = bias.with_metadynamics(cages(), bias.dihedral(0, FIRST, SECOND, 9), width=0.2, interval=3)
     settings = replace(VACUUM, pull=pull, draw_temperature=300)
-    with installed(machine) as driver:
-        simulation = simulate(system, settings, driver.backend)
-        simulation.run(0)
-        before = driver.counts.copy()
-        simulation.run(12)
-        assert (driver.counts - before)["dispatches"] == 1
-        found = simulation.frame()
-    expected = simulate(system, settings)
-    expected.run(12)
-    np.testing.assert_allclose(found.positions, expected.positions, atol=2e-6, rtol=0)
-    assert found.energies == pytest.approx(expected.frame().energies, rel=2e-4, abs=0.01)
+    assert_one_dispatch_agrees_with_the_cpu(machine, system, settings, distance=2e-6, rel=2e-4, abs=0.01)
 
 
 @pytest.mark.parametrize(

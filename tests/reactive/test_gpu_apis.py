@@ -6,9 +6,9 @@ from dataclasses import replace
 import ase.build
 import numpy as np
 import pytest
-from core.systems import simulate
 from gpu_apis.plans import DIALECTS, launches_of
 from gpu_apis.test_compilers import assert_compile
+from gpu_apis.test_one_launch import assert_one_dispatch_agrees_with_the_cpu
 from stand_ins import installed
 
 import mdlite
@@ -26,17 +26,7 @@ def test_a_batch_is_one_dispatch_and_agrees_with_the_cpu(machine):
     system = mdlite.with_term(system, "bond", lambda r: 100 * math.tanh(r) if r > 0.1 else 0, [0, 30])
     system = replace(system, velocities=np.tile([5.0, 0, 0], (60, 1)))  # the lists go stale within the batch
     settings = replace(settings, thermostat="no", drift_removal_interval=0)
-    with installed(machine) as driver:
-        simulation = simulate(system, settings, driver.backend)
-        simulation.run(0)
-        before = driver.counts.copy()
-        simulation.run(12)
-        assert (driver.counts - before)["dispatches"] == 1
-        found = simulation.frame()
-    expected = simulate(system, settings, "cpu")
-    expected.run(12)
-    np.testing.assert_allclose(found.positions, expected.positions, atol=1e-6, rtol=0)
-    assert found.energies == pytest.approx(expected.frame().energies, rel=2e-5, abs=0.05)
+    assert_one_dispatch_agrees_with_the_cpu(machine, system, settings, distance=1e-6, rel=2e-5, abs=0.05)
 
 
 @pytest.mark.slow

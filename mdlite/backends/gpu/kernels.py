@@ -89,7 +89,7 @@ def version() -> str:
 def loop(name: str, known: dict[str, Any], constants: Mapping[str, int], groups: int, group_size: int) -> Loop:
     """A launch of kernels/NAME.c, whose parameters are filled by name. One whose `#if` is false is left out."""
     declared = re.search(
-        rf"DEVICE void {name}\(Place here(?:, LOCAL Shared\* shared)?(.*?)\) {{", _text(f"{name}.c"), re.S
+        rf"DEVICE void {name}\(Place here(?:, LOCAL Shared\* shared)?(.*?)\) {{", source_of(f"{name}.c"), re.S
     )
     assert declared is not None
     kept = re.sub(
@@ -166,7 +166,7 @@ class _Source:
 
     def loop(self, loop: Loop, *further: str) -> list[str]:
         """A kernel has one at most."""
-        text, lines = _text(f"{loop.name}.c"), []
+        text, lines = source_of(f"{loop.name}.c"), []
         passed = ["here", "shared"] if _USES_SHARED in text else ["here"]
         self._definitions.append(_macros(loop.constants))
         for name, given in loop.given.items():
@@ -231,7 +231,7 @@ def header(dialect: Dialect, group_size: int) -> str:
         "lennard_jones_slot": LENNARD_JONES_SLOT,
         **Flag.__members__,
     }
-    return _macros(macros) + _text(f"preludes/{dialect.api}.h") + _text("common.h")
+    return _macros(macros) + source_of(f"preludes/{dialect.api}.h") + source_of("common.h")
 
 
 def _macros(values: Mapping[str, int]) -> str:
@@ -239,9 +239,9 @@ def _macros(values: Mapping[str, int]) -> str:
 
 
 @cache
-def _text(name: str) -> str:
+def source_of(name: str) -> str:
     """With its includes filled in: the APIs compile from a string."""
-    return re.sub(r'#include "(.+)"', lambda found: _text(found[1]), (FOLDER / name).read_text())
+    return re.sub(r'#include "(.+)"', lambda found: source_of(found[1]), (FOLDER / name).read_text())
 
 
 def block(lines: list[str]) -> str:

@@ -5,9 +5,8 @@ import math
 import numpy as np
 
 from mdlite.engine.constraints.clusters import sweeps_for
-from mdlite.formula import Vector
 from mdlite.physics import lincs
-from mdlite.physics.box import Box
+from mdlite.physics.box import pair_separations
 from mdlite.settings import Settings
 from mdlite.system import System
 
@@ -33,8 +32,7 @@ def _extreme_eigenvalues(pairs: np.ndarray, mobilities: np.ndarray, system: Syst
     from scipy import sparse  # slow to import
     from scipy.sparse.linalg import eigsh
 
-    count, box = len(pairs), Box(*(Vector(*row) for row in system.box))
-    bonds = np.transpose([*box.minimum_image(Vector(*np.diff(system.positions[pairs], axis=1)[:, 0].T))])
+    count, bonds = len(pairs), np.transpose([*pair_separations(system.positions, pairs, system.box)])
     gradients = (np.stack([-bonds, bonds], axis=1) * np.sqrt(mobilities[pairs])).reshape(count, 6)
     gradients /= np.maximum(np.linalg.norm(gradients, axis=1, keepdims=True), 1e-30)
     columns = 3 * pairs[..., None].astype(np.int64) + np.arange(3)

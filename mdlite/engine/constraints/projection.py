@@ -5,8 +5,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from mdlite.engine.constraints.selection import free_axes, water_triangles
-from mdlite.formula import Vector
-from mdlite.physics.box import Box
+from mdlite.physics.box import pair_separations
 from mdlite.physics.end_states import at_step
 from mdlite.settings import Settings
 from mdlite.system import System
@@ -18,12 +17,10 @@ DAMPING = 1e-10  # keeps redundant constraints, and those between frozen atoms, 
 
 class ConstraintSurface:
     def __init__(self, system: System, settings: Settings) -> None:
-        self._box = Box(*(Vector(*row) for row in system.box))
+        self._box = system.box
         self.free = free_axes(system, settings)  # (N, 3): the coordinates that may change
-        waters, constraints = (
-            water_triangles(system.settles),
-            at_step(system, settings, settings.first_step).constraints,
-        )
+        waters = water_triangles(system.settles)
+        constraints = at_step(system, settings, settings.first_step).constraints
         self.pairs = np.concatenate([waters.atoms, constraints.atoms])
         lengths = np.concatenate([waters.parameters, constraints.parameters]).ravel()
         # Two frozen atoms may be unable to reach their distance, so they keep the one that they have.
@@ -31,8 +28,7 @@ class ConstraintSurface:
         self._lengths = np.where(stuck, np.linalg.norm(self.bonds(system.positions), axis=1), lengths)
 
     def bonds(self, positions: np.ndarray) -> np.ndarray:
-        first, second = self.pairs.T
-        return np.stack([*self._box.minimum_image(Vector(*(positions[second] - positions[first]).T))], axis=1)
+        return np.stack([*pair_separations(positions, self.pairs, self._box)], axis=1)
 
     def project(self, positions: np.ndarray, plane: "TangentPlane") -> np.ndarray | None:
         """Nearby positions that satisfy the constraints, if any are found. Newton's method, starting with `plane`."""

@@ -64,8 +64,14 @@ def water_triangles(waters: Interactions) -> Interactions:
     )
 
 
+def fixed_distances(system: System) -> tuple[np.ndarray, np.ndarray]:
+    """The (count, 2) pairs and the lengths (nm) of all constraints, followed by those of the rigid waters."""
+    both = system.constraints, water_triangles(system.settles)
+    return np.concatenate([each.atoms for each in both]), np.concatenate([each.parameters[:, 0] for each in both])
+
+
 def adjacency(pairs: np.ndarray, atoms: int) -> Any:
-    """A sparse matrix."""
+    """The symmetric, sparse adjacency matrix of the graph that has these edges."""
     from scipy import sparse  # slow to import, and water needs none
 
     one_way = sparse.csr_matrix((np.ones(len(pairs)), tuple(pairs.T)), (atoms, atoms))

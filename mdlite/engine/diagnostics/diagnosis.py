@@ -1,7 +1,8 @@
-"""What forces use to find their largest on some atoms. It works on the host in FP64, where a device may overflow."""
+"""Helpers for `Force.largest_forces`, which names the cause of a blow-up. They use FP64, as FP32 may overflow."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, Literal, NamedTuple
+from functools import partial
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -23,7 +24,7 @@ class LargestForce(NamedTuple):
 
 
 def host_box(system: System) -> Box:
-    return Box.from_rows(*(Vector(*row) for row in system.box))
+    return Box.of(system.box)
 
 
 def largest_pair_forces(
@@ -33,11 +34,17 @@ def largest_pair_forces(
     for atom in suspects.tolist() if len(system) > 1 else ():
         others = np.flatnonzero(np.arange(len(system)) != atom)
         separations = Vector(*(system.positions[others] - system.positions[atom]).T)
-        distances = host_box(system).minimum_image(separations).length()
+        distances = Box.of(system.box).minimum_image(separations).length()
         for name, force in forces(atom, others, distances).items():
             worst = int(np.argmax(sizes := np.nan_to_num(np.abs(force))))
             pair = tuple(sorted((atom, int(others[worst]))))
             yield LargestForce(float(sizes[worst]), "nonbonded", name, pair, float(distances[worst]))
+
+
+def listed_energies(energy: Callable, parameters: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """The energy of each instance of a term. `vectors` is (vectors of an instance, 3, instances)."""
+    parts = energy(*(Vector(*vector) for vector in vectors), *parameters.T)
+    return np.zeros(len(parameters)) + (sum(parts) if isinstance(parts, tuple) else parts)
 
 
 def largest_listed_force(
@@ -47,14 +54,10 @@ def largest_listed_force(
     near = np.isin(listed.atoms, suspects).any(axis=1)
     if not near.any():
         return
-    atoms, box = listed.atoms[near], host_box(system)
+    atoms, box = listed.atoms[near], Box.of(system.box)
     points = system.positions[atoms].transpose(1, 2, 0)  # (atoms of each, 3, instances)
     vectors = np.array([[*box.minimum_image(Vector(*bond))] for bond in np.diff(points, axis=0)] or points)
-
-    def total(displaced: np.ndarray) -> Any:
-        parts = energy(*(Vector(*vector) for vector in displaced), *listed.parameters[near].T)
-        return np.zeros(len(atoms)) + (sum(parts) if isinstance(parts, tuple) else parts)
-
+    total = partial(listed_energies, energy, listed.parameters[near])
     shifts = np.eye(3 * len(vectors)).reshape(-1, len(vectors), 3, 1) * DISPLACEMENT
     gradient = np.array([total(vectors + shift) - total(vectors - shift) for shift in shifts]) / (2 * DISPLACEMENT)
     sizes = np.linalg.norm(gradient.reshape(len(vectors), 3, -1), axis=1).max(axis=0)

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from mdlite.backends.interface import Flag
-from mdlite.engine.constraints.selection import free_axes, water_triangles
-from mdlite.engine.diagnostics.diagnosis import LargestForce, host_box
+from mdlite.engine.constraints.selection import fixed_distances, free_axes
+from mdlite.engine.diagnostics.diagnosis import LargestForce
 from mdlite.engine.diagnostics.input_checks import describe_atom
 from mdlite.engine.diagnostics.step_checks import LONGEST_MOVE, Fault
 from mdlite.engine.forces.interface import Force
 from mdlite.errors import SimulationError
-from mdlite.formula import Vector
+from mdlite.physics.box import pair_separations
 from mdlite.physics.end_states import at_step
 from mdlite.settings import Settings
 from mdlite.system import System
@@ -33,9 +33,9 @@ def explain(
     with np.errstate(all="ignore"):
         if flags >> Flag.NOT_FINITE & 1:
             suspects = _fastest(failed)
-            cause = _cause(step, good, failed, settings, forces, suspects) + (
-                barostat if step > settings.first_step else ""
-            )
+            cause = _cause(step, good, failed, settings, forces, suspects)
+            if step > settings.first_step:
+                cause += barostat
             return Breakdown(f"the system blew up at step {step}, first at {_named(good, suspects[:1])}.\n{cause}")
         if flags >> Fault.BROKEN_CONSTRAINT & 1:
             _, pair, description = _worst_constraint(at_step(failed, settings, step), free_axes(failed, settings))
@@ -140,11 +140,8 @@ def worst_constraint(system: System, free: np.ndarray) -> tuple[float, str]:
 
 
 def _worst_constraint(system: System, free: np.ndarray) -> tuple[float, np.ndarray, str]:
-    waters = water_triangles(system.settles)
-    pairs = np.concatenate([system.constraints.atoms, waters.atoms])
-    lengths = np.concatenate([system.constraints.parameters, waters.parameters])[:, 0]
-    box = host_box(system)
-    distances = box.minimum_image(Vector(*(system.positions[pairs[:, 1]] - system.positions[pairs[:, 0]]).T)).length()
+    pairs, lengths = fixed_distances(system)
+    distances = pair_separations(system.positions, pairs, system.box).length()
     errors = abs(distances / lengths - 1) * free[pairs].any(axis=(1, 2))
     worst = int(np.argmax(errors))
     description = f"{_named(system, pairs[worst])} are {distances[worst]:.4g} nm apart instead of {lengths[worst]:.4g}"

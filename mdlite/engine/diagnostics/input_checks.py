@@ -10,11 +10,10 @@ import numpy as np
 
 from mdlite import limits
 from mdlite.engine.diagnostics.jig_checks import checked_jigs
+from mdlite.engine.diagnostics.pull_checks import check_pull
 from mdlite.engine.diagnostics.size import check_size
 from mdlite.errors import InputError
-from mdlite.formula import Vector
-from mdlite.physics.box import Box
-from mdlite.physics.centers import check_pull
+from mdlite.physics.box import Box, pair_separations
 from mdlite.physics.virtual_sites import with_sites_placed
 from mdlite.settings import Settings
 from mdlite.system import Interactions, System
@@ -134,7 +133,7 @@ def _in_new_basis(system: System, box: np.ndarray) -> dict[str, Interactions]:
 
 def longest_cutoff(box: np.ndarray) -> float:
     """Half the distance between periodic images, in nm."""
-    return math.sqrt(Box(*(Vector(*row) for row in box)).shortest_image_squared()) / 2
+    return math.sqrt(Box.of(box).shortest_image_squared()) / 2
 
 
 def _boxed(system: System) -> System:
@@ -190,8 +189,7 @@ def _check_sites_apart(system: System) -> None:
 
 def _check_fene_bonds(system: System) -> None:
     if bonds := system.terms.get("fene_bond"):
-        separations = np.diff(system.positions[bonds.atoms], axis=1)[:, 0]
-        lengths = Box(*(Vector(*row) for row in system.box)).minimum_image(Vector(*separations.T)).length()
+        lengths = pair_separations(system.positions, bonds.atoms, system.box).length()
         for bond in np.flatnonzero(lengths >= bonds.parameters[:, 0]).tolist():
             first, second = bonds.atoms[bond] + 1
             raise InputError(

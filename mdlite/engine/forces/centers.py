@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 
 from mdlite.engine.state import State
 from mdlite.formula import Number, Value, Vector
-from mdlite.physics.centers import Members, is_skewed
+from mdlite.physics.box import is_skewed
+from mdlite.physics.centers import Members
 from mdlite.physics.precise import Precise
 from mdlite.physics.pull import Image, nearest_images
 from mdlite.physics.strain import shears_box

@@ -5,7 +5,8 @@ import numpy as np
 from mdlite.engine.forces.energy_sums import EnergySums
 from mdlite.engine.forces.interface import Force, ForceContext
 from mdlite.formula import Value, Vector, parameter
-from mdlite.physics.electric_field import FARADAY, field_strength
+from mdlite.physics.constants import ELECTRON_VOLT
+from mdlite.physics.electric_field import field_strength
 from mdlite.plan import Array, Launch, for_each
 from mdlite.settings import Settings
 from mdlite.system import System
@@ -20,7 +21,7 @@ class ElectricField(Force):
 
     def __init__(self, context: ForceContext) -> None:
         self._settings = settings = context.settings
-        charges = Array.of("field_charges", FARADAY * np.asarray(context.system.charges, float))
+        charges = Array.of("field_charges", ELECTRON_VOLT * np.asarray(context.system.charges, float))
 
         def push(atom: Value) -> None:
             step = context.state.step()

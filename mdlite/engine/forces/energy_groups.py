@@ -10,8 +10,7 @@ from mdlite.engine.forces.bonded import prepared_instances
 from mdlite.engine.forces.nonbonded import Nonbonded
 from mdlite.engine.pair_list.vacuum import with_finite_cutoffs
 from mdlite.engine.state import scaled_charges
-from mdlite.formula import Vector
-from mdlite.physics.box import Box, wrapped
+from mdlite.physics.box import pair_separations, wrapped
 from mdlite.physics.terms.pairs import pair
 from mdlite.settings import Settings
 from mdlite.system import System
@@ -62,9 +61,8 @@ class EnergyGroups:
         if not self._listed:
             return {}
         (first, second), count = self._listed.atoms.T, len(self._names)
-        separations = Vector(*(positions[second] - positions[first]).T)
-        nearest = Box(*(Vector(*row) for row in box)).minimum_image(separations)
-        lennard_jones, coulomb = pair(nearest, *self._listed.parameters.T)
+        separations = pair_separations(positions, self._listed.atoms, box)
+        lennard_jones, coulomb = pair(separations, *self._listed.parameters.T)
         cells = self._group_of[first] * count + self._group_of[second]
         parts = {"Coul-14": coulomb, "LJ-14": lennard_jones}
         return {term: np.bincount(cells, part, count**2).reshape(count, count) for term, part in parts.items()}

@@ -5,14 +5,15 @@ As in LAMMPS, the atoms of a term or a pair share it equally.
 
 import itertools
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from mdlite.backends.interface import VIRIAL_PAIRS
-from mdlite.engine.diagnostics.diagnosis import host_box
+from mdlite.engine.diagnostics.diagnosis import listed_energies
 from mdlite.formula import Number, Vector
-from mdlite.physics.box import wrapped
+from mdlite.physics.box import Box, is_skewed, wrapped
 from mdlite.physics.long_separations import shortest_image
 from mdlite.system import Interactions, System
 
@@ -34,23 +35,20 @@ def add_listed(shares: PerAtom, system: System, listed: Interactions, energy: Ca
 
     The virial is half the energy's derivative by a strain. What acts on a lone atom comes from outside, and has none.
     """
-
-    def total(vectors: np.ndarray) -> np.ndarray:
-        parts = energy(*(Vector(*vector) for vector in vectors), *listed.parameters.T)
-        return np.zeros(len(listed)) + (sum(parts) if isinstance(parts, tuple) else parts)
+    total, box = partial(listed_energies, energy, listed.parameters), Box.of(system.box)
 
     def add(target: np.ndarray, values: np.ndarray) -> None:
         width = listed.atoms.shape[1]
         target += np.bincount(listed.atoms.ravel(), values.repeat(width), len(system)) / width
 
-    points, box = system.positions[listed.atoms].transpose(1, 2, 0), host_box(system)  # (atoms of each, 3, instances)
+    points = system.positions[listed.atoms].transpose(1, 2, 0)  # (atoms of each, 3, instances)
     if len(points) == 1:
         add(shares.energies, total(points))
         return
     separations = [box.minimum_image(Vector(*bond)) for bond in np.diff(points, axis=0)]
-    vectors = np.array(
-        [[*(shortest_image(each, box) if np.tril(system.box, -1).any() else each)] for each in separations]
-    )
+    if is_skewed(system.box):
+        separations = [shortest_image(each, box) for each in separations]
+    vectors = np.array([[*each] for each in separations])
     add(shares.energies, total(vectors))
     for a, b in VIRIAL_PAIRS:
         shift = np.zeros_like(vectors)

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from mdlite.backends.interface import Executor
+from mdlite.engine.diagnostics.pull_checks import explain_fault
 from mdlite.engine.forces.energy_sums import EnergySums
 from mdlite.engine.forces.interface import Constrained, Force, ForceContext
 from mdlite.engine.forces.pull_constraints import PullConstraints
 from mdlite.engine.forces.variables import Reading, Variables
 from mdlite.formula import Number, Vector, gradient, select, to_float
-from mdlite.physics.centers import explain_fault, started
+from mdlite.physics.centers import started
 from mdlite.physics.end_states import between
 from mdlite.physics.pull import deviation, potential, too_long
 from mdlite.plan import Array, Launch

@@ -32,9 +32,9 @@ class Atoms:
         self._types = Array.of("many_body_types", self.types) if len(symbols) > 1 else None
         self._members = Array.of("many_body_atoms", self.members) if self.count < len(elements) else None
 
-    def neighbour_list(self, reach: float, skin: float = SKIN, half: bool = False) -> NeighbourList:
+    def neighbour_list(self, reach: float, skin: float = SKIN) -> NeighbourList:
         """It holds every image within `reach` (nm), and some up to `skin` further."""
-        self.lists.append(NeighbourList(self, float(reach), skin, half))
+        self.lists.append(NeighbourList(self, float(reach), skin))
         return self.lists[-1]
 
     # For traced kernels.

@@ -37,14 +37,6 @@ class Neighbour(NamedTuple):
     atom: Value
     type: Number
     r: Vector  # nm, to this image
-    centre: Value  # whose neighbour it is
-
-    @property
-    def is_first(self) -> Value:
-        """True from exactly one end of each pair."""
-        (x, y, z), i, j = self.r, self.centre, self.atom
-        is_ahead = select(z.equals(0), select(y.equals(0), x, y), z) > 0
-        return select(i.equals(j), is_ahead, (i < j) ^ ((i ^ j) & 1).equals(1))
 
 
 class Neighbours(ABC):
@@ -86,11 +78,11 @@ class Neighbours(ABC):
 class NeighbourList(Neighbours):
     """Its entries are rows of the supercell. Those beyond `reach` must add exactly nothing."""
 
-    def __init__(self, atoms: "Atoms", reach: float, skin: float, half: bool) -> None:
+    def __init__(self, atoms: "Atoms", reach: float, skin: float) -> None:
         self.supercell = supercell = Supercell(atoms, reach, skin)
-        room = (SPARE + DENSITY * 4 / 3 * math.pi * (reach + skin) ** 3 * (0.6 if half else 1)) * atoms.growth
+        room = (SPARE + DENSITY * 4 / 3 * math.pi * (reach + skin) ** 3) * atoms.growth
         super().__init__(atoms, min(int(room), supercell.size))
-        self._state, self.reach, self._skin, self._half = atoms.context.state, reach, skin, half
+        self._state, self.reach, self._skin = atoms.context.state, reach, skin
         self._grid = CellGrid(supercell, atoms.context.system.positions[atoms.members], reach + skin)
         self._status = Array("neighbour_search", 2, np.int32)
         self._status.initial = np.array([1, 0], np.int32)
@@ -115,7 +107,7 @@ class NeighbourList(Neighbours):
         def of_row(row: Value) -> Neighbour:
             coordinates, label = load_integers(rows or supercell.rows, row)[0], load_integers(supercell.rows, row)[1]
             other = row if supercell.copies == 1 else label >> TYPE_BITS
-            return Neighbour(row, other, self._type_in(label), supercell.separation(units, centre, coordinates), atom)
+            return Neighbour(row, other, self._type_in(label), supercell.separation(units, centre, coordinates))
 
         return of_row
 
@@ -195,8 +187,6 @@ class NeighbourList(Neighbours):
             is_listed = (r.dot(r) < radius * radius) & ~row.equals(atom)
             if supercell.confuses_far_atoms:
                 is_listed &= self._is_nearby(position, of_row(row).atom)
-            if self._half:
-                is_listed &= of_row(row)._replace(r=r).is_first
             self._append(atom, count, row, is_listed)
         sort(self._entries, atom, self._finish(atom, select(self._is_finite(atom), count.value, LEFT_OUT)))
 
@@ -214,7 +204,7 @@ class PickedList(Neighbours):
         def at(slot: Number) -> Neighbour:
             label = self._labels[slot, atom]
             r = Vector(*(self._separations[3 * slot + axis, atom] for axis in range(3)))
-            return Neighbour(slot, label >> TYPE_BITS, self._type_in(label), r, atom)
+            return Neighbour(slot, label >> TYPE_BITS, self._type_in(label), r)
 
         return at
 

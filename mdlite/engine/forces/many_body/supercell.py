@@ -66,7 +66,7 @@ class Supercell:
     def _box(self) -> Box:
         if self.is_periodic:
             return self._state.box().like(self.first_box)
-        return Box(*(Vector(*row) for row in self.first_box.tolist()))
+        return Box.of(self.first_box.tolist())
 
     def box(self) -> Box:
         """The supercell's."""
