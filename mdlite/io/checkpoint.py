@@ -16,6 +16,7 @@ import numpy as np
 
 from mdlite.errors import InputError
 from mdlite.io.saved import LaterVersion, packed, unpacked
+from mdlite.io.text import unreadable
 from mdlite.settings import Settings
 from mdlite.system import System
 
@@ -78,7 +79,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
                     content = unpacked(json.loads(arrays["outline"].tobytes()), arrays)
                     return _from_version_1(**content) if version == 1 else Checkpoint(**content)
     except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+        raise unreadable(path, error) from None
     except LaterVersion:
         pass
     except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile):

@@ -11,7 +11,7 @@ import numpy as np
 
 from mdlite.errors import InputError, warn
 from mdlite.io.foreign import foreign_error
-from mdlite.io.text import Line
+from mdlite.io.text import Line, unreadable
 
 
 def read_columns(path: Path) -> dict[str, np.ndarray]:
@@ -53,7 +53,7 @@ def _decoded(path: Path) -> str:
     try:
         data = path.read_bytes()
     except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+        raise unreadable(path, error) from None
     if b"\0" in data[:100] and (foreign := foreign_error(path)):
         raise foreign
     encoding = "utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"

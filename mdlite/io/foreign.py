@@ -1,10 +1,10 @@
-"""Files of other kinds than were asked for: what each is, and the way in."""
+"""Files of other kinds than were asked for: what each is, and how to use it with mdlite."""
 
 from pathlib import Path
 
 from mdlite.errors import InputError
 
-_OPENMM = 'That needs OpenMM: pip install ".[openmm]".'
+_OPENMM = 'That needs OpenMM: pip install "mdlite[openmm]".'
 _AS_TOPOLOGY = f"Give it with --top, and the coordinates as CONF. {_OPENMM}"
 _WITH_TOPOLOGY = f"Give it as CONF, and its topology with --top. {_OPENMM}"
 _FROM_CHARMM = f"Read CHARMM's files with OpenMM's CharmmPsfFile, and call mdlite.openmm.from_openmm. {_OPENMM}"
@@ -38,5 +38,5 @@ def foreign_error(path: Path) -> InputError | None:
     """For a file that a reader has failed on, if its suffix says why."""
     if path.suffix.lower() not in _BY_SUFFIX or not path.is_file():
         return None
-    kind, way_in = _BY_SUFFIX[path.suffix.lower()]
-    return InputError(f"{path}: this is {kind}, which cannot be read here. {way_in}")
+    kind, remedy = _BY_SUFFIX[path.suffix.lower()]
+    return InputError(f"{path}: this is {kind}, which cannot be read here. {remedy}")

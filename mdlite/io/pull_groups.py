@@ -34,13 +34,13 @@ def with_pull_started(system: System, settings: Settings, listed: dict[str, np.n
 
     settings = replace(settings, pull=tuple(map(ordered, settings.pull)))
     try:
-        notes = [warn(note) for note in dict.fromkeys(_doubts(system, settings))]
+        notes = [warn(note) for note in dict.fromkeys(_spread_warnings(system, settings))]
         return replace(settings, pull=started(system, settings), notes=(*settings.notes, *notes))
     except InputError as error:
         raise settings.error("pull", str(error)) from None
 
 
-def _doubts(system: System, settings: Settings) -> list[str]:
+def _spread_warnings(system: System, settings: Settings) -> list[str]:
     return [
         f"The pull group {group.name} reaches nearly half the box from its reference, so its centre may jump. "
         "Set its pbcatom to an atom near its middle, with pull-pbc-ref-prev-step-com = yes."

@@ -16,6 +16,7 @@ import numpy as np
 
 from mdlite.arguments import checked
 from mdlite.errors import InputError
+from mdlite.io.text import unreadable
 from mdlite.io.writing import replacing
 from mdlite.jigs import KINDS
 from mdlite.lambdas import FreeEnergy
@@ -60,7 +61,7 @@ def read_saved(path: Path) -> tuple[System, Settings]:
             if outline["version"] <= VERSION:
                 return unpacked(outline["system"], arrays), unpacked(outline["settings"], arrays)
     except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror or error}). Check the path.") from None
+        raise unreadable(path, error) from None
     except LaterVersion:
         pass
     except (ValueError, LookupError, TypeError, AttributeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error):

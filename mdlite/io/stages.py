@@ -38,13 +38,14 @@ def load_checkpoint(path: Path, mdp: str | Path | None, index: str | Path | None
         onward = replace(onward, pull=tuple(pull))  # a moving reference goes on from where it is
         return system, replace(onward, notes=(f"{note} The topology and the settings are that run's.",))
     settings, options = read_mdp(Path(mdp))
-    if doubt := _needs_topology(system, options):
-        raise InputError(f"{mdp}: {doubt}, and {path} holds only the finished topology. Give --top as well.")
+    if reason := _needs_topology(system, options):
+        raise InputError(f"{mdp}: {reason}, and {path} holds only the finished topology. Give --top as well.")
     settings = replace(settings, notes=(f"{note} The topology is that run's.", *settings.notes))
     return attach_groups(system, settings, Path(index) if index else None)
 
 
 def _needs_topology(system: System, options: TopologyOptions) -> str:
+    """The reason, or nothing if the checkpoint's own topology will do."""
     if options.macros or system.terms.keys() & POSITION_RESTRAINTS:
         return "`define` decides which parts of a topology act, such as position restraints"
     if options.distance_restraints or "distance_restraint" in system.terms:

@@ -5,7 +5,7 @@ from pathlib import Path
 FORMATS = {".xyz": "xyz", ".extxyz": "xyz", ".pdb": "pdb", ".sdf": "sdf", ".mol": "sdf", ".mmp": "mmp"}
 FORMATS |= {".cif": "cif", ".data": "lammps-data", ".lmp": "lammps-data", ".vasp": "vasp", ".poscar": "vasp"}
 _BY_STEM = {"data": "lammps-data", "POSCAR": "vasp", "CONTCAR": "vasp"}
-_OTHERS = ".gro", ".g96", ".checkpoint", ".mdlite"
+_OTHERS = ".gro", ".g96", ".checkpoint", ".mdlite"  # so that data.gro is no LAMMPS file
 
 
 def format_of(path: Path) -> str | None:

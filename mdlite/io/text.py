@@ -10,12 +10,16 @@ from mdlite.errors import InputError
 from mdlite.io.foreign import foreign_error
 
 
+def unreadable(path: str | Path, error: OSError) -> InputError:
+    return InputError(f"{path}: cannot be read ({error.strerror or error}). Check the path.")
+
+
 def read_text(path: Path) -> str:
     """With bare newlines, and without the marks that editors put at the start and the end of a file."""
     try:
         text = path.read_bytes().decode(errors="surrogateescape")  # other bytes than UTF-8 stay apart
     except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+        raise unreadable(path, error) from None
     if text.count("\0", 0, 1000) > 4:
         foreign = None if path.suffix.lower() in (".top", ".itp", ".mdp", ".ndx") else foreign_error(path)
         raise foreign or InputError(

@@ -28,7 +28,7 @@ def read_through_ase(path: Path, kind: str) -> Atoms:
         import ase.io  # an extra
         from ase.data import atomic_masses
     except ModuleNotFoundError:
-        raise InputError(f'{path}: this kind of file is read with ASE. Install it: pip install ".[ase]".') from None
+        raise InputError(f"{path}: this kind of file needs ASE. Install it with: pip install ase") from None
     try:
         stream = io.BytesIO(text.encode(errors="replace")) if kind == "cif" else io.StringIO(text)
         found, *later = ase.io.read(stream, ":", kind)

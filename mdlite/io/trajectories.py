@@ -13,6 +13,7 @@ from mdlite.backends.cpu.compiler import kernel_address
 from mdlite.backends.cpu.team import NATIVE_KERNEL
 from mdlite.errors import InputError, warn
 from mdlite.io import trr, xtc
+from mdlite.io.text import unreadable
 from mdlite.plan import Array, Loop
 
 LARGE_XTC_MAGIC = 2023  # of a frame whose length takes 64 bits
@@ -55,7 +56,7 @@ def read_trajectory(path: Path, atoms: int) -> Iterator[StoredFrame]:
     try:
         file = path.open("rb")
     except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+        raise unreadable(path, error) from None
     with file:
         reader, found = _Reader(path, file, atoms), False
         for number in count(1):

@@ -1,4 +1,4 @@
-"""Mend molecules that the periodic boundaries split."""
+"""Make molecules whole where the periodic boundaries split them."""
 
 import numpy as np
 

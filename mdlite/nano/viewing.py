@@ -17,6 +17,7 @@ from mdlite.errors import InputError
 from mdlite.io import checkpoint, saved
 from mdlite.io.coordinates import GROMACS_SUFFIXES, read_configuration
 from mdlite.io.gro import Configuration
+from mdlite.io.text import unreadable
 from mdlite.io.trajectories import StoredFrame, read_trajectory
 from mdlite.io.writing import write_lines
 from mdlite.io.xyz import XYZ_SUFFIXES, read_xyz_frames, write_xyz_frames
@@ -91,7 +92,7 @@ class View:
         try:
             library = Path(script).read_bytes() if script else None
         except OSError as error:
-            raise InputError(f"{script}: cannot be read ({error.strerror}). Check the path.") from None
+            raise unreadable(str(script), error) from None
         title = escape(self._title.encode(errors="backslashreplace").decode())
         head = f'<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8"><title>{title}</title></head>'
         heading = f'<body style="margin:0"><h1 style="font:bold 16px sans-serif;margin:0.5em">{title}</h1>'

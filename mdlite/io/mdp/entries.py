@@ -10,6 +10,8 @@ from mdlite.io.text import Line, read_lines, suggest
 
 Value = TypeVar("Value")
 BOOLEANS = {"no": False, "yes": True, "false": False, "true": True, "off": False, "on": True}
+AXIS_FLAGS = {"Y": True, "N": False, "yes": True, "no": False}
+Assignment = tuple[str, str, object]  # a field of Settings, the key that set it, and its value
 
 
 def plain(word: str) -> str:
@@ -69,6 +71,13 @@ class Entries:
     def origin(self, key: str) -> str:
         return f"{self.given[key].place} ({key})" if key in self.given else f"{self.path} ({key}, left at its default)"
 
+    def error(self, key: str, message: str) -> InputError:
+        return InputError(f"{self.origin(key)}: {message}")
+
+    def require_count(self, key: str, count: int, reason: str) -> None:
+        if (found := len(self.words(key))) != count:
+            raise self.error(key, f"the number of values is {found}. Give {count}: {reason}.")
+
     def text(self, key: str) -> str:
         return self._line(key).text
 
@@ -89,6 +98,9 @@ class Entries:
 
     def boolean(self, key: str) -> bool:
         return self.choice(key, BOOLEANS)
+
+    def axis_flags(self, key: str) -> list[bool]:
+        return [self.choice(key, AXIS_FLAGS, word) for word in self.words(key)]
 
     def choice(self, key: str, options: Mapping[str, Value], word: str | None = None) -> Value:
         """What `options` holds for the key's value, or for one word of it."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from mdlite.errors import InputError
-from mdlite.io.mdp.entries import Entries
+from mdlite.io.mdp.entries import Assignment, Entries
 from mdlite.io.topology import Coupling
 from mdlite.lambdas import COMPONENTS, FreeEnergy
 
@@ -15,24 +15,23 @@ ENERGIES = {"no": "no", "total": "total", "potential": "potential", "yes": "tota
 def is_on(entries: Entries) -> bool:
     if entries.is_any("free-energy", ["expanded"]):
         remedy = "Set it to yes, and run the states with `mdlite ensemble --lambdas all`."
-        raise InputError(f"{entries.origin('free-energy')}: expanded ensembles are not supported. {remedy}")
+        raise entries.error("free-energy", f"expanded ensembles are not supported. {remedy}")
     return entries.choice("free-energy", SWITCH)
 
 
-def assignments(entries: Entries) -> Iterator[tuple[str, str, object]]:
-    """Each is a field of Settings, the key that set it, and its value."""
+def assignments(entries: Entries) -> Iterator[Assignment]:
     if not is_on(entries):
         return
     if "simulated-tempering" in entries.given and entries.boolean("simulated-tempering"):
-        raise InputError(f"{entries.origin('simulated-tempering')}: it is not supported. Set it to no.")
+        raise entries.error("simulated-tempering", "it is not supported. Set it to no.")
     initial, state = entries.real("init-lambda"), entries.integer("init-lambda-state")
     if (initial >= 0) == (state >= 0):
-        raise InputError(f"{entries.origin('free-energy')}: set either init-lambda or init-lambda-state.")
+        raise entries.error("free-energy", "set either init-lambda or init-lambda-state.")
     vectors = {name: tuple(entries.reals(f"{name}-lambdas")) for name in COMPONENTS}
     function = entries.choice("sc-function", {"beutler": "beutler", "gapsys": "gapsys"})
     alpha = entries.real("sc-alpha") if function == "beutler" else 0.0
     if alpha and entries.real("sc-r-power") != 6:
-        raise InputError(f"{entries.origin('sc-r-power')}: {entries.text('sc-r-power')} is not supported. Use 6.")
+        raise entries.error("sc-r-power", f"{entries.text('sc-r-power')} is not supported. Use 6.")
     others = (f"{name}-lambdas" for name in (*COMPONENTS[1:], "temperature"))
     has_one_lambda = entries.given.keys().isdisjoint(others)  # GROMACS then softens Coulomb unasked
     fields = {
@@ -55,12 +54,13 @@ def assignments(entries: Entries) -> Iterator[tuple[str, str, object]]:
     try:
         free_energy = FreeEnergy(**fields)  # type: ignore[arg-type]
     except InputError as error:
-        raise InputError(f"{entries.origin('free-energy')}: {error}") from None
+        raise entries.error("free-energy", str(error)) from None
     for number, (coulomb, vdw) in enumerate(free_energy.states[:, 2:4].tolist()):
         if alpha and not free_energy.soft_coulomb and 0 < coulomb < 1 and 0 < vdw < 1:
-            raise InputError(
-                f"{entries.origin('vdw-lambdas')}: in state {number}, a soft core would let charges meet, which grompp "
-                "refuses too. Change coul-lambdas and vdw-lambdas one after the other, or set sc-coul = yes."
+            raise entries.error(
+                "vdw-lambdas",
+                f"in state {number}, a soft core would let charges meet, which grompp refuses too. "
+                "Change coul-lambdas and vdw-lambdas one after the other, or set sc-coul = yes.",
             )
     yield "free_energy", "free-energy", free_energy
     yield "lambda_state", "init-lambda-state", max(state, 0)

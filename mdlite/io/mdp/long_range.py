@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 
-from mdlite.errors import InputError
-from mdlite.io.mdp.entries import Entries
+from mdlite.io.mdp.entries import Assignment, Entries
 
 EWALD_SUMS = "PME", "PME-Switch", "Ewald"  # GROMACS's Verlet scheme switches nothing, and runs PME-Switch as PME
-Assignment = tuple[str, str, object]  # a field of Settings, the key that set it, and its value
 
 
 def assignments(entries: Entries) -> Iterator[Assignment]:
@@ -19,16 +17,13 @@ def wall_atom_types(entries: Entries) -> tuple[str, ...]:
     """Empty without walls. GROMACS's Verlet scheme takes pbc = xy only with two."""
     count, is_slab = entries.integer("nwall"), entries.is_any("pbc", ["xy"])
     if count and not is_slab:
-        raise InputError(f"{entries.origin('nwall')}: walls need pbc = xy.")
+        raise entries.error("nwall", "walls need pbc = xy.")
     if is_slab and count != 2:
-        raise InputError(f"{entries.origin('pbc')}: pbc = xy needs two walls, as in GROMACS. Set nwall = 2.")
-    return tuple(_two(entries, "wall-atomtype")) if count else ()
-
-
-def _two(entries: Entries, key: str) -> list[str]:
-    if len(words := entries.words(key)) != 2:
-        raise InputError(f"{entries.origin(key)}: the number of values is {len(words)}. Give 2: one for each wall.")
-    return words
+        raise entries.error("pbc", "pbc = xy needs two walls, as in GROMACS. Set nwall = 2.")
+    if not count:
+        return ()
+    entries.require_count("wall-atomtype", 2, "one for each wall")
+    return tuple(entries.words("wall-atomtype"))
 
 
 def _ewald(entries: Entries) -> Iterator[Assignment]:
@@ -48,7 +43,8 @@ def _walls(entries: Entries) -> Iterator[Assignment]:
     yield "wall_atom_types", "wall-atomtype", names
     yield "wall_linear_below", "wall-r-linpot", max(0.0, entries.real("wall-r-linpot"))
     yield "wall_ewald_factor", "wall-ewald-zfac", entries.real("wall-ewald-zfac")
-    if kind != "12-6" and _two(entries, "wall-density"):
+    if kind != "12-6":
+        entries.require_count("wall-density", 2, "one for each wall")
         yield "wall_densities", "wall-density", tuple(entries.reals("wall-density"))
 
 
@@ -57,6 +53,6 @@ def _electric_field(entries: Entries) -> Iterator[Assignment]:
     acting = [key for key, values in fields.items() if any(values)]
     for key in acting:
         if len(fields[key]) != 4:
-            raise InputError(f"{entries.origin(key)}: give four numbers: E0 (V/nm), omega (1/ps), t0 and sigma (ps).")
+            raise entries.error(key, "give four numbers: E0 (V/nm), omega (1/ps), t0 and sigma (ps).")
     if acting:
         yield "electric_field", acting[0], tuple(tuple(fields[key]) if key in acting else (0.0,) * 4 for key in fields)

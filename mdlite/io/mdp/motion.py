@@ -2,25 +2,23 @@
 
 from collections.abc import Iterator
 
-from mdlite.errors import InputError
-from mdlite.io.mdp.entries import Entries
+from mdlite.io.mdp.entries import Assignment, Entries
 
 
-def assignments(entries: Entries) -> Iterator[tuple[str, str, object]]:
-    """Each is a field of Settings, the key that set it, and its value."""
+def assignments(entries: Entries) -> Iterator[Assignment]:
     yield from _center_of_mass(entries)
     if any(accelerations := entries.reals("accelerate")):
         groups = entries.words("acc-grps")
-        _require_count(entries, "accelerate", 3 * len(groups), "x, y and z for each of acc-grps")
+        entries.require_count("accelerate", 3 * len(groups), "x, y and z for each of acc-grps")
         vectors = zip(accelerations[::3], accelerations[1::3], accelerations[2::3])
         yield "accelerations", "acc-grps", tuple(zip(groups, vectors))
     if any(rates := entries.reals("deform")):
-        _require_count(entries, "deform", 6, "a(x), b(y), c(z), b(x), c(x) and c(y)")
+        entries.require_count("deform", 6, "a(x), b(y), c(z), b(x), c(x) and c(y)")
         yield "deformation", "deform", tuple(rates)
         yield "add_flow", "deform-init-flow", entries.boolean("deform-init-flow")
 
 
-def _center_of_mass(entries: Entries) -> Iterator[tuple[str, str, object]]:
+def _center_of_mass(entries: Entries) -> Iterator[Assignment]:
     mode = entries.choice("comm-mode", {"Linear": "linear", "Angular": "angular", "None": ""})
     if not mode:
         return
@@ -29,8 +27,3 @@ def _center_of_mass(entries: Entries) -> Iterator[tuple[str, str, object]]:
         yield "drift_removal_mode", "comm-mode", mode
         if not entries.is_any("comm-grps", ["System"]):
             yield "drift_removal_groups", "comm-grps", tuple(entries.words("comm-grps"))
-
-
-def _require_count(entries: Entries, key: str, count: int, reason: str) -> None:
-    if (found := len(entries.words(key))) != count:
-        raise InputError(f"{entries.origin(key)}: the number of values is {found}. Give {count}: {reason}.")

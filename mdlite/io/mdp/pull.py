@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import get_args
 
 from mdlite.errors import InputError
-from mdlite.io.mdp.entries import Entries, plain
+from mdlite.io.mdp.entries import Assignment, Entries, plain
 from mdlite.pulling import (
     ALONG_A_VECTOR,
     GROUP_COUNTS,
@@ -27,16 +27,8 @@ GENERAL = {
 OF_A_GROUP = {"name": "", "weights": "", "pbcatom": "0"}
 OF_A_COORDINATE = {
     **{"type": "umbrella", "geometry": "distance", "groups": "", "dim": "Y Y Y", "origin": "0 0 0", "vec": "0 0 0"},
-    **{
-        "start": "no",
-        "init": "0",
-        "rate": "0",
-        "k": "0",
-        "kB": "",
-        "potential-provider": "",
-        "expression": "",
-        "dx": "",
-    },
+    **{"start": "no", "init": "0", "rate": "0", "k": "0", "kB": ""},
+    **{"potential-provider": "", "expression": "", "dx": ""},
 }
 COLUMNS = {"print-ref-value": "reference", "print-components": "components", "print-com": "centers"}
 COLUMNS["print-com1"] = "centers"  # its old name
@@ -44,8 +36,8 @@ KINDS = {name: name for name in get_args(Kind)}
 GEOMETRIES = {name: name for name in get_args(Geometry) if name != "position"}
 
 
-def assignments(entries: Entries, notes: list[str], refusals: list[str]) -> Iterator[tuple[str, str, object]]:
-    """Each is a field of Settings, the key that set it, and its value. `refusals` are of dynamics alone."""
+def assignments(entries: Entries, notes: list[str], refusals: list[str]) -> Iterator[Assignment]:
+    """It adds to `notes`, and to `refusals`, which are of dynamics alone."""
     if not entries.boolean("pull"):
         return
     entries.adopt({f"pull-{key}": default for key, default in GENERAL.items()})
@@ -69,22 +61,18 @@ def assignments(entries: Entries, notes: list[str], refusals: list[str]) -> Iter
             refusals.append(f"{entries.origin(key)}: averages are not supported. Set it to no, and average the rows.")
 
 
-def _error(entries: Entries, key: str, message: str) -> InputError:
-    return InputError(f"{entries.origin(key)}: {message}")
-
-
 def _count(entries: Entries, key: str) -> int:
     if not 1 <= (count := entries.integer(key)) <= MOST_COORDINATES:
-        raise _error(entries, key, f"{count} is not allowed. Use 1 to {MOST_COORDINATES}.")
+        raise entries.error(key, f"{count} is not allowed. Use 1 to {MOST_COORDINATES}.")
     return count
 
 
 def _group(entries: Entries, prefix: str) -> PullGroup:
     if not (name := entries.text(f"{prefix}-name")):
-        raise _error(entries, f"{prefix}-name", "the group has no name. Give one, or lower pull-ngroups.")
+        raise entries.error(f"{prefix}-name", "the group has no name. Give one, or lower pull-ngroups.")
     if (atom := entries.integer(f"{prefix}-pbcatom")) < 0:
         remedy = "Give an atom near the group's middle, with pull-pbc-ref-prev-step-com = yes."
-        raise _error(entries, f"{prefix}-pbcatom", f"cosine weighting is not supported. {remedy}")
+        raise entries.error(f"{prefix}-pbcatom", f"cosine weighting is not supported. {remedy}")
     weights = tuple(entries.reals(f"{prefix}-weights"))
     return PullGroup(name, weights, atom - 1 if atom else None, entries.boolean("pull-pbc-ref-prev-step-com"))
 
@@ -97,7 +85,7 @@ def _coordinate(entries: Entries, prefix: str, groups: list[PullGroup | None]) -
     try:
         return PullCoordinate(measure, kind, reference, rate, constant, None if in_b == constant else in_b, start)
     except InputError as error:
-        raise _error(entries, f"{prefix}-type", str(error)) from None
+        raise entries.error(f"{prefix}-type", str(error)) from None
 
 
 def _measure(entries: Entries, prefix: str, groups: list[PullGroup | None]) -> Measure:
@@ -106,16 +94,16 @@ def _measure(entries: Entries, prefix: str, groups: list[PullGroup | None]) -> M
     dimensions = _dimensions(entries, f"{prefix}-dim", geometry)
     origin, vector = (_three_reals(entries, f"{prefix}-{key}") for key in ("origin", "vec"))
     if numbers[0] and any(origin):
-        raise _error(entries, f"{prefix}-origin", "an origin needs 0 as the first group. Set that, or remove this.")
+        raise entries.error(f"{prefix}-origin", "an origin needs 0 as the first group. Set that, or remove this.")
     if geometry not in (*ALONG_A_VECTOR, "angle-axis"):
         vector = (0.0, 0.0, 0.0)
     elif not any(vector) or any(part and not used for part, used in zip(vector, dimensions)):
-        raise _error(entries, f"{prefix}-vec", f"{geometry} needs a vector. Give one that is 0 where dim is N.")
+        raise entries.error(f"{prefix}-vec", f"{geometry} needs a vector. Give one that is 0 where dim is N.")
     if geometry == "cylinder":
         if not (first := groups[numbers[0]]) or first.weights:
-            raise _error(entries, f"{prefix}-groups", "a cylinder's first group needs atoms, and no weights.")
+            raise entries.error(f"{prefix}-groups", "a cylinder's first group needs atoms, and no weights.")
         if entries.real("pull-cylinder-r") <= 0:
-            raise _error(entries, "pull-cylinder-r", "the radius must be positive.")
+            raise entries.error("pull-cylinder-r", "the radius must be positive.")
     unit = tuple(part / (math.hypot(*vector) or 1) for part in vector)
     radius = entries.real("pull-cylinder-r") if geometry == "cylinder" else Measure.cylinder_radius
     return Measure(geometry, tuple(groups[number] for number in numbers), dimensions, unit, origin, radius)
@@ -124,25 +112,23 @@ def _measure(entries: Entries, prefix: str, groups: list[PullGroup | None]) -> M
 def _group_numbers(entries: Entries, key: str, geometry: str, last: int) -> list[int]:
     numbers, count = entries.integers(key), GROUP_COUNTS.get(geometry, 2)
     if len(numbers) != count:
-        raise _error(entries, key, f"the number of values is {len(numbers)}. Give {count} for {geometry}.")
+        raise entries.error(key, f"the number of values is {len(numbers)}. Give {count} for {geometry}.")
     if max(numbers) > last or min(numbers[1:]) < 1 or numbers[0] < (count > 2):
         fixed = "" if count > 2 else " The first may be 0, for the origin."
-        raise _error(entries, key, f"there is no such group. Use numbers from 1 to pull-ngroups, {last}.{fixed}")
+        raise entries.error(key, f"there is no such group. Use numbers from 1 to pull-ngroups, {last}.{fixed}")
     if any(start == end for start, end in zip(numbers[::2], numbers[1::2])):
-        raise _error(entries, key, "a vector has the same group at both ends. Use two groups.")
+        raise entries.error(key, "a vector has the same group at both ends. Use two groups.")
     return numbers
 
 
 def _dimensions(entries: Entries, key: str, geometry: str) -> tuple[bool, ...]:
-    options = {"Y": True, "N": False, "yes": True, "no": False}
-    dimensions = tuple(entries.choice(key, options, word) for word in entries.words(key))
+    dimensions = tuple(entries.axis_flags(key))
     least = {"dihedral": 3, "angle": 2, "angle-axis": 2}.get(geometry, 1)
     if len(dimensions) != 3 or sum(dimensions) < least:
-        raise _error(entries, key, f"give Y or N for each of x, y and z, with at least {least} Y for {geometry}.")
+        raise entries.error(key, f"give Y or N for each of x, y and z, with at least {least} Y for {geometry}.")
     return dimensions
 
 
 def _three_reals(entries: Entries, key: str) -> tuple[float, ...]:
-    if len(numbers := entries.reals(key)) != 3:
-        raise _error(entries, key, f"the number of values is {len(numbers)}. Give 3: x, y and z.")
-    return tuple(numbers)
+    entries.require_count(key, 3, "x, y and z")
+    return tuple(entries.reals(key))

@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from mdlite.errors import InputError
+from mdlite.errors import InputError, warn
 from mdlite.io.mdp import free_energy, keys, long_range, motion, pull
 from mdlite.io.mdp.entries import BOOLEANS, Entries, plain
 from mdlite.io.text import is_number
@@ -65,20 +65,24 @@ VDW_MODIFIERS = SHIFTS | {"Force-switch": "force-switch", "Potential-switch": "p
 
 
 def read_mdp(path: Path) -> tuple[Settings, TopologyOptions]:
+    """The settings' notes are all about keys that do not act as they are written, so each is a warning too."""
     entries = Entries(path)
-    return _Translation(entries).settings(), _topology_options(entries)
+    settings, options = _Translation(entries).settings(), _topology_options(entries)
+    for note in settings.notes:
+        warn(note)
+    return settings, options
 
 
 def _topology_options(entries: Entries) -> TopologyOptions:
     def flags(key: str, prefix: str) -> list[str]:
         for word in entries.words(key):
             if not word.startswith(prefix) or word == prefix:
-                raise InputError(f"{entries.origin(key)}: cannot use '{word}'. Write {prefix}NAME, with no space.")
+                raise entries.error(key, f"cannot use '{word}'. Write {prefix}NAME, with no space.")
         return [word.removeprefix(prefix) for word in entries.words(key)]
 
     mass_factor = entries.real("mass-repartition-factor")
     if mass_factor < 1:
-        raise InputError(f"{entries.origin('mass-repartition-factor')}: {mass_factor:g} is too small. Use 1 or more.")
+        raise entries.error("mass-repartition-factor", f"{mass_factor:g} is too small. Use 1 or more.")
     return TopologyOptions(
         macros={name: value for name, _, value in (flag.partition("=") for flag in flags("define", "-D"))},
         include_folders=tuple(map(Path, flags("include", "-I"))),
@@ -96,7 +100,7 @@ def _distance_restraints(entries: Entries) -> DistanceRestraints | None:
     if not entries.choice("disre", {"no": False, "simple": True}):
         return None
     if entries.real("disre-tau") != 0 and not entries.is_any("integrator", ("steep", "cg", "l-bfgs")):
-        raise InputError(f"{entries.origin('disre-tau')}: time-averaged restraints are not supported, only 0.")
+        raise entries.error("disre-tau", "time-averaged restraints are not supported, only 0.")
     equal = entries.choice("disre-weighting", {"Conservative": False, "Equal": True})
     return DistanceRestraints(entries.real("disre-fc"), equal)
 
@@ -134,6 +138,11 @@ class _Translation:
         self._frozen_groups()
         if not self.entries.choice("pbc", PERIODIC):
             self._vacuum()
+        if self.fields["draw_velocities"] and self.fields["continuation"] and not self._minimizes:
+            self.notes.append(
+                f"{self.origins['draw_velocities']}: with continuation = yes, which grompp refuses. New velocities "
+                "replace those of the run that is continued; set one of the two to no."
+            )
         return Settings(
             **self.fields, origins=self.origins, notes=tuple(self.notes), dynamics_refusals=tuple(self.refusals)
         )
@@ -153,10 +162,13 @@ class _Translation:
         self.refusals.append(f"{self.entries.origin(key)}: {message}")
 
     def _has_count(self, key: str, count: int, reason: str) -> bool:
-        found = len(self.entries.words(key))
-        if found != count:
-            self._refuse_dynamics(key, f"the number of values is {found}. Give {count}: {reason}.")
-        return found == count
+        """If not, dynamics is refused."""
+        try:
+            self.entries.require_count(key, count, reason)
+        except InputError as error:
+            self.refusals.append(str(error))
+            return False
+        return True
 
     def _first_reals(self, key: str, count: int, reason: str) -> list[float]:
         """As grompp does, take the values that a key needs and pass over any others. Empty if there are too few."""
@@ -227,7 +239,7 @@ class _Translation:
         modifiers = {"Cut-off": "", "PME": "", "Shift": "force-switch", "Switch": "potential-switch"}
         if implied := self.entries.choice("vdwtype", modifiers):
             if self.fields["vdw_modifier"] not in ("none", "potential-shift", implied):
-                raise InputError(f"{self.entries.origin('vdwtype')}: this contradicts vdw-modifier. Set it to Cut-off.")
+                raise self.entries.error("vdwtype", "this contradicts vdw-modifier. Set it to Cut-off.")
             self._set("vdw_modifier", "vdwtype", implied)
         corrections = {"no": "no", "Ener": "energy", "EnerPres": "energy-and-pressure"}
         with_repulsion = {"AllEner": "energy", "AllEnerPres": "energy-and-pressure"}
@@ -309,6 +321,5 @@ class _Translation:
     def _frozen_groups(self) -> None:
         groups = self.entries.words("freezegrps")
         if groups and self._has_count("freezedim", 3 * len(groups), "Y or N for x, y and z of each of freezegrps"):
-            options = {"Y": True, "N": False, "yes": True, "no": False}
-            held = [self.entries.choice("freezedim", options, word) for word in self.entries.words("freezedim")]
+            held = self.entries.axis_flags("freezedim")
             self._set("frozen", "freezegrps", tuple(zip(groups, zip(held[::3], held[1::3], held[2::3]))))

@@ -28,12 +28,8 @@ _HEAD = [
     *(("Q", _PAIRS, ANGSTROM), ("alpha", _PAIRS, 1 / ANGSTROM), ("A", _PAIRS, ELECTRON_VOLT)),
     *(("BIJc", _TERMS, ELECTRON_VOLT), ("Beta", _TERMS, 1 / ANGSTROM)),
     *((name, _PAIRS, ANGSTROM) for name in ("rho", "rcLJmin", "rcLJmax")),
-    *(
-        ("bLJmin", _PAIRS, 1.0),
-        ("bLJmax", _PAIRS, 1.0),
-        ("epsilon", _PAIRS, ELECTRON_VOLT),
-        ("sigma", _PAIRS, ANGSTROM),
-    ),
+    *((name, _PAIRS, 1.0) for name in ("bLJmin", "bLJmax")),
+    *(("epsilon", _PAIRS, ELECTRON_VOLT), ("sigma", _PAIRS, ANGSTROM)),
     ("epsilonT", ("_CCCC", "_CCCH", "_HCCH"), ELECTRON_VOLT),
 ]
 _MORSE = [("epsilonM", _PAIRS, ELECTRON_VOLT), ("alphaM", _PAIRS, 1 / ANGSTROM), ("reqM", _PAIRS, ANGSTROM)]
@@ -181,19 +177,19 @@ def _grid_spline(numbers: _Numbers, name: str, cells: tuple[int, ...]) -> np.nda
     for axis, count in enumerate(cells):
         ends = np.arange(count)[:, None, None] + np.array([[0.0], [1.0]])
         matrices = np.concatenate([ends**powers, powers * ends ** np.maximum(powers - 1, 0)], axis=1)
-        turned = np.einsum("cep,cp...->ce...", matrices, np.moveaxis(corners, (axis, axes + axis), (0, 1)))
-        corners = np.moveaxis(turned, (0, 1), (axis, axes + axis))
+        at_ends = np.einsum("cep,cp...->ce...", matrices, np.moveaxis(corners, (axis, axes + axis), (0, 1)))
+        corners = np.moveaxis(at_ends, (0, 1), (axis, axes + axis))
 
-    # What each of the cells around a knot says of it: (corner, knot, whether it is a slope along each axis).
-    said = np.full((2**axes, *(count + 1 for count in cells), *[2] * axes), np.nan)
+    # A knot's values from each of the cells around it: (corner, knot, whether it is a slope along each axis).
+    by_cell = np.full((2**axes, *(count + 1 for count in cells), *[2] * axes), np.nan)
     windows = [tuple(slice(end, end + count) for end, count in zip(at, cells)) for at in np.ndindex(*[2] * axes)]
-    for of_corner, window, corner in zip(said, windows, np.ndindex(*[2] * axes)):
+    for of_corner, window, corner in zip(by_cell, windows, np.ndindex(*[2] * axes)):
         of_corner[window] = corners[(slice(None),) * axes + tuple(slice(end, None, 2) for end in corner)]
-    said = said.reshape(*said.shape[: axes + 1], -1)
+    by_cell = by_cell.reshape(*by_cell.shape[: axes + 1], -1)
     kept = [0, *(1 << axis for axis in reversed(range(axes)))]
-    knots = np.zeros(said.shape[1:])
-    knots[..., kept] = np.nanmedian(said[..., kept], axis=0)
-    errors = sum(abs(of_corner - knots)[window].max(axis=-1) for of_corner, window in zip(said, windows))
+    knots = np.zeros(by_cell.shape[1:])
+    knots[..., kept] = np.nanmedian(by_cell[..., kept], axis=0)
+    errors = sum(abs(of_corner - knots)[window].max(axis=-1) for of_corner, window in zip(by_cell, windows))
     if np.max(errors) > 2**axes * JUMP:
         raise _broken(name, lines[int(np.argmax(errors)) * 4**axes])
     if axes == 3 and abs(knots[..., 0] - knots[..., 0].swapaxes(0, 1)).max() > JUMP:

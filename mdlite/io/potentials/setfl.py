@@ -58,7 +58,7 @@ class _Tables:
 
 
 def _read(by_host: bool, path: Path, elements: list[str]) -> tuple[str, dict[str, np.ndarray], list[str]]:
-    """`by_host`: whether an element has a density for each that it may give it to."""
+    """`by_host`: whether the density that an atom gives depends on the element that receives it, as in .eam.fs."""
     lines = numbered_lines(path)
     if len(lines) < 6:
         raise lines[-1].error("the file ends within its header of five lines. It may be cut short.")
@@ -99,10 +99,8 @@ def _elements(line: Line, wanted: list[str]) -> list[str]:
 def _grids(line: Line) -> tuple[int, float, int, float, float]:
     if len(words := [word.replace("D", "E") for word in words_of(line)]) != 5:
         raise line.error("this must be five numbers: Nrho, drho, Nr, dr and the cut-off. It may be another variant.")
-    (points, distances), (density_step, r_step, cutoff) = (
-        map(line.integer, words[:3:2]),
-        map(line.real, (words[1], *words[3:])),
-    )
+    points, distances = line.integer(words[0]), line.integer(words[2])
+    density_step, r_step, cutoff = map(line.real, (words[1], words[3], words[4]))
     if min(points, distances) < FEWEST_POINTS or min(density_step, r_step) <= 0:
         raise line.error(f"a table needs at least {FEWEST_POINTS} values, and a step above 0.")
     if not 0 < cutoff < min(LONGEST_CUTOFF, 1.1 * distances * r_step):
