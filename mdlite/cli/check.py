@@ -4,6 +4,8 @@ from typer import Exit
 
 from mdlite.cli import options
 
+WATER_ATOMS = 2652  # of the case that is timed; the CPU chooses its threads for that size
+
 
 def check(
     backend: options.Backend = "auto",
@@ -20,7 +22,7 @@ def check(
 
     if backend == "auto":
         backend = next((name for name, number in gpus() if number == device), "cpu")
-    opened = open_device(backend, Request(2652, device, threads, precise_maths))
+    opened = open_device(backend, Request(WATER_ATOMS, device, threads, precise_maths))
     for topic, text in suite.environment(opened, fft).items():
         print(f"{topic + ':':8}{text}", flush=True)
     failed = 0

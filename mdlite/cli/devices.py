@@ -14,6 +14,5 @@ def devices() -> None:
             print(f"{backend:14}-  {error}")
             continue
         for number, device in enumerate(listed):
-            print(
-                f"{backend:14}{number}  {device.name}" + (f", {device.memory / 2**30:.1f} GiB" if device.memory else "")
-            )
+            memory = f", {device.memory / 2**30:.1f} GiB" if device.memory else ""
+            print(f"{backend:14}{number}  {device.name}{memory}")

@@ -41,16 +41,10 @@ def energy(
     system, settings = options.load(conf, top=top, mdp=mdp, index=index, restraints=restraints, forcefield=forcefield)
     for note in settings.notes:
         print(note, file=sys.stderr)
-    where: dict[str, Any] = {
-        "backend": backend,
-        "device": device,
-        "threads": threads,
-        "fft": fft,
-        "precise_maths": precise_maths,
-    }
+    where: dict[str, Any] = dict(backend=backend, device=device, threads=threads, fft=fft, precise_maths=precise_maths)
     result = mdlite.evaluate(system, settings, per_atom=bool(per_atom), **where)
     if changes_motion(system, settings) and settings.integrator in ("md", "md-vv", "sd"):
-        result = replace(result, dvdl=_first_derivatives(system, settings, result.dvdl, where))
+        result = replace(result, dvdl=_dvdl_of_first_step(system, settings, result.dvdl, where))
     turn = system.orientation  # back to the file's axes
     result = replace(result, forces=result.forces @ turn.T, virial=turn @ result.virial @ turn.T)
     if forces:
@@ -82,7 +76,7 @@ def _write_per_atom(path: Path, system: "mdlite.System", result: "mdlite.Evaluat
         np.savetxt(file, np.column_stack(columns), "%.10g", ",", header=header, comments="")
 
 
-def _first_derivatives(
+def _dvdl_of_first_step(
     system: "mdlite.System", settings: "mdlite.Settings", without: dict[str, float], where: dict[str, Any]
 ) -> dict[str, float]:
     """dH/dlambda with the shares of masses and constraints, which GROMACS too takes from a step that starts here."""

@@ -5,7 +5,6 @@ import math
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -29,8 +28,8 @@ def ensemble(
     threads: options.Threads = None,
     fft: options.Fft = "auto",
     precise_maths: options.PreciseMaths = False,
-    steps: Annotated[int | None, Option(metavar="N", min=-1, help="Steps in all, in place of the .mdp's.")] = None,
-    seed: Annotated[int | None, Option(metavar="N", min=0, help="For all random numbers.")] = None,
+    steps: options.Steps = None,
+    seed: options.Seed = None,
     output: Annotated[Path, Option(metavar="FOLDER", help="Where to write; it is made if need be.")] = Path("ensemble"),
     replicas: Annotated[int | None, Option(metavar="N", min=1, help="Run N copies with different seeds.")] = None,
     temperatures: Annotated[str | None, Option(metavar="T1,T2,...", help="Run a replica at each, in K.")] = None,
@@ -42,7 +41,8 @@ def ensemble(
         int | None, Option(metavar="N", min=0, help="Of the steered run to each umbrella: a tenth of the steps.")
     ] = None,
     exchange_every: Annotated[
-        int | None, Option(metavar="STEPS", min=0, help="Between exchanges: 100 for temperatures, else 0, or none.")
+        int | None,
+        Option(metavar="STEPS", min=0, help="Between exchanges, or 0 for none. By default 100 for temperatures."),
     ] = None,
     keep_going: Annotated[bool, Option("--keep-going", help="Drop a replica that blows up, and go on.")] = False,
     checkpoint_every: options.CheckpointEvery = None,
@@ -53,7 +53,7 @@ def ensemble(
     """Run replicas on all cores or GPUs, or under mpirun, and write FOLDER/replica000.* and so on."""
     began = time.monotonic()
     from mdlite.ensemble.ranks import Ranks, ending_together, launched_communicator
-    from mdlite.run.production import USED_TIME, last_step
+    from mdlite.run.production import last_step
 
     def read_inputs() -> tuple["mdlite.System", "mdlite.Settings", dict[str, Any]]:
         if sum(each is not None for each in (replicas, temperatures, lambdas, umbrellas)) != 1:
@@ -70,8 +70,7 @@ def ensemble(
             raise InputError(f"{conf} is an input, and would be replaced. Choose another output folder.")
         files = dict(top=top, mdp=mdp, index=index, restraints=restraints)
         system, settings = options.load(conf, **files, forcefield=forcefield)
-        settings = settings if steps is None else replace(settings, steps=steps)
-        return system, settings if seed is None else replace(settings, seed=seed, draw_seed=None), varied
+        return system, options.overridden(settings, steps, seed), varied
 
     communicator = launched_communicator()
     with ending_together(communicator):
@@ -94,8 +93,7 @@ def ensemble(
         )
         if ranks.rank == 0 and not resume:  # else the seed is yet to be read
             print(*settings.notes, run, sep="\n", file=sys.stderr)
-        if max_hours is not None:
-            max_hours = max(max_hours - (time.monotonic() - began) / 3600 / USED_TIME, 0)
+        max_hours = options.hours_left(max_hours, began)
         with RunProgress(settings) as progress:
             shown = progress if ranks.rank == 0 else lambda _: progress.stopped
             timing = run.run_to_files(
@@ -108,16 +106,17 @@ def ensemble(
         print(f"Stopped at step {run.step}. Add --resume to go on.", file=sys.stderr)
     if run.dropped:
         print(f"Dropped {len(run.dropped)} of {len(run)}: replica {', '.join(map(str, run.dropped))}.", file=sys.stderr)
+    total = timing.ns_per_day * (len(run) - len(run.dropped))
     result: dict[str, Any] = {"replicas": len(run), "steps": timing.steps, "seconds": timing.seconds}
-    result |= {"ns_per_day": timing.ns_per_day}
-    result |= {"total_ns_per_day": timing.ns_per_day * (len(run) - len(run.dropped)), "seed": run.seed}
-    result |= {"step": run.step, "finished": finished} | ({"dropped": run.dropped} if keep_going or run.dropped else {})
-    rates = [None if math.isnan(rate) else rate for rate in run.acceptance.tolist()]
-    varied |= {"lambdas": [*range(len(run))]} if varied.get("lambdas") == "all" else {}
-    exchanges = varied | {"acceptance": rates} if varied else {}
-    print(
-        json.dumps(result | exchanges) if as_json else f"{timing} each; {result['total_ns_per_day']:.1f} ns/day in all"
-    )
+    result |= {"ns_per_day": timing.ns_per_day, "total_ns_per_day": total}
+    result |= {"seed": run.seed, "step": run.step, "finished": finished}
+    if keep_going or run.dropped:
+        result["dropped"] = run.dropped
+    if varied.get("lambdas") == "all":
+        varied["lambdas"] = [*range(len(run))]
+    if varied:
+        result |= varied | {"acceptance": [None if math.isnan(rate) else rate for rate in run.acceptance.tolist()]}
+    print(json.dumps(result) if as_json else f"{timing} each; {total:.1f} ns/day in all")
 
 
 def _numbers(listed: str, kind: Callable[[str], Any], wanted: str, example: str) -> list[Any]:

@@ -32,8 +32,8 @@ def free_energy(
         raise InputError("this needs matplotlib. Install it with: pip install pymbar matplotlib")
     from mdlite.analysis.figure import draw
 
-    if output and output.suffix.lower() not in (".png", ".svg"):
-        raise InputError(f"cannot write {output}: a plot is a .png or .svg file. Give --output one of those suffixes.")
+    if output:
+        options.check_plot_suffix(output)
     estimate = mdlite.estimate_free_energy(folder, start=start, bins=bins)
     print(json.dumps(_as_dict(estimate)) if as_json else "\n".join(_table(estimate)))
     options.check_output(output := output or folder / "free-energy.png")

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import time
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import mdlite
+from mdlite.errors import InputError
 from mdlite.run.safety import check_output as check_output
 
 
@@ -51,6 +53,8 @@ RelaxCell = Annotated[
 Output = Annotated[str, Option(metavar="PREFIX", help="Where to write, without the suffix.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
+Steps = Annotated[int | None, Option(metavar="N", min=-1, help="Steps in all, in place of the .mdp's.")]
+Seed = Annotated[int | None, Option(metavar="N", min=0, help="For all random numbers.")]
 CheckpointEvery = Annotated[
     int | None, Option(metavar="STEPS", min=1, help="Write a checkpoint this often, besides every 5 minutes.")
 ]
@@ -67,3 +71,21 @@ def load(conf: Path, **inputs: Any) -> "tuple[mdlite.System, mdlite.Settings]":
         system, settings = mdlite.load(conf, **inputs)
     notes = dict.fromkeys([*settings.notes, *(str(each.message) for each in caught)])
     return system, replace(settings, notes=tuple(notes))
+
+
+def overridden(settings: "mdlite.Settings", steps: int | None, seed: int | None) -> "mdlite.Settings":
+    """With --steps and --seed, where they are given."""
+    settings = settings if steps is None else replace(settings, steps=steps)
+    return settings if seed is None else replace(settings, seed=seed, draw_seed=None)
+
+
+def hours_left(max_hours: float | None, began: float) -> float | None:
+    """--max-hours, less the set-up of a command that began at this `time.monotonic()`."""
+    from mdlite.run.production import USED_TIME
+
+    return None if max_hours is None else max(max_hours - (time.monotonic() - began) / 3600 / USED_TIME, 0)
+
+
+def check_plot_suffix(output: Path) -> None:
+    if output.suffix.lower() not in (".png", ".svg"):
+        raise InputError(f"cannot write {output}: a plot is a .png or .svg file. Give --output one of those suffixes.")

@@ -33,8 +33,7 @@ def plot(
     paths = [path for run in runs for path in tables_of(run)]
     chosen = panels(paths, columns.split(",") if columns else None, start)
     output = output or Path(f"{str(runs[0] if runs[0].name else runs[0].resolve()).removesuffix('.csv')}.png")
-    if output.suffix.lower() not in (".png", ".svg"):
-        raise InputError(f"cannot write {output}: a plot is a .png or .svg file. Give --output one of those suffixes.")
+    options.check_plot_suffix(output)
     options.check_output(output, *paths)
     draw(chosen, output)
 

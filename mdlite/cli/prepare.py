@@ -50,7 +50,7 @@ def prepare(
     salt: Annotated[float, Option(metavar="MOL/L", help="NaCl, besides the ions that neutralise.")] = 0.15,
     temperature: Annotated[float, Option(metavar="K", help="Of equilibration and production.")] = 300.0,
     equilibration: Annotated[float, Option(metavar="PS", help="How long to run with restraints.")] = 20.0,
-    seed: Annotated[int | None, Option(metavar="N", min=0, help="For all random numbers.")] = None,
+    seed: options.Seed = None,
     backend: options.Backend = "auto",
     device: options.Device = 0,
     threads: options.Threads = None,

@@ -72,10 +72,8 @@ class RunProgress(StopRequest):
 
 def describe_progress(settings: "Settings", step: int, rate: float) -> str:
     """`rate` is in steps a second."""
-    text, left = (
-        f"step {step:,}, {rate * settings.time_step * 86.4:.1f} ns/day",
-        settings.first_step + settings.steps - step,
-    )
+    text = f"step {step:,}, {rate * settings.time_step * 86.4:.1f} ns/day"
+    left = settings.first_step + settings.steps - step
     if settings.steps < 0:
         return text
     return f"{text}, {timedelta(seconds=round(left / rate)) if left < rate * CENTURY else 'over a century'} left"

@@ -27,8 +27,8 @@ def run(
     threads: options.Threads = None,
     fft: options.Fft = "auto",
     precise_maths: options.PreciseMaths = False,
-    steps: Annotated[int | None, Option(metavar="N", min=-1, help="Steps in all, in place of the .mdp's.")] = None,
-    seed: Annotated[int | None, Option(metavar="N", min=0, help="For all random numbers.")] = None,
+    steps: options.Steps = None,
+    seed: options.Seed = None,
     output: options.Output = "md",
     checkpoint_every: options.CheckpointEvery = None,
     resume: options.Resume = False,
@@ -45,31 +45,29 @@ def run(
     from mdlite.io.xtc import expect_frames
     from mdlite.run.files import NEWEST, PREVIOUS, newest_readable, output_paths
     from mdlite.run.log import LogWriter
-    from mdlite.run.production import USED_TIME, last_step
+    from mdlite.run.production import last_step
 
-    is_own = resume and conf.resolve() in (Path(f"{output}.{suffix}").resolve() for suffix in (NEWEST, PREVIOUS))
-    if is_own:  # a run's plan follows from where it started
+    resumes_conf = resume and conf.resolve() in (Path(f"{output}.{suffix}").resolve() for suffix in (NEWEST, PREVIOUS))
+    if resumes_conf:  # a run's plan follows from where it started
         conf, checkpoint = newest_readable(conf)
         start = {name: getattr(checkpoint.system, name) for name in ("positions", "box", "jigs")}
         del checkpoint  # as large as the run's own state
     system, settings = options.load(conf, top=top, mdp=mdp, index=index, restraints=restraints, forcefield=forcefield)
-    settings = settings if steps is None else replace(settings, steps=steps)
-    settings = settings if seed is None else replace(settings, seed=seed, draw_seed=None)
+    settings = options.overridden(settings, steps, seed)
     if center is not None:
         name, origins = "" if center.lower() == "none" else center, settings.origins | {"frame_center": "--center"}
         settings = replace(settings, frame_center=name, origins=origins)
     paths = output_paths(output, system, settings)
-    system = replace(system, **start) if is_own else system
+    system = replace(system, **start) if resumes_conf else system
     for path in paths.values():
-        options.check_output(path, None if is_own else conf, top, mdp, index, restraints)
+        options.check_output(path, None if resumes_conf else conf, top, mdp, index, restraints)
     if "xtc" in paths:
         expect_frames()
     simulation = mdlite.Simulation(
         system, settings, backend=backend, device=device, threads=threads, fft=fft, precise_maths=precise_maths
     )
     del system  # the simulation has a copy of its positions
-    if max_hours is not None:
-        max_hours = max(max_hours - (time.monotonic() - began) / 3600 / USED_TIME, 0)
+    max_hours = options.hours_left(max_hours, began)
     end = last_step(settings)
     times: Profile | None = None
 
