@@ -60,9 +60,9 @@ class Gromacs:
         self._program, self._placing = program, "-nb cpu -pme cpu" * (backend == "cpu")
         build = dict(re.findall(r"(?m)^([\w ]+):\s+(.*)", call(Path(), program, "--version")))
         self.description = f"GROMACS {build['GROMACS version']}, {build['SIMD instructions']}"
-        self.description += f", {build['Precision']} precision" + f", GPU support {build['GPU support']}" * (
-            backend != "cpu"
-        )
+        self.description += f", {build['Precision']} precision"
+        if backend != "cpu":
+            self.description += f", GPU support {build['GPU support']}"
 
     def run(self, folder: Path, threads: int) -> Round:
         self._run(folder, "grompp.mdp", "gmx", threads)

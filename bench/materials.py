@@ -24,6 +24,7 @@ import mdlite
 from mdlite import nano
 from mdlite.ase import from_atoms
 from mdlite.benchmark.table import figure
+from mdlite.physics.constants import BOLTZMANN
 
 SKINS = (0.6, 1.0)  # Å
 WARM_UP = 300  # steps
@@ -72,9 +73,7 @@ def crystal(case: Case, scale: float = 1.0) -> ase.Atoms:
 def warmed(atoms: ase.Atoms, path: Path, threads: int, options: argparse.Namespace) -> mdlite.Simulation:
     """Half of the first kinetic energy becomes potential."""
     system, settings = nano.parameterize(from_atoms(atoms), path)
-    speeds = np.sqrt(0.0083144626 * 600 / system.masses[:, None]) * np.random.default_rng(0).normal(
-        size=(len(atoms), 3)
-    )
+    speeds = np.sqrt(BOLTZMANN * 600 / system.masses[:, None]) * np.random.default_rng(0).normal(size=(len(atoms), 3))
     settings = replace(settings, thermostat="no", time_step=options.time_step or settings.time_step)
     simulation = mdlite.Simulation(
         replace(system, velocities=speeds), settings, backend=options.backend, threads=threads

@@ -9,7 +9,6 @@ import numpy as np
 
 import mdlite
 from mdlite import nano
-from mdlite.jigs import Anchor, LinearMotor
 
 speed = float(sys.argv[1]) if sys.argv[1:] else 0.02
 forcefield = sys.argv[2] if sys.argv[2:] else "lindsay-broido"
@@ -17,7 +16,7 @@ tube = nano.nanotube(5, 5, 4.0, passivate=False)
 held, pulled = tube.select(lambda x, y, z: z < -1.5), tube.select(lambda x, y, z: z > 1.5)
 system, settings = nano.parameterize(tube, forcefield)
 system = mdlite.minimize(system, settings).system
-system = replace(system, jigs=(Anchor(held), LinearMotor(pulled, "z", speed=speed, name="Pull")))
+system = replace(system, jigs=(nano.Anchor(held), nano.LinearMotor(pulled, "z", speed=speed, name="Pull")))
 simulation, frames = mdlite.Simulation(system, settings, seed=1), []
 steps = round(2.0 / speed / settings.time_step)  # for 2 nm
 simulation.add_reporter(frames.append, every=steps // 100, atoms=True)

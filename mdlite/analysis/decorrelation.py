@@ -38,25 +38,25 @@ def decorrelated(windows: Windows, start: float | None) -> list[Window]:
             where, remedy = ("", "") if start is None else (f" from {start:g} ps on", ", or give an earlier --start")
             raise InputError(f"{run.path} has fewer than {FEWEST_SAMPLES} rows{where}. Run longer{remedy}.")
     if not windows.exchanged:
-        return [run.only(_kept([_slope(run)], start is None)) for run in runs]
+        return [run.only(_kept([_neighbor_difference(run)], start is None)) for run in runs]
     runs = [run.only(slice(min(len(each.times) for each in runs))) for run in runs]
-    kept = _kept([_slope(run) for run in runs], start is None)
+    kept = _kept([_neighbor_difference(run) for run in runs], start is None)
     return [run.only(kept) for run in runs]
 
 
-def _slope(run: Window) -> np.ndarray:
+def _neighbor_difference(run: Window) -> np.ndarray:
     """The next state's energy less the previous one's, on which the estimate rests. As ranks, for it has long tails."""
     last = run.energies.shape[1] - 1
     return rankdata(run.energies[:, min(run.state + 1, last)] - run.energies[:, max(run.state - 1, 0)])
 
 
-def _kept(slopes: list[np.ndarray], discards: bool) -> slice:
+def _kept(differences: list[np.ndarray], discards: bool) -> slice:
     """The start is the one that leaves the most independent samples (Chodera, J. Chem. Theory Comput. 12, 1799, 2016).
 
     The first tenth always goes, since Chodera's rule would keep a short relaxation that biases all windows alike.
     The correlation time is half the inefficiency. Thinning by more would waste samples.
     """
-    total, count = np.sum(slopes, axis=0), len(slopes[0])
+    total, count = np.sum(differences, axis=0), len(differences[0])
     starts = np.unique(np.linspace(count // 10, count // 2, STARTS, dtype=int)).tolist() if discards else [0]
     first = max(starts, key=lambda start: (count - start) / inefficiency(total[start:]))
-    return slice(first, None, max(1, int(min(inefficiency(slope[first:]) for slope in slopes) / 2)))
+    return slice(first, None, max(1, int(min(inefficiency(difference[first:]) for difference in differences) / 2)))

@@ -93,33 +93,33 @@ def estimate_free_energy(folder: str | Path, *, start: float | None = None, bins
 
 
 def estimate_of(windows: Windows, start: float | None, bins: int) -> Estimate:
-    runs, thermal, states = decorrelated(windows, start), BOLTZMANN * windows.temperature, len(windows.names)
+    runs, kt, states = decorrelated(windows, start), BOLTZMANN * windows.temperature, len(windows.names)
     estimator = Estimator(runs, windows.exchanged)
     whole = estimator.states()
     samples, discarded = np.zeros(states, int), np.zeros(states)
     for run, original in zip(runs, windows.runs):
         samples[run.state] += len(run.times)
         discarded[run.state] = max(discarded[run.state], run.times[0] - original.times[0])
-    convergence = _convergence(runs, windows.exchanged, whole, thermal)
+    convergence = _convergence(runs, windows.exchanged, whole, kt)
     return Estimate(
-        *(estimator.method, windows.temperature, windows.names, thermal * whole.values, thermal * whole.errors),
+        *(estimator.method, windows.temperature, windows.names, kt * whole.values, kt * whole.errors),
         *(samples, discarded, estimator.overlap, estimator.neighbor_overlaps, convergence),
-        windows.coordinate and _profile(estimator, runs, windows.coordinate, bins, thermal),
+        windows.coordinate and _profile(estimator, runs, windows.coordinate, bins, kt),
         _warnings(windows.names, estimator.neighbor_overlaps, samples, convergence),
     )
 
 
-def _convergence(runs: list[Window], exchanged: bool, whole: Values, thermal: float) -> Convergence:
+def _convergence(runs: list[Window], exchanged: bool, whole: Values, kt: float) -> Convergence:
     def delta_g(fraction: float, direction: int) -> np.ndarray:
         counts = [max(FEWEST_SAMPLES // 2, round(fraction * len(run.times))) for run in runs]
         parts = [run.only(slice(count) if direction > 0 else slice(-count, None)) for run, count in zip(runs, counts)]
-        return thermal * np.array(whole if fraction == 1 else Estimator(parts, exchanged).states())[:, -1]
+        return kt * np.array(whole if fraction == 1 else Estimator(parts, exchanged).states())[:, -1]
 
     fractions = np.arange(1, PARTS + 1) / PARTS
     return Convergence(fractions, *(np.array([delta_g(each, way) for each in fractions]) for way in (1, -1)))
 
 
-def _profile(estimator: Estimator, runs: list[Window], coordinate: Coordinate, bins: int, thermal: float) -> Profile:
+def _profile(estimator: Estimator, runs: list[Window], coordinate: Coordinate, bins: int, kt: float) -> Profile:
     """Over a whole period, or else over the samples, without the outer twentieth of the two end windows'."""
     if coordinate.period:
         edges = np.linspace(-coordinate.period / 2, coordinate.period / 2, bins + 1)
@@ -127,7 +127,7 @@ def _profile(estimator: Estimator, runs: list[Window], coordinate: Coordinate, b
         tail = 0.05 / len(coordinate.positions)
         low, high = np.quantile(np.concatenate([run.values for run in runs]), [tail, 1 - tail])
         edges = np.linspace(low, high, bins + 1)
-    values, errors = thermal * np.array(estimator.profile(edges))
+    values, errors = kt * np.array(estimator.profile(edges))
     filled, middles = np.isfinite(values), (edges[1:] + edges[:-1]) / 2
     return Profile(coordinate.name, coordinate.unit, middles[filled], values[filled], errors[filled])
 

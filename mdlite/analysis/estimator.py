@@ -56,7 +56,7 @@ class Estimator:
             self._free, self._influence, self.overlap, self._weights = solution
 
     def states(self) -> Values:
-        return Values(self._free, np.array([*map(self._error, self._influence.T, self._gaps())]))
+        return Values(self._free, np.array([*map(self._error, self._influence.T, self._gap_variances())]))
 
     def profile(self, edges: np.ndarray) -> Values:
         """-ln of the probability of each bin without the umbrellas. It is NaN for an empty one."""
@@ -73,10 +73,10 @@ class Estimator:
         for place in filled:
             contrast = shares(place) - of_lowest
             by_state = contrast @ self._weights * self._counts  # the derivatives by the states' free energies
-            errors[place] = self._error(self._influence @ by_state - contrast, abs(self._gaps() @ by_state))
+            errors[place] = self._error(self._influence @ by_state - contrast, abs(self._gap_variances() @ by_state))
         return Values(free - free[lowest], errors)
 
-    def _gaps(self) -> np.ndarray:
+    def _gap_variances(self) -> np.ndarray:
         """BAR's variance across neighbours that hardly overlap, up to each state. The scatter does not show it."""
         overlaps, counts = np.maximum(self.neighbor_overlaps, 1e-12), (self._counts[1:] + self._counts[:-1]) / 2
         return np.cumsum([0, *np.where(overlaps < POOR_OVERLAP, 1 / (overlaps * counts), 0)])

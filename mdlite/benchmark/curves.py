@@ -18,10 +18,10 @@ class Crossing(NamedTuple):
     def __str__(self) -> str:
         if self.atoms:
             outcome = f"overtakes the CPU near {float(f'{self.atoms:.2g}'):,.0f} atoms"
+        elif self.wins:
+            outcome = "is faster than the CPU at every size"
         else:
-            outcome = (
-                "is faster than the CPU at every size" if self.wins else "has not overtaken the CPU at these sizes"
-            )
+            outcome = "has not overtaken the CPU at these sizes"
         return f"With {COULOMB_NAMES[self.coulomb]}, {self.backend} {outcome}."
 
 

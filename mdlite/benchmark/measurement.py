@@ -115,9 +115,8 @@ def _in_effect(simulation: Simulation, case: Case) -> dict[str, str]:
     found: dict[str, Any] = {name: getattr(settings, name) for name in (*names, "thermostat", "barostat")}
     found["constraints"] = 3 * len(stepper.template.system.settles) + len(stepper.template.system.constraints)
     found["batch_steps"] = case.batch_steps or usual_batch_steps(case.atoms, settings)
-    found["list_lifetimes"] = (
-        f"{stepper.status.policies[0].search_interval}, {stepper.status.policies[0].prune_interval}"
-    )
+    policy = stepper.status.policies[0]
+    found["list_lifetimes"] = f"{policy.search_interval}, {policy.prune_interval}"
     if mesh := next(force.mesh for force in stepper.plan.forces if isinstance(force, Nonbonded)):
         grid = " x ".join(map(str, mesh.shape))
         found |= {"pme_grid": grid, "pme_order": settings.pme_order, "fft": mesh.convolution.description}

@@ -1,1 +1,1 @@
-"""Many replicas: independent seeds, or temperature replica exchange."""
+"""Many replicas: independent seeds, temperatures or free-energy windows, with or without exchange."""

@@ -1,4 +1,4 @@
-"""Make the CPU take a batch as a GPU does, while Python goes on. One thread of Python then keeps all cores busy."""
+"""Run the CPU's batches in the background, as a GPU's are, so that one thread of Python keeps all cores busy."""
 
 import os
 import threading
@@ -20,16 +20,16 @@ class BackgroundCpu(CpuDevice):
     def __init__(self, request: Request, teams: int) -> None:
         super().__init__(request)
         self._teams = teams
-        self._leaders, self._process = ThreadPoolExecutor(teams, "mdlite"), os.getpid()
+        self._pool, self._process = ThreadPoolExecutor(teams, "mdlite"), os.getpid()
 
     def load(self, buffers: Sequence[Buffer], replicas: int = 1) -> Executor:
         return _BackgroundExecutor(super().load(buffers, replicas), self._start)
 
     def _start(self, work: Callable[[], None]) -> Future[None]:
         if self._process != os.getpid():  # threads do not survive a fork
-            self._leaders, self._process = ThreadPoolExecutor(self._teams, "mdlite"), os.getpid()
+            self._pool, self._process = ThreadPoolExecutor(self._teams, "mdlite"), os.getpid()
         try:
-            return self._leaders.submit(work)
+            return self._pool.submit(work)
         except RuntimeError as error:
             raise InputError(
                 f"cannot start {self._teams} threads for the replicas ({error}). "

@@ -1,4 +1,4 @@
-"""Take all replicas forward together, in stretches at whose ends the ranks meet."""
+"""Take all replicas forward together, in stretches of steps after which the ranks synchronise."""
 
 import logging
 import time
@@ -15,7 +15,7 @@ from mdlite.ensemble.ranks import Ranks
 from mdlite.ensemble.replica_batch import Failure, ReplicaBatch, advance, report
 from mdlite.errors import SimulationError
 
-STRETCHES = 1, 10, 50, 100, 1000, 10_000, 100_000  # steps; few different batches make these up
+STRETCHES = 1, 10, 50, 100, 1000, 10_000, 100_000  # steps; round numbers, so that few batches are recorded
 STRETCH_SECONDS = 1.0  # at most: how long a request to stop, or a rank that has failed, has to wait
 
 log = logging.getLogger("mdlite")
@@ -64,7 +64,8 @@ class Driver:
             for failure in failures.values() if self.ranks.rank == 0 else ():
                 log.warning("Dropped %s", failure.message)
         if len(self.failures) == len(self.specifications):
-            raise SimulationError(f"every replica has failed. The first was {next(iter(self.failures.values()))[0]}")
+            first = next(iter(self.failures.values()))
+            raise SimulationError(f"every replica has failed. The first was {first.message}")
 
     def _take_stretch(self, steps: int) -> list[tuple[float, bool, dict[int, Failure]]]:
         exchange, end = None, self.step + steps

@@ -22,7 +22,7 @@ from mdlite.ensemble.specifications import Group
 from mdlite.errors import InputError
 from mdlite.jigs import Motor
 
-WITHOUT = "or set --exchange-every 0 to run without exchanges."
+WITHOUT = "or set --exchange-every 0 to run without exchanges."  # the end of a message
 
 Energies = dict[str, float]
 
@@ -30,7 +30,7 @@ Energies = dict[str, float]
 class Ladder(ABC):
     """The decisions and their history, which every rank keeps alike. ladders.py has its two kinds."""
 
-    rungs: str  # what they are called
+    rungs: str  # what the replicas differ in, for the log: "temperatures" or "windows"
 
     def __init__(
         self, specifications: Sequence[ReplicaSpecification], groups: list[Group], names: list[str], every: int
@@ -44,11 +44,11 @@ class Ladder(ABC):
         return frame.energies
 
     @abstractmethod
-    def _log_chances(self, energies: Sequence[Energies]) -> np.ndarray:
+    def _log_acceptances(self, energies: Sequence[Energies]) -> np.ndarray:
         """Of each pair of neighbours: ln of the probability of the swapped configurations over that of these."""
 
     @abstractmethod
-    def arrival(self, source: int, target: int, energies: Energies) -> tuple[float, float]:
+    def effect_of_move(self, source: int, target: int, energies: Energies) -> tuple[float, float]:
         """The factor on the velocities of a configuration that moves, and the energy (kJ/mol) that it gains."""
 
     def restore(self, steps: ArrayLike, walk: np.ndarray) -> None:
@@ -71,9 +71,9 @@ class Ladder(ABC):
 
     def decide(self, seed: int, step: int, energies: Sequence[Energies]) -> np.ndarray:
         """Whose configuration each replica goes on with."""
-        chances = np.exp(np.minimum(self._log_chances(energies), 0))
-        draws = np.random.Philox(key=seed % 2**128, counter=step << 64).random_raw(len(chances)) / 2.0**64
-        lower = np.flatnonzero(self._is_tried(np.array([step]))[0] & (draws < chances))
+        probabilities = np.exp(np.minimum(self._log_acceptances(energies), 0))
+        draws = np.random.Philox(key=seed % 2**128, counter=step << 64).random_raw(len(probabilities)) / 2.0**64
+        lower = np.flatnonzero(self._is_tried(np.array([step]))[0] & (draws < probabilities))
         sources = np.arange(len(energies))
         sources[lower], sources[lower + 1] = lower + 1, lower
         return sources
@@ -177,7 +177,7 @@ def plan_exchange(
     configurations: dict[ReplicaBatch, dict[int, Snapshot]] = {batch: {} for batch in batches}
     for batch, index, number in moving:
         old, new = energies[number], energies[sources[number]]
-        speed_up, gain = ladder.arrival(int(sources[number]), number, new)
+        velocity_scale, gain = ladder.effect_of_move(int(sources[number]), number, new)
         gain += new["Conserved En."] - old["Conserved En."]
-        configurations[batch][index] = batch.stepper.replicas[index].heated(arrived[number], speed_up, gain)
+        configurations[batch][index] = batch.stepper.replicas[index].heated(arrived[number], velocity_scale, gain)
     return Exchange(ladder, step, sources, configurations)

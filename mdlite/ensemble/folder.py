@@ -33,7 +33,7 @@ def prefix_of(folder: str | Path, number: int) -> Path:
     return Path(folder, f"replica{number:03}")
 
 
-class Common(ExitStack):
+class EnsembleFiles(ExitStack):
     """The files of the whole ensemble. It takes the folder's lock, and changes nothing until it is opened."""
 
     def __init__(self, folder: Path, replicas: int) -> None:

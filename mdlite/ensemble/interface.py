@@ -72,7 +72,7 @@ class Ensemble:
         chosen = ranks.first(lambda: secrets.randbits(32)) if self._asked_seed is None else self._asked_seed
         windows = ranks.own(lambda: _windows(settings, temperatures, lambdas, umbrellas, steer_steps))
         specifications, groups, ladder = ranks.own(
-            lambda: _cast(systems, settings, replicas, temperatures, windows, exchange_every, chosen)
+            lambda: _replicas_and_ladder(systems, settings, replicas, temperatures, windows, exchange_every, chosen)
         )
         if umbrellas is not None:
             ranks.own(lambda: check_reach(specifications))
@@ -82,12 +82,14 @@ class Ensemble:
         if backend == "auto":
             backend, self._reason = ranks.first(placement.fastest_backend)
         batches = ranks.own(lambda: placement.replica_batches(backend))
-        self._idle = Driver(
+        self._own_driver = Driver(
             specifications, placement.rank_of, ranks, batches, ladder, chosen, specifications[0].settings.first_step
         )
         for batch in batches:
             batch.keeps_going = keep_going
-        self._steering = SteeredStart(self._idle, steer_steps) if umbrellas is not None and steer_steps != 0 else None
+        self._steering = (
+            SteeredStart(self._own_driver, steer_steps) if umbrellas is not None and steer_steps != 0 else None
+        )
         self._places, self._varied = ranks.each(lambda: _describe(batches)), ""
         if temperatures is not None:
             self._varied = f" at {', '.join(f'{kelvin:g}' for kelvin in temperatures)} K"
@@ -98,10 +100,10 @@ class Ensemble:
             log.warning("The replicas will be identical: nothing in them is random. Draw velocities (gen-vel = yes).")
 
     def __len__(self) -> int:
-        return len(self._idle.specifications)
+        return len(self._own_driver.specifications)
 
     def __str__(self) -> str:
-        ladder, many = self._idle.ladder, len(self._places) > 1
+        ladder, many = self._own_driver.ladder, len(self._places) > 1
         choices = {
             "Replicas": f"{len(self)}{self._varied}" + (f", exchanging every {ladder.every} steps" if ladder else ""),
             **{f"Rank {rank}" if many else "Devices": place for rank, place in enumerate(self._places)},
@@ -177,7 +179,7 @@ class Ensemble:
     @property
     def dropped(self) -> dict[int, str]:
         """The replicas that `keep_going` has dropped, each with its message."""
-        return {number: failure.message for number, failure in sorted(self._idle.failures.items())}
+        return {number: failure.message for number, failure in sorted(self._own_driver.failures.items())}
 
     @property
     def step(self) -> int:
@@ -185,7 +187,7 @@ class Ensemble:
 
     @property
     def seed(self) -> int:
-        return self._idle.seed
+        return self._own_driver.seed
 
     @property
     def acceptance(self) -> np.ndarray:
@@ -201,20 +203,21 @@ class Ensemble:
     @property
     def _ladder(self) -> Ladder | None:
         """A reporter may read it too."""
-        return self._idle.ladder if self._is_reporting else self._driver.ladder
+        return self._own_driver.ladder if self._is_reporting else self._driver.ladder
 
     @property
     def _is_reporting(self) -> bool:
-        return any(batch.runner.reporting for batch in self._idle.batches)
+        return any(batch.runner.reporting for batch in self._own_driver.batches)
 
     @property
     def _driver(self) -> Driver:
+        """With all replicas at one step, which an interrupt may have left otherwise."""
         if self._is_reporting:
             raise SimulationError(
                 "a reporter is called while the next steps are under way, so it must use its frame, not the ensemble."
             )
-        self._idle.settle()
-        return self._idle
+        self._own_driver.settle()
+        return self._own_driver
 
     def _steer(self, is_stopped: Callable[[], bool] = lambda: False) -> Driver:
         """The steered run waits until it is needed, which it is not if the ensemble resumes."""
@@ -241,7 +244,7 @@ def _windows(
     return None if umbrellas is None else umbrella_windows(settings, umbrellas)
 
 
-def _cast(
+def _replicas_and_ladder(
     systems: System | Sequence[System],
     settings: Settings | Sequence[Settings],
     replicas: int | None,

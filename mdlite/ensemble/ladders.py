@@ -35,16 +35,16 @@ class TemperatureLadder(Ladder):
         if any((own.lambda_state, own.pull) != (settings.lambda_state, settings.pull) for _, own, *_ in specifications):
             raise InputError(f"temperatures exchange within one lambda state and one umbrella. Use one, {WITHOUT}")
         self._temperatures, self._pressure = np.array(temperatures), _pressure(settings)
-        self._feels_dispersion = settings.dispersion_correction != "energy"  # else it is only reported
+        self._dispersion_acts = settings.dispersion_correction != "energy"  # else it is only reported
 
-    def _log_chances(self, energies: Sequence[Energies]) -> np.ndarray:
+    def _log_acceptances(self, energies: Sequence[Energies]) -> np.ndarray:
         return np.diff(1 / (BOLTZMANN * self._temperatures)) * np.diff([*map(self._enthalpy, energies)])
 
     def _enthalpy(self, energies: Energies) -> float:
-        unfelt = 0.0 if self._feels_dispersion else energies["Disper. corr."]
-        return energies["Potential"] - unfelt + self._pressure * energies["Volume"] / BAR
+        only_reported = 0.0 if self._dispersion_acts else energies["Disper. corr."]
+        return energies["Potential"] - only_reported + self._pressure * energies["Volume"] / BAR
 
-    def arrival(self, source: int, target: int, energies: Energies) -> tuple[float, float]:
+    def effect_of_move(self, source: int, target: int, energies: Energies) -> tuple[float, float]:
         ratio = self._temperatures[target] / self._temperatures[source]
         return math.sqrt(ratio), (ratio - 1) * energies["Kinetic En."]
 
@@ -79,25 +79,25 @@ class WindowLadder(Ladder):
         if len(kelvins) > 1 or not (kelvin := kelvins.pop()):
             cause = "windows exchange at one temperature, which sd or a thermostat must hold in every group."
             raise self._settings[0].error("baths", f"{cause} Give them that, without annealing, {WITHOUT}")
-        self._thermal = BOLTZMANN * kelvin
+        self._kt = BOLTZMANN * kelvin
 
     def measure(self, number: int, frame: Frame) -> Energies:
         """With the energy that the configuration would gain in each neighbour."""
         neighbors = {"down": number - 1, "up": number + 1}
         own, among = self._settings[number], range(len(self._settings))
         return frame.energies | {
-            way: _gain(frame, own, self._settings[n]) for way, n in neighbors.items() if n in among
+            way: _energy_change(frame, own, self._settings[n]) for way, n in neighbors.items() if n in among
         }
 
-    def _log_chances(self, energies: Sequence[Energies]) -> np.ndarray:
-        return np.array([-(low["up"] + high["down"]) / self._thermal for low, high in pairwise(energies)])
+    def _log_acceptances(self, energies: Sequence[Energies]) -> np.ndarray:
+        return np.array([-(low["up"] + high["down"]) / self._kt for low, high in pairwise(energies)])
 
-    def arrival(self, source: int, target: int, energies: Energies) -> tuple[float, float]:
+    def effect_of_move(self, source: int, target: int, energies: Energies) -> tuple[float, float]:
         return 1.0, energies["up" if target > source else "down"]
 
 
-def _gain(frame: Frame, own: Settings, other: Settings) -> float:
-    """kJ/mol"""
+def _energy_change(frame: Frame, own: Settings, other: Settings) -> float:
+    """Of the frame's configuration, from its own window to the other, in kJ/mol."""
     gain = frame.series["foreign"][other.lambda_state] if other.lambda_state != own.lambda_state else 0.0
     for ours, theirs, value in zip(own.pull, other.pull, frame.series.get("pull", ())):
         gain += pull_energy(theirs, value) - pull_energy(ours, value)

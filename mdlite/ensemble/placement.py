@@ -46,25 +46,20 @@ class Placement:
             )
         if threads is not None and threads < 1:
             raise InputError(f"--threads must be at least 1, not {threads}")
-        self._specifications, self._groups, self._ranks, self._device, self._fft = (
-            specifications,
-            groups,
-            ranks,
-            device,
-            fft,
-        )
+        self._specifications, self._groups, self._ranks = specifications, groups, ranks
+        self._device, self._fft = device, fft
         blocks = np.array_split(np.arange(len(specifications)), ranks.size)  # so that neighbours mostly share a rank
         self.rank_of = [rank for rank, block in enumerate(blocks) for _ in block]
         self._numbers: list[int] = blocks[ranks.rank].tolist()
         cores = ranks.own_part_of(target.performance_cores())
         self._threads = threads or cores
-        # A replica's thread count is part of its bits, so all but large ones have one, wherever they run.
+        # A replica's rounding depends on its thread count, so all but large ones have one, wherever they run.
         atoms = min(len(specification.system) for specification in specifications)
         spare = min(ranks.each(lambda: self._threads // len(self._numbers)))
         self._request = Request(atoms, device or 0, max(1, min(spare, atoms // (2 * SURELY_PARALLEL))), precise_maths)
 
     def fastest_backend(self) -> tuple[str, str]:
-        """And why. It times one device's share of the largest group."""
+        """Its name, and the reason for the log. It times one device's share of the largest group."""
         offered = list(dict.fromkeys(backend for backend, _ in gpus()))
         if not offered:
             return "cpu", "no GPU is usable"

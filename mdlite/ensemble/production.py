@@ -15,7 +15,7 @@ from mdlite.engine.diagnostics.summary import summary
 from mdlite.engine.reporting import Subscription
 from mdlite.engine.stepping.saving import SavedState, restore, save
 from mdlite.ensemble.driver import Driver
-from mdlite.ensemble.folder import Common, common_step, lock_replicas, usable_checkpoints
+from mdlite.ensemble.folder import EnsembleFiles, common_step, lock_replicas, usable_checkpoints
 from mdlite.ensemble.replica_batch import Failure, ReplicaBatch
 from mdlite.errors import SimulationError
 from mdlite.io.checkpoint import Checkpoint
@@ -38,7 +38,7 @@ class Production(ExitStack):
 
     def lock(self) -> None:
         def lock_common() -> None:
-            self._common = self.enter_context(Common(self._folder, len(self._driver.specifications)))
+            self._common = self.enter_context(EnsembleFiles(self._folder, len(self._driver.specifications)))
 
         def lock_own() -> None:
             ours = {
@@ -55,19 +55,18 @@ class Production(ExitStack):
         """Go to the latest step that all have kept, and change no file. `seed` is the one asked for. Returns a note."""
         driver, found = self._driver, dict[int, dict[int, Checkpoint]]()
 
-        def look() -> dict[int, dict[int, Dropped]]:
+        def find_own() -> dict[int, dict[int, Dropped]]:
             for number, files in self._files.items():
                 found[number] = usable_checkpoints(files, self._identity() | {"seed": seed})
             return {number: {step: _dropped(each) for step, each in own.items()} for number, own in found.items()}
 
-        def restore_own(gone: Dropped) -> tuple[list[int], bool]:
+        def restore_own(failed: Dropped) -> tuple[list[int], bool]:
             exact = True
             for batch in driver.batches:
-                for number in gone.keys() & batch.numbers:
-                    last = (
-                        found[number][max(found[number])].current if found[number] else driver.specifications[number][0]
-                    )
-                    batch.drop(number, Failure(*gone[number], last))
+                for number in failed.keys() & batch.numbers:
+                    own = found[number]
+                    last = own[max(own)].current if own else driver.specifications[number].system
+                    batch.drop(number, Failure(*failed[number], last))
                 if ours := [self._checkpoints[number] for number in batch.numbers]:
                     exact &= restore(batch.stepper, [SavedState(each.portable, each.exact) for each in ours])
                     exact &= all(each.device == batch.device.label for each in ours)
@@ -75,7 +74,7 @@ class Production(ExitStack):
                     subscription.last_step = None
             return [each.ensemble["seed"] for each in self._checkpoints.values() if each.ensemble], exact
 
-        kept = {number: own for part in self._ranks.each(look) for number, own in part.items()}
+        kept = {number: own for part in self._ranks.each(find_own) for number, own in part.items()}
         dropped = {step: each for own in kept.values() for step, each in own.items()}
         # A replica needs no checkpoint of a step before which it was dropped.
         steps = {n: [step for step in dropped if step in own or n in dropped[step]] for n, own in kept.items()}
@@ -121,12 +120,12 @@ class Production(ExitStack):
         first, end = driver.step, last_step(settings)
         end = None if end is None else max(first, end)
 
-        def wishes() -> tuple[bool, bool]:
+        def requests() -> tuple[bool, bool]:
             stopping = (progress and progress(driver.step)) is True or schedule.is_out_of_time()
             return stopping, self._ranks.rank == 0 and schedule.wants_checkpoint(driver.step)
 
         def after_stretch() -> bool:
-            stopping, saving = map(any, zip(*self._ranks.each(wishes)))
+            stopping, saving = map(any, zip(*self._ranks.each(requests)))
             if stopping or saving or driver.stop_requested or driver.step == end:
                 self._save()
             return stopping
@@ -140,7 +139,7 @@ class Production(ExitStack):
             timing = Timing(driver.step - first, time.perf_counter() - started, settings.time_step)
             self._ranks.each(lambda: self._close_own(timing))
         except SimulationError as error:
-            raise self._after(error) from error.__cause__
+            raise self._after_failure(error) from error.__cause__
         stop = "" if driver.step == end else f"Stopped at step {driver.step}.\n"
         self._ranks.first(lambda: self._close_common(timing, stop))
         return timing
@@ -196,7 +195,7 @@ class Production(ExitStack):
             self._common.log.write(f"Dropped {failure.message}")
         self._common.log.write(f"{stop}Each replica: {timing}\nAll {count}: {timing.ns_per_day * count:.1f} ns/day")
 
-    def _after(self, error: SimulationError) -> SimulationError:
+    def _after_failure(self, error: SimulationError) -> SimulationError:
         """Write the last good frame of each replica that broke down. Returns the error to raise."""
 
         def write_broken() -> dict[int, str]:

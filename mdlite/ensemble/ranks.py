@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from mdlite.errors import InputError, SimulationError
 
-# Where Open MPI, MPICH and its kin, and srun say how many processes they have started.
+# Where Open MPI, MPICH and its derivatives, and srun say how many processes they have started.
 _SIZE_VARIABLES = "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"
 
 Result = TypeVar("Result")
@@ -95,17 +95,17 @@ class Ranks:
         merged = {key: value for part in self.each(work) for key, value in part.items()}
         return [merged[key] for key in sorted(merged)]
 
-    def deliver(self, parcels: list[dict[int, Result]]) -> dict[int, Result]:
+    def deliver(self, outgoing: list[dict[int, Result]]) -> dict[int, Result]:
         """Send each rank its dictionary, and merge those that arrive."""
-        arrived = self._communicator.alltoall(parcels) if self.size > 1 else parcels
-        return {key: value for parcel in arrived for key, value in parcel.items()}
+        arrived = self._communicator.alltoall(outgoing) if self.size > 1 else outgoing
+        return {key: value for part in arrived for key, value in part.items()}
 
     def own_part_of(self, cores: int) -> int:
-        """Of the cores that this rank may use: others in its machine may have been left the same ones."""
+        """This rank's share of the cores that it may use, where other ranks in its machine may use the same ones."""
         return max(1, cores // self._sharing_cores)
 
     def _portable(self, error: Exception) -> Exception:
-        """One of mdlite's own, which can be pickled."""
+        """The error as one of mdlite's own, which can be pickled for the other ranks."""
         if isinstance(error, InputError | SimulationError):
             return type(error)(f"rank {self.rank}: {error}" if self.rank else str(error))
         if isinstance(error, MemoryError):

@@ -98,14 +98,12 @@ def _at_temperature(settings: Settings, kelvin: float) -> Settings:
 def group_alike(specifications: Sequence[ReplicaSpecification]) -> list[Group]:
     alike, digests = defaultdict(list), dict[int, Any]()
     for number, (system, settings, *_) in enumerate(specifications):
-        alike[_key(_in_plan(system, settings), digests)].append(number)
+        alike[_key(_plan_inputs(system, settings), digests)].append(number)
     return [_group(numbers, [specifications[number] for number in numbers]) for numbers in alike.values()]
 
 
 def _group(numbers: list[int], specifications: list[ReplicaSpecification]) -> Group:
-    template = max(
-        specifications, key=lambda specification: specification.system.box.diagonal().prod()
-    )  # its PME grid suits them all
+    template = max(specifications, key=lambda each: each.system.box.diagonal().prod())  # its PME grid suits them all
     return Group(numbers, template, max(map(_hottest, specifications)))
 
 
@@ -117,7 +115,7 @@ def _hottest(specification: ReplicaSpecification) -> float:
     return max(float(system.masses @ np.square(system.velocities).mean(axis=1)) / len(system) / BOLTZMANN, *kelvins)
 
 
-def _in_plan(system: System, settings: Settings) -> tuple[Any, ...]:
+def _plan_inputs(system: System, settings: Settings) -> tuple[Any, ...]:
     """All that a plan's launches and shared buffers take from these. A motor grips the shape that it starts with."""
     jigs = [(type(jig).__name__, _without(jig, *jig.adjustable)) for jig in system.jigs]
     return (

@@ -37,7 +37,7 @@ class SteeredStart:
         try:
             for batch in driver.batches:
                 batch.runner.subscriptions, batch.keeps_going = [], False
-            ranks.each(self._depart)
+            ranks.each(self._start_steering)
             steering.run(end, lambda: any(ranks.each(is_stopped)))
         except Breakdown as error:
             raise SimulationError(f"in the steered run, {error}\nTo steer more slowly, raise --steer-steps.") from None
@@ -46,7 +46,7 @@ class SteeredStart:
                 batch.runner.subscriptions, batch.keeps_going = subscriptions, keeps_going
         if steering.step != end:
             raise SimulationError("stopped in the steered run, before the first step. No file was written.")
-        ranks.each(self._arrive)
+        ranks.each(self._end_steering)
 
     def _moving(self, window: ReplicaSpecification) -> ReplicaSpecification:
         """Its umbrella goes from the system's own value to its position, the shorter way round if there is a period."""
@@ -64,11 +64,11 @@ class SteeredStart:
             driver.step, stepper.template, specifications, self._starts[batch], [None] * count, [True] * count
         )
 
-    def _depart(self) -> None:
+    def _start_steering(self) -> None:
         for batch in self._driver.batches:
             self._rewind(batch, self._moving)
 
-    def _arrive(self) -> None:
+    def _end_steering(self) -> None:
         for batch in self._driver.batches:
             arrived = {at: each.configuration() for at, each in enumerate(batch.stepper.replicas)}
             self._rewind(batch, lambda window: window)

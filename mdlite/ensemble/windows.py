@@ -70,7 +70,7 @@ def umbrella_windows(settings: Settings | Sequence[Settings], positions: Sequenc
 
 
 def check_reach(windows: Sequence[ReplicaSpecification]) -> None:
-    """So that no run gets as far as the place where it would stop."""
+    """Refuse an umbrella at a distance that the box cannot hold, before the steered run gets there and stops."""
     for system, settings, *_ in windows:
         if is_out_of_reach(system, settings, umbrella := settings.pull[0]):
             raise InputError(

@@ -87,12 +87,12 @@ def _ring_electrons(graph: Graph, atom: int) -> int | None:
         return 0 if free == 1 and graph.charges[atom] == 1 else None
     for other, bond in multiple.items():
         if not graph.rings(bond):
-            free -= _greed(graph.elements[other]) > _greed(graph.elements[atom])
+            free -= _electronegativity_rank(graph.elements[other]) > _electronegativity_rank(graph.elements[atom])
             if free <= 0:
                 return 0
     return 1 if free == 0 or free % 2 else 2
 
 
-def _greed(symbol: str) -> tuple[int, float]:
+def _electronegativity_rank(symbol: str) -> tuple[int, float]:
     """Sorts by electronegativity: rightwards in the periodic table, then upwards."""
     return OUTER_ELECTRONS.get(symbol, 0), -MASSES[symbol]

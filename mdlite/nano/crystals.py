@@ -61,14 +61,14 @@ def _crystal(element: str, size: ArrayLike, shape: str | Shape, periodic: str, p
 
 def _passivated(sites: Structure, kept: np.ndarray, bond_length: float) -> Structure:
     """A hydrogen points at each empty site next to an atom. Where two would meet, a dimer or a new atom forms."""
-    while (pits := ~kept & (neighbour_counts(sites.bonds, kept) > 2)).any():
-        kept = kept | pits
+    while (vacancies := ~kept & (neighbour_counts(sites.bonds, kept) > 2)).any():
+        kept = kept | vacancies
     cut = sites.bonds[kept[sites.bonds].sum(axis=1) == 1]
     cut = np.where(kept[cut[:, :1]], cut, cut[:, ::-1])  # the atom, then the empty site
     cut = cut[np.argsort(cut[:, 1], kind="stable")]
     shared = np.flatnonzero(np.diff(cut[:, 1]) == 0)
-    rivals = np.column_stack([shared, shared + 1])
-    paired = rivals[_dimers(cut[rivals, 0], np.bincount(cut[:, 0]))]
+    candidates = np.column_stack([shared, shared + 1])  # for dimers: two cut bonds that lead to one empty site
+    paired = candidates[_dimers(cut[candidates, 0], np.bincount(cut[:, 0]))]
     parents, empty = np.delete(cut, paired.ravel(), axis=0).T
 
     hydrogen_length, numbers = HYDROGEN_LENGTHS[sites.elements[0]], np.cumsum(kept) - 1
@@ -78,21 +78,21 @@ def _passivated(sites: Structure, kept: np.ndarray, bond_length: float) -> Struc
     to_hydrogen = np.column_stack([numbers[parents], len(core) + np.arange(len(parents))])
     bonds = np.concatenate([core.bonds, numbers[cut[paired, 0]], to_hydrogen])
     whole = replace(whole, bonds=bonds, orders=np.ones(len(bonds)), parts=np.zeros(len(whole)))
-    return _eased(whole, bond_length, hydrogen_length) if len(rivals) else whole
+    return _with_surface_relaxed(whole, bond_length, hydrogen_length) if len(candidates) else whole
 
 
-def _dimers(rivals: np.ndarray, missing: np.ndarray) -> list[int]:
+def _dimers(candidates: np.ndarray, missing: np.ndarray) -> list[int]:
     """Which of these pairs of atoms to join: those that each miss two bonds, going along their rows."""
     chosen: list[int] = []
     taken: set[int] = set()
-    for index in np.argsort(rivals.min(axis=1), kind="stable").tolist():
-        if (missing[rivals[index]] == 2).all() and taken.isdisjoint(rivals[index].tolist()):
+    for index in np.argsort(candidates.min(axis=1), kind="stable").tolist():
+        if (missing[candidates[index]] == 2).all() and taken.isdisjoint(candidates[index].tolist()):
             chosen.append(index)
-            taken.update(rivals[index].tolist())
+            taken.update(candidates[index].tolist())
     return chosen
 
 
-def _eased(crystal: Structure, bond_length: float, hydrogen_length: float) -> Structure:
+def _with_surface_relaxed(crystal: Structure, bond_length: float, hydrogen_length: float) -> Structure:
     """Draw bonds and angles to their tetrahedral values, and push the hydrogens apart."""
     is_hydrogen = crystal.elements == "H"
     arms = np.where(is_hydrogen, hydrogen_length, bond_length)

@@ -1,4 +1,4 @@
-"""The elements of a System, which a GROMACS topology does not keep."""
+"""Guess the elements of a System, which a GROMACS topology does not keep."""
 
 import re
 

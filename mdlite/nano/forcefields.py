@@ -154,10 +154,8 @@ def bare_system(structure: Structure, cutoff: float = USUAL_CUTOFF) -> System:
     ions = dissolved_ions(structure, waters)
     atom_names[ions] = residue_names[ions] = np.char.upper(structure.elements[ions])
     first = np.delete(residues, np.append(waters, ions)).max(initial=0) + 1
-    residues[waters], residues[ions] = (
-        first + np.arange(len(waters))[:, None],
-        first + len(waters) + np.arange(len(ions)),
-    )
+    residues[waters] = first + np.arange(len(waters))[:, None]
+    residues[ions] = first + len(waters) + np.arange(len(ions))
     parts = {f"part{part}": atoms for part, atoms in sorted(indices_by_value(structure.parts).items())}
     return System(
         positions=structure.positions @ orientation,

@@ -33,8 +33,8 @@ def kekule_graph(structure: Structure, graphitic: bool = True) -> Graph:
     stretches = np.linalg.norm(shortest(second - first, structure.cell), axis=1) / radii[structure.bonds].sum(axis=1)
     if "H" not in graph.elements:  # they may have been left out, so open valences prove nothing
         unknown = [bond for bond in unknown if stretches[bond] < SINGLE or structure.orders[bond] or _flat(graph, bond)]
-    needs = {atom: _need(graph, structure, atom) for atom in np.unique(structure.bonds[unknown]).tolist()}
-    able = {atom for atom, need in needs.items() if need or _spare(graph, atom)}
+    needs = {atom: _valences_to_fill(graph, structure, atom) for atom in np.unique(structure.bonds[unknown]).tolist()}
+    able = {atom for atom, need in needs.items() if need or _spare_valences(graph, atom)}
     for bonds in _connected(graph, [bond for bond in unknown if able.issuperset(graph.bonds[bond])]):
         unsaturated = any(needs[atom] for bond in bonds for atom in graph.bonds[bond])
         if unsaturated and not (graphitic and _mark_graphitic(graph, bonds)):
@@ -68,7 +68,7 @@ def _separate_charges(graph: Graph) -> None:
                     break
 
 
-def _need(graph: Graph, structure: Structure, atom: int) -> int:
+def _valences_to_fill(graph: Graph, structure: Structure, atom: int) -> int:
     """How many valences multiple bonds should fill."""
     need = graph.open_valences(atom) if graph.elements[atom] in GAINS else 0
     if need == 2 and len(graph.neighbours[atom]) == 2:
@@ -79,7 +79,7 @@ def _need(graph: Graph, structure: Structure, atom: int) -> int:
     return need
 
 
-def _spare(graph: Graph, atom: int) -> int:
+def _spare_valences(graph: Graph, atom: int) -> int:
     """How far a neutral atom can still go beyond its usual valence."""
     highest = 0 if graph.charges[atom] else HIGHEST_VALENCES.get(graph.elements[atom], 0)
     return max(highest - max(graph.valence(atom), graph.usual_valence(atom)), 0)
@@ -120,7 +120,7 @@ def _raise_orders(graph: Graph, bonds: list[int], needs: dict[int, int], stretch
     solution = milp(
         np.concatenate([-worth, TRIPLE_COST - worth, gains + costs]),
         constraints=LinearConstraint(usage, ub=[needs[atom] for atom in atoms]),
-        bounds=(0, [1] * (2 * count) + [_spare(graph, atom) for atom in atoms]),
+        bounds=(0, [1] * (2 * count) + [_spare_valences(graph, atom) for atom in atoms]),
         integrality=1,
     )
     for bond, extra in zip(bonds, np.rint(solution.x[: 2 * count]).reshape(2, -1).sum(axis=0).tolist()):

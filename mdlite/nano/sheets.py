@@ -24,7 +24,7 @@ def graphene(size: ArrayLike, *, periodic: str = "", passivate: bool = True) -> 
     counts = np.rint(np.maximum(size, 2 * period * repeats) / period).clip(1)
     basis = np.array([[3, 2], [9, 4], [9, 8], [3, 10]]) / 12 * period
     points = tiled(basis, period, counts) - counts * period / 2
-    return _finished(np.pad(points, ((0, 0), (0, 1))), [*(counts * period * repeats), 0], passivate)
+    return _with_edges_trimmed(np.pad(points, ((0, 0), (0, 1))), [*(counts * period * repeats), 0], passivate)
 
 
 @checked
@@ -47,11 +47,11 @@ def nanotube(n: int, m: int, length: float, *, periodic: bool = False, passivate
     points = points[np.argsort(heights, kind="stable")]
     if not periodic:
         points = points[points[:, 2] <= length]
-    tube = _finished(points, [0, 0, count * period if periodic else 0], passivate)
+    tube = _with_edges_trimmed(points, [0, 0, count * period if periodic else 0], passivate)
     return tube.moved([0, 0, -tube.center[2]])
 
 
-def _finished(points: np.ndarray, cell: list[float], passivate: bool) -> Structure:
+def _with_edges_trimmed(points: np.ndarray, cell: list[float], passivate: bool) -> Structure:
     sheet = Structure(np.full(len(points), "C"), points, cell=cell, built_periods=cell if any(cell) else ())
     sheet = sheet[without_dangling(sheet.bonds, np.ones(len(sheet), bool))]
     if not passivate:

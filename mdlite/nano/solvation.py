@@ -49,7 +49,7 @@ def solvate(
     if solute.built_periods:
         warn(f"{GUESSED_PERIODS} They cannot relax in water: minimise the solute first.")
     box, solute = water(size).moved(solute.positions.min(axis=0) + (extent - size) / 2), replace(solute, cell=size)
-    oxygens, shapes = _around(solute, box.positions.reshape(-1, 3, 3))
+    oxygens, shapes = _fitted_around(solute, box.positions.reshape(-1, 3, 3))
 
     pairs, net = round(salt / PURE_WATER * len(oxygens)), int(solute.formal_charges.sum()) if neutralize else 0
     charges = np.repeat([1, -1], [pairs + max(-net, 0), pairs + max(net, 0)])
@@ -58,12 +58,12 @@ def solvate(
     return solute + water_at(np.delete(oxygens, sites, axis=0), np.delete(shapes, sites, axis=0), size) + ions
 
 
-def _around(solute: Structure, molecules: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _fitted_around(solute: Structure, molecules: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The oxygens and shapes of as many of these (count, 3, 3) as fill the wetted volume, clear of the solute."""
     size, oxygens = solute.cell.diagonal(), molecules[:, 0]
     samples = np.outer(np.arange(SAMPLES), 1.2207440846 ** -np.arange(1.0, 4)) % 1 * size  # evenly spread: x^4 = x + 1
-    wanted = round(len(oxygens) * np.mean(_way_out(solute, samples, WETTED_DEPTH)[1] < np.inf))
-    outward, depths = _way_out(solute, oxygens, 1.5 * WETTED_DEPTH)
+    wanted = round(len(oxygens) * np.mean(_overlap_with_solute(solute, samples, WETTED_DEPTH)[1] < np.inf))
+    outward, depths = _overlap_with_solute(solute, oxygens, 1.5 * WETTED_DEPTH)
     kept = np.sort(np.argsort(depths, kind="stable")[: min(wanted, np.isfinite(depths).sum())])
     start, shapes = oxygens[kept], molecules[kept] - oxygens[kept, None]
     oxygens = start + (outward * depths.clip(max=1)[:, None])[kept]
@@ -84,7 +84,7 @@ def _clearances(solute: Structure) -> np.ndarray:
     return np.array([CLEARANCES.get(element, CLEARANCE) for element in solute.elements.tolist()])
 
 
-def _way_out(solute: Structure, points: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray]:
+def _overlap_with_solute(solute: Structure, points: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray]:
     """For each point, the direction away from the atoms whose clearance it is in, and how deep it is in that.
 
     The depth is infinite if a move of `reach` does not take it out: it is inside the solute, or in too narrow a gap.
@@ -93,10 +93,8 @@ def _way_out(solute: Structure, points: np.ndarray, reach: float) -> tuple[np.nd
 
     def overlaps(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         point, atom, distances = close_pairs(points, solute.positions, solute.cell, clearances.max())
-        depths, away = (
-            (clearances[atom] - distances).clip(0),
-            shortest(points[point] - solute.positions[atom], solute.cell),
-        )
+        depths = (clearances[atom] - distances).clip(0)
+        away = shortest(points[point] - solute.positions[atom], solute.cell)
         pushes, deepest = np.zeros_like(points), np.zeros(len(points))
         np.add.at(pushes, point, away * (depths / distances.clip(1e-9))[:, None])
         np.maximum.at(deepest, point, depths)

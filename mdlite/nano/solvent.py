@@ -36,7 +36,7 @@ def water(size: ArrayLike) -> Structure:
     reaches = (oxygens / size).max(axis=1)
     order = np.argsort(reaches, kind="stable")
     chosen = np.sort(order[:wanted])
-    oxygens = _mended(oxygens[chosen] / reaches[order[wanted]], size)
+    oxygens = _pushed_apart(oxygens[chosen] / reaches[order[wanted]], size)
     seam = np.flatnonzero((np.minimum(oxygens, size - oxygens) < TURNING_SEAM).any(axis=1))
     return water_at(oxygens, reoriented(oxygens, shapes[chosen % len(molecules)], size, seam), size)
 
@@ -47,24 +47,24 @@ def water_at(oxygens: np.ndarray, shapes: np.ndarray, size: np.ndarray) -> Struc
     return Structure(np.tile(["O", "H", "H"], len(oxygens)), positions, bonds, orders=1, cell=size)
 
 
-def _mended(oxygens: np.ndarray, size: np.ndarray) -> np.ndarray:
+def _pushed_apart(oxygens: np.ndarray, size: np.ndarray) -> np.ndarray:
     """Push apart the molecules that meet across the new faces. Removing them would lower the density."""
     seam, cell = (np.minimum(oxygens, size - oxygens) < SEAM).any(axis=1), np.diag(size)
     first, second, _ = close_pairs(oxygens[seam], oxygens[seam], cell, 1.9 * OXYGEN_GAP)
     pairs = np.column_stack([first, second])[first < second]
-    each, mended = np.ones(len(pairs)), oxygens.copy()
-    mended[seam] = relaxed(oxygens[seam], cell, pairs, OXYGEN_GAP * each, each, pulls=each == 0)
-    return mended
+    each, moved = np.ones(len(pairs)), oxygens.copy()
+    moved[seam] = relaxed(oxygens[seam], cell, pairs, OXYGEN_GAP * each, each, pulls=each == 0)
+    return moved
 
 
 def reoriented(oxygens: np.ndarray, shapes: np.ndarray, size: np.ndarray, seam: np.ndarray) -> np.ndarray:
-    """Mend the hydrogen bonds of the `seam` molecules: turn them at random, keeping what lowers the Coulomb energy."""
+    """Restore the hydrogen bonds of the `seam` molecules by random turns that lower the Coulomb energy."""
     turning, others, distances = close_pairs(oxygens[seam], oxygens, np.diag(size), TURNING_REACH)
     turning, others = turning[distances > 1e-6], others[distances > 1e-6]
     separations = shortest(oxygens[others] - oxygens[seam[turning]], np.diag(size))
     shapes, random = shapes.copy(), np.random.default_rng(0)
     for _ in range(TURNS):
-        active = random.random(len(seam)) < 0.4  # if all turned at once, each would answer a stale neighbour
+        active = random.random(len(seam)) < 0.4  # if all turned at once, their neighbours would be out of date
         pairs, turns = active[turning], Rotation.from_rotvec(random.normal(0, 0.6, (len(seam), 3))).as_matrix()
         trials, sites = shapes[seam] @ turns, separations[pairs, None] + shapes[others[pairs]]
         hydrogens = np.concatenate([trials[:, 1:], shapes[seam, 1:]], axis=1)[turning[pairs]]

@@ -250,8 +250,8 @@ def _bonds_by_distance(symbols: np.ndarray, positions: np.ndarray, cell: np.ndar
     stretches = distances / (radii[first] + radii[second])
     bonded = (first != second) & (stretches < 1)
     pairs = np.column_stack([first, second])[bonded][np.lexsort((stretches[bonded], first[bonded]))]
-    # A crowded atom keeps only its tightest bonds, and a bond needs the consent of both ends.
+    # A crowded atom keeps only its tightest bonds, and a bond stays only if both its atoms keep it.
     ranks = np.arange(len(pairs)) - np.searchsorted(pairs[:, 0], pairs[:, 0])
     most = np.array([MOST_BONDS.get(symbol, np.inf) for symbol in symbols.tolist()])
-    bonds, consents = np.unique(np.sort(pairs[ranks < most[pairs[:, 0]]], axis=1), axis=0, return_counts=True)
-    return bonds[consents > 1]
+    bonds, ends_keeping = np.unique(np.sort(pairs[ranks < most[pairs[:, 0]]], axis=1), axis=0, return_counts=True)
+    return bonds[ends_keeping > 1]

@@ -42,9 +42,8 @@ def solvate(model: Any, field: ForceField, padding: float, salt: float, report: 
     """`padding` lies between the faces of the box and a sphere about the solute, however that turns."""
     field.add_sites(model)
     solute = convert(field.create_system(model.topology, periodic=False), model.topology, model.positions).system
-    held = (
-        solute.positions[solute.residue_names != "HOH"] if (solute.residue_names != "HOH").any() else solute.positions
-    )
+    is_water = solute.residue_names == "HOH"
+    held = solute.positions if is_water.all() else solute.positions[~is_water]
     radius = np.linalg.norm(held - (held.min(axis=0) + held.max(axis=0)) / 2, axis=1).max()
     width = max(2 * (radius + padding), NARROWEST * field.cutoff)
     box = width * DODECAHEDRON

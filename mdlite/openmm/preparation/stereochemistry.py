@@ -1,4 +1,4 @@
-"""Chiral carbons and peptide bonds, which no simulation will mend. PDBFixer alone builds them either way round."""
+"""Chiral carbons and peptide bonds, which no simulation will correct. PDBFixer alone builds them either way round."""
 
 from collections.abc import Iterator
 from itertools import pairwise
