@@ -76,6 +76,7 @@ class Grid:
     row_pitch: int
     plane_pitch: int
     charges: FixedPointGrid | None = None  # where a GPU spreads them, in place of `values`
+    spare: Array | None = None  # the CPU's: a float or more for each wave, free from the spreading to the gathering
 
 
 @dataclass(frozen=True)

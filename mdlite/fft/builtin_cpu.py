@@ -62,6 +62,9 @@ class CpuConvolution(Convolution):
             for y, x, parts in (passes[::-1] if backward else passes)
         ]
 
+    def new_power(self, size: int) -> Array:
+        return self.grid.spare or super().new_power(size)
+
     def launches(self, influence: Array, power: Array | None) -> list[Launch]:
         grid = self.grid
         columns = dict(

@@ -30,6 +30,10 @@ class Convolution(ABC):
     def launches(self, influence: Array, power: Array | None) -> list[Launch]:
         """Multiply by `influence`. If `power` is given, put the spectrum's squared magnitude there first."""
 
+    def new_power(self, size: int) -> Array:
+        """A buffer for `launches` to put the power in."""
+        return Array("power", size)
+
     def from_charges(self, influence: Array, power: Array | None) -> list[Launch]:
         """`launches`, after whatever brings the spread charges to where they are read."""
         charges, values = self.grid.charges, self.grid.values

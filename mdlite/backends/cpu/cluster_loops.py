@@ -28,6 +28,7 @@ from mdlite.plan import Array, Launch, Loop, Rows, Sums, Use, for_each
 # The pair loops' time for a masked neighbour and for a plain one; the extra for each of a segment's first vector, and
 # for each of a solute's. They were fitted to the times of 64 shares of villin, water and propanol.
 WEIGHTS = {"pairs": [24, 10, 4, 0], "molecule_pairs": [11, 10, 11, 2]}
+FEWEST_NARROWED = 50_000  # clusters; a shorter pruned list takes little memory, and is faster as it is
 
 
 class ClusterLoops(Loops):
@@ -57,7 +58,8 @@ class ClusterLoops(Loops):
         self._layers = PerShare("layers", threads * CLUSTER * capacity)
         self._touched = Array("touched", capacity // BLOCK, np.int64)  # each block's mask of layers
         self._first_blocks = Array("first_blocks", threads * FIRST_BLOCKS, np.int32)
-        self._gathered = Array("mesh_forces", 12 * capacity)
+        # In turn: the clusters' bounds in a search, the spectrum's power in an FFT, and the forces from the mesh.
+        self._spare = Array("spare", 12 * capacity)
         self._own_grids: dict[Grid, OwnGrids] = {}
         self._scratch = PerShare("search_scratch", 2 * threads * capacity, np.int32)
         self._nowhere = Array.of("nowhere", np.array([FAR, FAR, FAR, 0]))
@@ -77,7 +79,8 @@ class ClusterLoops(Loops):
         segments = (1 + np.prod(1 + 2 * np.minimum((problem.capacity_radius + side) / problem.box_lengths, 1))) / 2
         words = round_up(int((clusters / threads + 16) * (1.2 * neighbours + segments * (HEADER + self._padding))), 16)
         unequal = 2 if threads > 1 else 1  # shares of equal cost differ in length, and a thread's first is its largest
-        kind = PerShare if threads > 8 else Array  # many lists would each leave much of a huge page empty
+        narrows = clusters >= FEWEST_NARROWED
+        kind = PerShare if threads > 8 or narrows else Array  # each list would leave much of a huge page empty
         self._searched, self._pruned = (
             Lists(kind(name, threads * room, np.int32), room, capacity)
             for name, room in (("searched_lists", words), ("pruned_lists", unequal * words))
@@ -87,6 +90,7 @@ class ClusterLoops(Loops):
             Array("part_counts", threads, np.int64),
             PerShare("segments", 4 * threads * capacity, np.int32),
             Array.of("run_steps", CLUSTER * _run_steps()),
+            int(narrows),
         )
         self._fractions = Array("fractions", threads + 1, np.float64).holding(_fractions(threads // each, each))
 
@@ -94,7 +98,8 @@ class ClusterLoops(Loops):
         row_pitch, rows = round_up(shape[0] + _row_width(order), 2 * LANES), shape[1] + order - 1
         spectrum = 2 * shape[0] * round_up(shape[1] // 2 + 1, LANES)  # of a plane, which the built-in FFT puts there
         plane_pitch = round_up(max(row_pitch * rows, spectrum), 32) + 16  # keeps planes in different cache sets
-        grid = Grid(Array("grid", plane_pitch * shape[2]), shape, row_pitch, plane_pitch)
+        self._spare.shape = max(self._spare.shape, (spectrum // 2 * shape[2],))
+        grid = Grid(Array("grid", plane_pitch * shape[2]), shape, row_pitch, plane_pitch, spare=self._spare)
         self._own_grids[grid] = OwnGrids(
             PerShare("own_grids", self._shares * shape[2] * plane_pitch),
             Array("spread_bands", self._shares * round_up(shape[2], 16), np.int64),
@@ -104,7 +109,7 @@ class ClusterLoops(Loops):
         return grid
 
     def search(self) -> list[Launch]:
-        problem, bounds = self._problem, Array("bounds", 6 * self._capacity)
+        problem, bounds = self._problem, self._spare
         positions, box = problem.searched
         sorting, sizes = (
             dict(sorted_atoms=self._sorted, bins=self._bins, molecules=self._molecules),
@@ -209,7 +214,7 @@ class ClusterLoops(Loops):
             clusters=self._clusters,
             sums=sums or self._unused_sums,
             with_virial=int(sums is not None),
-            mesh_forces=self._gathered,
+            mesh_forces=self._spare,
             with_mesh=int(mesh is not None),
             forces=self._problem.forces,
         )
@@ -237,7 +242,7 @@ class ClusterLoops(Loops):
         rows = dict(grid=grid.values, layout=layout, rows_together=1 if split else grid.shape[1])
         own_rows: dict[str, Use] = {"grid": "write" if split else "add"}
         spread = dict(stencil=mesh.stencil, **atoms, layout=layout, **own_grids._asdict())
-        gather = dict(stencil=mesh.stencil, force=mesh.force, **atoms, forces=self._gathered)
+        gather = dict(stencil=mesh.stencil, force=mesh.force, **atoms, forces=self._spare)
         return [
             Loop("mesh.spread", spread, constants, changes={"charges": "write", "bands": "write"}),
             Loop(

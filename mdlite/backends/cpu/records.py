@@ -51,6 +51,7 @@ class Parts(NamedTuple):
     counts: Any  # of its segments
     segments: Any  # room for one of each share
     run_steps: Any  # by a run's bits: the offsets of its clusters from the first
+    narrows: int  # whether pruning makes the segments narrow; see `loops/narrow.py`
 
 
 class GridLayout(NamedTuple):

@@ -39,7 +39,7 @@ class ReciprocalSpace:
         self._waves = Waves(self.convolution.frequencies, self.convolution.multiplicities, shape, self._order, highest)
         del self.convolution.frequencies, self.convolution.multiplicities  # several times the grid's memory
         self._count = self._waves.count
-        self._influence, self._power = Array("influence", self._count), Array("power", self._count)
+        self._influence, self._power = Array("influence", self._count), self.convolution.new_power(self._count)
 
     def twin(self, context: ForceContext, loops: Loops, largest_charge: float) -> "ReciprocalSpace":
         """For other charges, on a grid of its own. It shares this one's influence, so need not follow the box."""

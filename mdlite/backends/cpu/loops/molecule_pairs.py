@@ -11,6 +11,7 @@ import math
 from typing import Any
 
 from mdlite.backends.cpu.layout import CLUSTER, END, HEADER
+from mdlite.backends.cpu.loops.narrow import narrow, tile_offsets
 from mdlite.backends.cpu.loops.searched import load_segment, own_segment
 from mdlite.backends.cpu.loops.segments import (
     ATOM,
@@ -123,20 +124,14 @@ def _push(own: Floats, scratch: Floats, tiles: int, size: int) -> None:
 
 
 @inlined
-def _offsets(entries: Ints, number: int, masked: int) -> Ints:
-    """Of a tile, if the first so many are masked."""
-    return advance(entries, (number + min(number, masked)) * LANES)
-
-
-@inlined
 def _measure(arrays: Any, entries: Ints, masked: int, tiles: int, scratch: Floats, size: int) -> None:
     clusters, lennard_jones, _, _, own = arrays
     for number in range(masked):
         parameters = advance(scratch, number * TILE + PARAMETERS)
-        load_clusters(lennard_jones, _offsets(entries, number, masked), 2, size, parameters)
+        load_clusters(lennard_jones, tile_offsets(entries, number, masked), 2, size, parameters)
     for number in range(tiles):
         tile = advance(scratch, number * TILE)
-        load_clusters(clusters, _offsets(entries, number, masked), 4, size, tile)
+        load_clusters(clusters, tile_offsets(entries, number, masked), 4, size, tile)
         for atom in range(size):
             for place in range(size):
                 squared = _squared_distance(advance(own, atom * ATOM), advance(tile, place * LANES), size)
@@ -167,8 +162,8 @@ def _add_segment(
         energies = _interact(coulomb_only, every - (ours & solvents), plain, False, given, energies, size)
         _push(own, scratch, tiles, size)
         for number in range(tiles):
-            subtract_from_clusters(layer, _offsets(entries, number, masked), size, advance(scratch, number * TILE))
-        entries, masked_left, left = _offsets(entries, tiles, masked), masked_left - masked, left - tiles
+            subtract_from_clusters(layer, tile_offsets(entries, number, masked), size, advance(scratch, number * TILE))
+        entries, masked_left, left = tile_offsets(entries, tiles, masked), masked_left - masked, left - tiles
     return energies
 
 
@@ -233,12 +228,13 @@ def prune(
         for lane in range(LANES):  # each lane has padding of its own, or their updates would wait for each other
             plain[count + lane] = spares[lane] if lane < spare_count else padding + CLUSTER * lane
 
-        count += -(masked + count) % LANES
+        count, masks = count + -(masked + count) % LANES, masked
         while masked % LANES:  # plain neighbours fill the last masked tile
             at, masked, count = masked + (masked & -LANES), masked + 1, count - 1
             tiles[at], tiles[at + LANES] = plain[count], 0
         for word in range(4):
             target[word] = source[word]
         target[4], target[5] = masked, count
-        target = advance(plain, count) if masked + count else target
+        if masked + count:
+            target = advance(target, narrow(target, masks, padding)) if parts.narrows else advance(plain, count)
     target[0] = END

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from mdlite.backends.cpu.layout import BLOCK, CLUSTER, END, FIRST_BLOCKS, HEADER, SUMS_PITCH
+from mdlite.backends.cpu.layout import BLOCK, CLUSTER, END, FIRST_BLOCKS, SUMS_PITCH
 from mdlite.backends.cpu.loops.clusters import add_virial
+from mdlite.backends.cpu.loops.narrow import LONGEST, widened
 from mdlite.backends.cpu.records import Lists
 from mdlite.backends.cpu.simd import (
     Doubles,
@@ -21,6 +22,7 @@ from mdlite.backends.cpu.simd import (
     prefetch,
     splat,
     stack_floats,
+    stack_ints,
     store,
     total,
     totals,
@@ -103,7 +105,7 @@ def over_segments(add_segment: Callable[..., Energies]) -> Any:
         segment, layer = advance(lists, thread * list_capacity), advance(layers, CLUSTER * thread * capacity)
         sums, own, zero = advance(sums, SUMS_PITCH * thread), stack_floats(OWN), splat(0, LANES)
         arrays = clusters, lennard_jones, solvent, layer, own
-        blocks, fetched = advance(first_blocks, thread * FIRST_BLOCKS), 0
+        blocks, fetched, room = advance(first_blocks, thread * FIRST_BLOCKS), 0, stack_ints(LONGEST)
         while segment[0] != END:
             fetched = _fetch_early(clusters, layer, blocks, fetched)
             cluster, energies, net_x, net_y, net_z = segment[0], (zero, zero), 0.0, 0.0, 0.0
@@ -114,8 +116,9 @@ def over_segments(add_segment: Callable[..., Energies]) -> Any:
                 )
             while segment[0] == cluster:
                 x, y, z = move_to_neighbours(clusters, segment, box, own)
-                energies = add_segment(full, coulomb_only, arrays, segment, energies, size)
-                segment = advance(segment, HEADER + 2 * segment[4] + segment[5])
+                wide, length = widened(segment, room, CLUSTER * (capacity - LANES))
+                energies = add_segment(full, coulomb_only, arrays, wide, energies, size)
+                segment = advance(segment, length)
                 if with_virial:  # the shift's share; `collect` adds the unshifted positions'
                     before_x, before_y, before_z = net_x, net_y, net_z
                     net_x, net_y, net_z = _net_force(own, 0), _net_force(own, 1), _net_force(own, 2)
