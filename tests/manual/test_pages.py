@@ -14,11 +14,12 @@ from mdlite.physics.terms import TERMS
 
 from .pages import PAGES, ROOT, blocks, run_page
 
-QUICK = {"python.md", "extending.md", "inputs.md"}
-LOADED = "import mdlite; system, settings = mdlite.load('inputs/water.gro')"
-STARTED = f"{LOADED}; simulation = mdlite.Simulation(system, settings)"
+QUICK = {"python.md", "extending.md"}
+STARTED = """import mdlite
+system, settings = mdlite.load("inputs/water.gro")
+simulation = mdlite.Simulation(system, settings)"""
 EARLIER_REPORT = f"import shutil; shutil.copy({str(ROOT / 'tests/benchmark/version1.json')!r}, 'bench.json')"
-GIVEN = {"inputs.md": LOADED, "checkpoints.md": STARTED, "benchmarking.md": f"{STARTED}; {EARLIER_REPORT}"}
+GIVEN = {"checkpoints.md": STARTED, "benchmarking.md": f"{STARTED}; {EARLIER_REPORT}"}
 # In place of the download, the first residues of the villin that ships with OpenMM
 GIVEN["tutorial.md"] = """
 from pathlib import Path
@@ -44,6 +45,8 @@ def check_building(names):
 def check_user_terms(names):
     heights = names["tube"].positions[names["tube"].elements == "C", 2]
     assert names["energies"]["Floor"] == pytest.approx(5000 * (np.maximum(-0.3 - heights, 0) ** 2).sum(), rel=1e-5)
+    crossed = mdlite.evaluate(names["system"], names["settings"]).energies["Bond-Cross"]
+    assert crossed == pytest.approx(5000 * (0.35 - 0.1) ** 2, rel=1e-5)
 
 
 def check_tutorial(names):
@@ -89,8 +92,8 @@ CHECKS = {
 def test_the_examples_run(page, tmp_path, monkeypatch):
     with mock.patch.dict(TERMS):  # a page may register a term
         names = run_page(page, tmp_path, monkeypatch, GIVEN.get(page.name, ""))
-    if page.name in CHECKS:
-        CHECKS[page.name](names)
+        if page.name in CHECKS:
+            CHECKS[page.name](names)
 
 
 def test_links_lead_to_files_and_headings():
