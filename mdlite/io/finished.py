@@ -1,4 +1,4 @@
-"""What an .mdp file may ask of a system that has no GROMACS topology, and so is taken as it is."""
+"""What an .mdp file may ask of a system that comes without its .top file, and so is taken as it is."""
 
 from pathlib import Path
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from mdlite.errors import InputError
 from mdlite.io.topology import TopologyOptions
+from mdlite.io.topology.functions import BONDS
 from mdlite.system import System
 
 HYDROGEN_MASS = 1.008  # u
@@ -22,7 +23,8 @@ def check_coupling(path: Path, options: TopologyOptions | None) -> None:
 def dynamics_refusals(path: Path, system: System, mdp: str | Path | None, options: TopologyOptions) -> tuple[str, ...]:
     """`constraints` and `mass-repartition-factor` may ask only for what the system in `path` has already."""
     refusals = []
-    if not _has_constraints(system, options.constraints):
+    lacks_any = options.constraints != "none" and not (system.constraints or system.settles)
+    if lacks_any or would_add_constraints(system, options.constraints):
         refusals.append(f"{mdp}: no constraints can be added to {path}. Set constraints = none.")
     has_heavy_hydrogens = np.isclose(system.masses, options.mass_factor * HYDROGEN_MASS, rtol=0.01).any()
     if options.mass_factor != 1 and not has_heavy_hydrogens:
@@ -30,11 +32,13 @@ def dynamics_refusals(path: Path, system: System, mdp: str | Path | None, option
     return tuple(refusals)
 
 
-def _has_constraints(system: System, which: str) -> bool:
-    bonds = [listed.atoms for name, listed in system.terms.items() if name.endswith("_bond")]
+def would_add_constraints(system: System, which: str) -> bool:
+    """Whether this value of `constraints` names a bond that is still flexible, or may name such an angle."""
+    if which not in ("h-bonds", "all-bonds"):
+        return which != "none"
+    bonds = [listed.atoms for kind, listed in system.terms.items() if kind in BONDS]
     pairs = np.sort(np.concatenate([system.links[:0], *bonds]))
     pairs = pairs[np.isin(pairs @ [len(system), 1], np.sort(system.links) @ [len(system), 1])]  # not Urey-Bradley's
     if which == "h-bonds":
         pairs = pairs[np.char.startswith(np.char.upper(system.atom_names[pairs]), "H").any(axis=1)]
-    is_constrained = len(system.constraints) > 0 or len(system.settles) > 0
-    return which == "none" or (is_constrained and len(pairs) == 0)
+    return len(pairs) > 0

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from mdlite.errors import InputError
 from mdlite.io.checkpoint import Checkpoint, read_checkpoint
+from mdlite.io.finished import would_add_constraints
 from mdlite.io.gro import Configuration
 from mdlite.io.groups import attach_groups
 from mdlite.io.mdp import read_mdp
@@ -54,7 +55,8 @@ def _needs_topology(system: System, options: TopologyOptions) -> str:
         return "free-energy and couple-moltype decide what the topology's states A and B are"
     if options.mass_factor != 1:
         return "mass-repartition-factor changes the topology"
-    if (options.constraints != "none") != bool(len(system.constraints)) and (system.terms or len(system.constraints)):
+    differs = (options.constraints != "none") != bool(system.constraints) and (system.terms or system.constraints)
+    if differs or would_add_constraints(system, options.constraints):
         return f"constraints = {options.constraints} changes the topology"
     return ""
 

@@ -4,6 +4,7 @@ import pytest
 
 import mdlite
 from mdlite import nano
+from mdlite.io.checkpoint import Checkpoint, write_checkpoint
 from mdlite.io.columns import read_columns
 from mdlite.io.ndx import read_ndx
 
@@ -32,6 +33,20 @@ def test_a_saved_system_may_be_asked_for_the_masses_that_it_has(amides, tmp_path
     amides.append("grompp.mdp", "mass-repartition-factor = 3")
     nano.save(tmp_path / "a.mdlite", *amides.load())
     assert not mdlite.load(tmp_path / "a.mdlite", mdp=amides.folder / "grompp.mdp")[1].dynamics_refusals
+
+
+@pytest.mark.parametrize("wanted", ["all-bonds", "h-angles"])
+def test_a_stored_system_is_not_taken_for_one_with_more_constraints(amides, tmp_path, wanted):
+    amides.append("amide.itp", "[ angles ]\n1 2 3 3 0.15 0.15 5")  # its name ends as a bond's does
+    amides.edit("grompp.mdp", "constraints = none", "constraints = h-bonds")
+    (system, settings), mdp = amides.load(), amides.folder / "grompp.mdp"
+    nano.save(saved := tmp_path / "a.mdlite", system, settings)
+    write_checkpoint(checkpoint := tmp_path / "a.checkpoint", Checkpoint(system, settings, "", {"step": 0}, {}))
+    assert not any(mdlite.load(path, mdp=mdp)[1].dynamics_refusals for path in (saved, checkpoint))
+    amides.edit("grompp.mdp", "h-bonds", wanted)
+    assert "no constraints can be added" in mdlite.load(saved, mdp=mdp)[1].dynamics_refusals[0]
+    with pytest.raises(mdlite.InputError, match=f"constraints = {wanted} changes the topology"):
+        mdlite.load(checkpoint, mdp=mdp)
 
 
 def test_unused_columns_are_mentioned(tmp_path):

@@ -12,6 +12,7 @@ from rdkit.Chem import AllChem
 
 import mdlite
 from mdlite import nano
+from mdlite.validation.references import relative_error
 
 SMILES = Path(__file__).with_name("molecules.smi").read_text().split()
 # Without charges or orders, these have another reading that is just as good.
@@ -35,10 +36,6 @@ def molecule(smiles):
 def reference(molecule):
     field = AllChem.UFFGetMoleculeForceField(molecule, ignoreInterfragInteractions=False)
     return 4.184 * field.CalcEnergy(), -41.84 * np.reshape(field.CalcGrad(), (-1, 3))
-
-
-def relative_error(forces, expected):
-    return np.linalg.norm(forces - expected) / np.linalg.norm(expected)
 
 
 def written(molecule, path, **options):

@@ -134,11 +134,8 @@ def test_the_forces_that_openmms_readers_of_other_formats_write():
     series.addTorsion(1, 2, 3, 4, 1, -2, 3, 4, -5, 6)
     geometric = openmm.CustomNonbondedForce("A1*A2/r^12-C1*C2/r^6")
     roots = openmm.CustomNonbondedForce("(a/r6)^2-b/r6; r6=r^6;a=acoef(type1, type2);b=bcoef(type1, type2)")
-    (
-        geometric.addPerParticleParameter("C"),
-        geometric.addPerParticleParameter("A"),
-        roots.addPerParticleParameter("type"),
-    )
+    for force, name in (geometric, "C"), (geometric, "A"), (roots, "type"):
+        force.addPerParticleParameter(name)
     roots.addTabulatedFunction("acoef", openmm.Discrete2DFunction(2, 2, [1e-4, 3e-4, 3e-4, 2e-4]))
     roots.addTabulatedFunction("bcoef", openmm.Discrete2DFunction(2, 2, [1e-3, 5e-3, 5e-3, 2e-3]))
     for index in range(5):
