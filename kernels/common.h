@@ -17,7 +17,7 @@ DEVICE int lane_of(Place here) { return here.in_group % LANES; }
 DEVICE int warp_in_group(Place here) { return here.in_group / LANES; }
 DEVICE int warp_of(Place here) { return here.group * WARPS + warp_in_group(here); }
 
-// A group of one warp is never surplus. Saying so keeps barriers out of conditions, which PoCL compiles wrongly.
+// A group of one warp always has work. Saying so keeps barriers out of conditions, which PoCL compiles wrongly.
 DEVICE bool may_leave(bool idle) { return WARPS > 1 && idle; }
 
 // Every lane of a warp must call these together. Sums have a fixed order.
@@ -101,7 +101,9 @@ DEVICE float sum_each(Place here, PRIVATE float* values) {
 
 DEVICE bool fits_fixed(float value) { return fabs(value) < FIXED_LIMIT; }
 DEVICE Fixed to_fixed(float value) { return (Fixed)rint(value * FIXED_SCALE); }
-DEVICE float from_fixed(Fixed sum, Fixed spoilt) { return spoilt != 0 ? NOT_A_NUMBER : (float)sum * (1.0f / FIXED_SCALE); }
+DEVICE float from_fixed(Fixed sum, Fixed invalid) {
+    return invalid != 0 ? NOT_A_NUMBER : (float)sum * (1.0f / FIXED_SCALE);
+}
 
 DEVICE void add_atomically(GLOBAL Fixed* sum, Fixed amount) {
 #if WIDE_ATOMICS
@@ -113,9 +115,9 @@ DEVICE void add_atomically(GLOBAL Fixed* sum, Fixed amount) {
 #endif
 }
 
-DEVICE void add_fixed(GLOBAL Fixed* sum, GLOBAL Fixed* spoilt, float value) {
+DEVICE void add_fixed(GLOBAL Fixed* sum, GLOBAL Fixed* invalid, float value) {
     if (!fits_fixed(value)) {
-        set_flag((GLOBAL int*)spoilt);
+        set_flag((GLOBAL int*)invalid);
     } else if (value != 0.0f) {
         add_atomically(sum, to_fixed(value));
     }
@@ -149,7 +151,7 @@ DEVICE void add_group_to_sum(Place here, GLOBAL Fixed* sums, int slot, float val
 #endif
 }
 
-// An accumulator is four planes of `count` words: x, y, z, and whether the vector is spoilt.
+// An accumulator is four planes of `count` words: x, y, z, and whether the vector is invalid.
 DEVICE void accumulate(GLOBAL Fixed* planes, int count, int index, float x, float y, float z) {
     if (!(fits_fixed(x) && fits_fixed(y) && fits_fixed(z))) {
         set_flag((GLOBAL int*)(planes + 3 * count + index));
@@ -161,9 +163,9 @@ DEVICE void accumulate(GLOBAL Fixed* planes, int count, int index, float x, floa
 }
 
 DEVICE float4 load_accumulated(GLOBAL const Fixed* planes, int count, int index) {
-    Fixed spoilt = planes[3 * count + index];
-    float x = from_fixed(planes[index], spoilt), y = from_fixed(planes[count + index], spoilt);
-    return make_float4(x, y, from_fixed(planes[2 * count + index], spoilt), 0.0f);
+    Fixed invalid = planes[3 * count + index];
+    float x = from_fixed(planes[index], invalid), y = from_fixed(planes[count + index], invalid);
+    return make_float4(x, y, from_fixed(planes[2 * count + index], invalid), 0.0f);
 }
 
 DEVICE void clear_accumulated(GLOBAL Fixed* planes, int count, int index) {

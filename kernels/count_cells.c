@@ -1,8 +1,8 @@
-// Sorting, step 1: find each atom's cell, and take a ticket there. A column has cells_x + 1 counts.
+// Sorting, step 1: find each atom's cell, and its order of arrival there. A column has cells_x + 1 counts.
 #include "neighbours.h"
 
 DEVICE void count_cells(Place here, GLOBAL const float4* positions, GLOBAL const float4* box, int atoms, int cells_x,
-                        int cells_y, int cells_z, GLOBAL int* cell_counts, GLOBAL int* atom_cells, GLOBAL int* tickets) {
+                        int cells_y, int cells_z, GLOBAL int* cell_counts, GLOBAL int* atom_cells, GLOBAL int* arrivals) {
     int atom = thread_of(here);
     if (atom >= atoms) return;
     float4 position = positions[atom];
@@ -10,5 +10,5 @@ DEVICE void count_cells(Place here, GLOBAL const float4* positions, GLOBAL const
                  cell_at(position.y, (float)cells_y / box[1].y, cells_y);
     int cell = column * (cells_x + 1) + cell_at(position.x, (float)cells_x / box[0].x, cells_x);
     atom_cells[atom] = cell;
-    tickets[atom] = add_int(cell_counts + cell, 1);
+    arrivals[atom] = add_int(cell_counts + cell, 1);
 }

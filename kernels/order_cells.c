@@ -1,4 +1,4 @@
-// Sorting, step 5: tickets depend on timing, so each atom takes its slot by its rank along x within its cell.
+// Sorting, step 5: the order of arrival depends on timing, so an atom's slot is its rank along x within its cell.
 
 DEVICE void order_cells(Place here, GLOBAL const float4* positions, GLOBAL const float* lennard_jones, int atoms,
                         int cells_x, GLOBAL const int* column_starts, GLOBAL const int* cell_starts,

@@ -1,5 +1,5 @@
 // Copy positions and charges into slot order, so that neighbours lie side by side in memory.
-// Later steps of a batch do without this launch: whatever moves an atom also stores it in its slot (gpu/fusion.py).
+// Later steps of a batch do without this launch: whatever moves an atom also stores it in its slot (see fusion.py).
 #include "neighbours.h"
 
 DEVICE void pack(Place here, GLOBAL const float4* positions, GLOBAL const int* atom_slots, GLOBAL const int* slot_atoms,

@@ -62,9 +62,8 @@ def _misfit(value: Any, annotation: Any) -> str:
     if parts and isinstance(kind, type) and issubclass(kind, Iterable) and kind.__module__ != "numpy":
         if isinstance(value, str) or not isinstance(value, Iterable):
             return "a sequence"
-        alike = isinstance(value, tuple | list) and len(set(parts) - {...}) == 1
-        return next(
-            (f"a sequence, each item {each}" for item in (value if alike else ()) if (each := _misfit(item, parts[0]))),
-            "",
-        )
+        if isinstance(value, tuple | list) and len(set(parts) - {...}) == 1:  # all items have one type
+            for item in value:
+                if each := _misfit(item, parts[0]):
+                    return f"a sequence, each item {each}"
     return ""

@@ -53,7 +53,7 @@ def decouple(
 
 
 def coupled(system: System, molecules: Sequence[np.ndarray], ends: tuple[str, str], intramolecular: bool) -> System:
-    """Each of `molecules` is (copies, atoms in each). `ends` say what they interact by in states A and B.
+    """Give `molecules` a state B. Each is (copies, atoms in each), and `ends` are couple-lambda0 and couple-lambda1.
 
     Their 1-4 pairs stay as they are. Unless the coupling is `intramolecular`, so do their other pairs.
     """

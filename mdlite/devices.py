@@ -29,7 +29,7 @@ Choice = tuple[str, int, int]  # backend, device, threads
 
 
 def open_checked(backend: str, request: Request, fft: str) -> Device:
-    """With "auto", the CPU: for single evaluations a GPU does not repay its start."""
+    """Open a device and check it on first use. "auto" is the CPU, as single evaluations do not repay a GPU's start."""
     device = open_device("cpu" if backend == "auto" else backend, request)
     if device.backend != "cpu":
         from mdlite.validation.first_use import ensure_checked

@@ -1,4 +1,4 @@
-"""The two ways in which mdlite fails on purpose, and its warning."""
+"""The exceptions and the warning of mdlite's own."""
 
 import inspect
 import warnings

@@ -4,7 +4,7 @@ import os
 
 ATOMS = 50_000_000
 ATOM_TYPES = 4_000  # in use, with different Lennard-Jones parameters; a float must hold an index into their table
-BOX_LENGTH = 2_000  # nm; the pair loops park their padding not far beyond
+BOX_LENGTH = 2_000  # nm; the pair loops put their padding atoms not far beyond
 COORDINATE = 10_000_000  # nm; further out, wrapping into the box loses precision
 EXCLUSIONS_PER_MOLECULE = 20_000_000  # counted once for each path along bonds
 DIHEDRAL_TERMS = 100  # of one type

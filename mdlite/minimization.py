@@ -125,7 +125,7 @@ class _Search:
         self._start = Point.at(positions, surface, self._capped)
         self._lowest = self._start, 0  # and its step
         if not self._start.finite:
-            atom = _most_strained(self._start, system)
+            atom = _atom_of_largest_force(self._start, system)
             raise InputError(
                 f"the force on atom {atom + 1} ({describe_atom(system, atom)}) is too large to compute. "
                 "Check its position and its bonded parameters."
@@ -182,7 +182,7 @@ class _Search:
     def _conclude(self, point: Point, steps: int, obstacle: str) -> Minimum:
         settings, cell, system = self._settings, self._cell, self._cell.system_at(point.positions)
         system = replace(system, positions=with_sites_placed(system, system.positions))
-        converged, atom = point.largest_force < settings.force_tolerance, _most_strained(point, system)
+        converged, atom = point.largest_force < settings.force_tolerance, _atom_of_largest_force(point, system)
         on_cell = np.linalg.norm(point.forces, axis=1).argmax() >= len(system)
         place = "the cell" if on_cell else f"atom {atom + 1} ({describe_atom(system, atom)})"
         verdict = (
@@ -201,7 +201,7 @@ def _row(point: Point) -> dict[str, float]:
     return {"Potential": point.potential, "Max. force": point.largest_force, **point.energies}
 
 
-def _most_strained(point: Point, system: System) -> int:
+def _atom_of_largest_force(point: Point, system: System) -> int:
     return int(np.linalg.norm(point.forces[: len(system)], axis=1).argmax())
 
 

@@ -121,11 +121,8 @@ class Simulation:
             files.open(checkpoint, str(self))
             first, end = stepper.step, last_step(self.settings)
             if resume:
-                note = (
-                    self._resumption(checkpoint, exact)
-                    if checkpoint
-                    else f"{prefix} has no checkpoint: starting afresh."
-                )
+                afresh = f"{prefix} has no checkpoint: starting afresh."
+                note = self._resumption(checkpoint, exact) if checkpoint else afresh
                 log.info(note)
                 files.log.write(note)
             del checkpoint  # as large as the run's own state
@@ -218,7 +215,7 @@ class Simulation:
 
     @property
     def jigs(self) -> tuple[Jig, ...]:
-        """With the motors' progress. Assign the same jigs with other settings to change those."""
+        """The jigs, with the motors' progress. Assign the same jigs with other settings to change those."""
         return self.system.jigs
 
     @jigs.setter

@@ -8,7 +8,7 @@ SURFACE_TENSION = "Surf*SurfTen"
 
 _NAMED = {"step": "", "time": "ps", "Temperature": "K", "Pressure": "bar", "Volume": "nm^3", "Density": "kg/m^3"}
 _NAMED["Max. force"] = "kJ/mol/nm"  # of a minimisation
-_NAMED |= {SURFACE_TENSION: "bar nm"}
+_NAMED[SURFACE_TENSION] = "bar nm"
 _NAMED |= {f"Pres-{a}{b}": "bar" for a in "XYZ" for b in "XYZ"}
 _NAMED |= {f"Box-{axes}": "nm" for axes in ("X", "Y", "Z", "XX", "YY", "ZZ", "YX", "ZX", "ZY")}
 _MOTOR = {"angle": "rad", "torque": "kJ/mol/rad", "distance": "nm", "force": "kJ/mol/nm"}

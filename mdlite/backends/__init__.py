@@ -21,7 +21,7 @@ def backend_names() -> list[str]:
 
 
 def backend_class(name: str) -> Any:
-    """A subclass of Device."""
+    """The subclass of Device that has this name."""
     return find("backend", name, BUILT_IN)
 
 

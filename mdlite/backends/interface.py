@@ -95,7 +95,7 @@ COULOMB_SLOT, LENNARD_JONES_SLOT = 6, 7
 
 
 class Loops(ABC):
-    """The hot loops, with whatever sorted copies and lists they keep between launches."""
+    """The hand-tuned loops, with whatever sorted copies and lists they keep between launches."""
 
     # Whether to prune where the atoms will be in the middle of the list's life. It then misses as many pairs that leave
     # the cut-off as pairs that enter it, and their errors cancel. Otherwise small clusters drift: the pairs that they
@@ -134,7 +134,7 @@ class Executor(ABC):
 
     @abstractmethod
     def write(self, buffer: Buffer, data: np.ndarray, replica: int = 0) -> None:
-        """Not for an Accumulator or Sums."""
+        """Copy data to the device. The buffer may not be an Accumulator or Sums."""
 
     @abstractmethod
     def read(self, buffer: Buffer, replica: int = 0) -> np.ndarray:
@@ -157,7 +157,7 @@ class Executor(ABC):
 
     @abstractmethod
     def wait(self) -> None:
-        """For the oldest submission, if there is one. Until the next wait, watched buffers read as it left them."""
+        """Wait for the oldest submission, if any. Until the next wait, watched buffers read as it left them."""
 
     def run(self, launches: Sequence[Launch]) -> None:
         self.submit(self.record(launches))
@@ -192,9 +192,9 @@ class Device(ABC):
     backend: str
     list_costs: ListCosts
     small_system = 256  # atoms; up to here, a system without a mesh needs no pair list
-    only_small_systems = False  # and none with a mesh
-    fuses_terms = False  # whether fewer and longer items suit it
-    shares = 1  # into which a launch's items are cut, each of consecutive ones; only on the CPU
+    only_small_systems = False  # if so, it refuses every system that needs a pair list
+    fuses_terms = False  # whether to fuse the bonded terms that share atoms into one item
+    shares = 1  # the CPU cuts a launch's items into so many runs of consecutive ones
     runs_beside_host = True  # if so, a second batch can be queued, which takes a second copy of the state
     batch_seconds = 0.5  # a batch is kept shorter than this, so that a run stops promptly and no watchdog ends it
     description: str  # for the log
@@ -205,7 +205,7 @@ class Device(ABC):
         return []
 
     def variants(self) -> "list[Device]":
-        """For checking it: itself, and copies that do at once what only a longer run would have it do."""
+        """The devices that a check must cover: itself, and copies that take at once the paths of a longer run."""
         return [self]
 
     @property
@@ -219,7 +219,7 @@ class Device(ABC):
     def loops(self, problem: PairProblem) -> Loops: ...
 
     def compile(self, launches: Sequence[Launch]) -> None:
-        """Comes before `load`, for a backend that gains by compiling many kernels at once."""
+        """Called before `load`, for a backend that gains by compiling many kernels at once."""
         return
 
     @abstractmethod

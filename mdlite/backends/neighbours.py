@@ -10,7 +10,7 @@ from mdlite.plan import Array, Launch
 
 
 class WithoutList(Loops):
-    """For a problem that offers a nearest image, and so has no mesh."""
+    """A loop over all pairs, for a problem that has `nearest_image`, and so no mesh."""
 
     def grid(self, shape: tuple[int, int, int], order: int, largest_charge: float = 1.0) -> Grid:
         raise AssertionError("there is no mesh")

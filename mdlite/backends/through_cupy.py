@@ -133,7 +133,7 @@ class CupyExecutor(GpuExecutor):
             self._main.synchronize()
 
     def _fill(self, targets: dict[Buffer, np.ndarray], offset: int = 0) -> None:
-        """Not `ndarray.get`, which CuPy refuses during a capture."""
+        """Queue copies to the host. It avoids `ndarray.get`, which CuPy refuses during a capture."""
         for buffer, raw in targets.items():
             address = self._memory[buffer].data.ptr + offset
             runtime.memcpyAsync(raw.ctypes.data, address, raw.size, runtime.memcpyDeviceToHost, self._main.ptr)

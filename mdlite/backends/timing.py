@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 @dataclass
 class LaunchTime:
-    """Of all launches with one name. On the CPU, times are means over the threads."""
+    """The total of all launches with one name. On the CPU, times are means over the threads."""
 
     count: int = 0
     seconds: float = 0.0

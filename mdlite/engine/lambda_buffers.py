@@ -31,7 +31,7 @@ class LambdaBuffers:
         executor.write(self._own, np.array(own, np.float32))
 
     def current(self, steps_ahead: int = 0) -> LambdaVector:
-        """As `FreeEnergy.lambdas` gives them."""
+        """This replica's lambdas, as `FreeEnergy.lambdas` gives them on the host."""
         if not self.advances:
             return LambdaVector(*(self._own[index] for index in range(WIDTH)))
         (low, high), last = self._step(), self._options.state_count - 1
@@ -45,7 +45,7 @@ class LambdaBuffers:
         return LambdaVector(*(between(a, b, place - floor(place)) for a, b in zip(before, after)))
 
     def of_state_or_own(self, state: Value) -> LambdaVector:
-        """The current ones come after the last state."""
+        """The lambdas of a state. The number one past the last state stands for the current ones."""
         listed = state < parameter(self._options.state_count)
         return LambdaVector(*(select(listed, *both) for both in zip(self._of_state(state), self.current())))
 
@@ -57,5 +57,5 @@ class LambdaBuffers:
         return length + stretch * self.current(steps_ahead=1).bonded
 
     def add_slope(self, component: str, slope: Number) -> None:
-        """Only in an observed step: dH/dlambda of a part that is linear, so that its foreign energies follow."""
+        """In an observed step, add dH/dlambda of a part that is linear, so that its foreign energies follow."""
         self.derivatives.add(WIDTH + COMPONENTS.index(component), slope)

@@ -56,7 +56,7 @@ class Observables:
             self._record[slot] = value
 
     def read(self, executor: Executor, box: np.ndarray) -> dict[str, float]:
-        """Of the last batch's observed step, which had this box. Programs count on the columns' order."""
+        """The columns of the last batch's observed step, which had this box. Programs count on their order."""
         record, forces = executor.read(self._record).tolist(), self._forces
         kinetic, thermal, *added = record[:_TENSOR]
         terms, virial = forces.results(self.sums, executor.read(self.sums), box)

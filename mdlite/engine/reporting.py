@@ -104,7 +104,7 @@ class Runner:
         return [subscription for subscription in self.subscriptions if subscription.is_due(step)]
 
     def submit_batch(self, end: int | None, pause_every: int | None = None) -> None:
-        """Unless the device's queue is full, or the host wants to see the state at which the batch would start."""
+        """Queue the next batch, unless the queue is full or the host wants to see the state at which it would start."""
         stepper = self._stepper
         step, longest = stepper.next_step(), stepper.batch_length.steps
         if step is None or step == end or (pause_every and step % pause_every == 0 and not stepper.is_idle):
@@ -130,7 +130,7 @@ class Runner:
         self._stepper.submit(self._stepper.step, 1, observe=True, probe=True)
 
     def finish_probe(self, subscriptions: list[Subscription]) -> bool:
-        """False if it must be submitted again."""
+        """Report the step that `submit_probe` observed. Returns False if it must be submitted again."""
         outcome = self._stepper.wait()
         frames = self._frames(subscriptions, outcome.observed) if outcome.observed else []
         self._stepper.commit(outcome)
@@ -138,7 +138,7 @@ class Runner:
         return bool(frames)
 
     def deliver(self, frames: list[tuple[Subscription, Frame]]) -> None:
-        """Those that were held go first."""
+        """Call the reporters, first with any frames that were held back."""
         try:
             self.reporting = True
             while self._held and not self.holding:

@@ -1,1 +1,1 @@
-"""The formulas, each written once. They know nothing of buffers or backends."""
+"""The formulas, each written once. They know nothing of launches or backends."""

@@ -32,7 +32,7 @@ class Box(NamedTuple):
         return cls(Vector(a.x), Vector(b.x, b.y), c)
 
     def like(self, start: np.ndarray) -> "Box":
-        """With zeros spelt out where the box that a run starts in has them, since they stay."""
+        """This box with literal zeros where the run's first box has them. They stay 0, and so cost a kernel nothing."""
         rows = zip(self, start)
         return Box(*(Vector(*(part if given else 0.0 for part, given in zip(*row))) for row in rows))
 
@@ -92,5 +92,5 @@ def wrapped(positions: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 def blocks_of(atoms: int) -> list[slice]:
-    """Worked on one by one, these keep the temporary arrays of a large system small."""
+    """Slices of the atoms. Working on one at a time keeps a large system's temporary arrays small."""
     return [slice(start, start + 2**16) for start in range(0, atoms, 2**16)]

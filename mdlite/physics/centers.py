@@ -29,7 +29,7 @@ class Members(NamedTuple):
 
 
 def members(system: System, group: PullGroup) -> Members:
-    """A lone atom may be a virtual site."""
+    """A group's atoms and their shares, once checked. A lone atom may be a virtual site."""
     if isinstance(group.atoms, str) and group.atoms not in system.groups:
         raise InputError(f"there is no group '{group.atoms}' to pull. Add its atoms to System.groups.")
     atoms = np.asarray(system.groups[group.atoms] if isinstance(group.atoms, str) else group.atoms)
@@ -94,7 +94,7 @@ def value_of(system: System, variable: Variable, walls: bool = False) -> float:
 
 
 def pull_value(system: System, settings: Settings, coordinate: PullCoordinate) -> float:
-    """In the coordinate's unit, at the system's positions and the first step."""
+    """A coordinate's value in its own unit, at the system's positions and the first step."""
     if isinstance(coordinate.variable, Variable):
         return value_of(system, coordinate.variable, settings.has_walls)
     reference = coordinate.reference_at(settings.start_time + settings.first_step * settings.time_step)

@@ -27,7 +27,7 @@ def extended(values: np.ndarray) -> np.ndarray:
 
 
 def cut_off(values: np.ndarray, intervals: int) -> np.ndarray:
-    """So many `cubics`, which stay at the last value if the table is shorter, and then two that are zero."""
+    """The first `intervals` cubics, level at the last value if the table is shorter, and then two that are zero."""
     level = np.zeros((*values.shape[:-1], intervals, 4))
     level[..., 0] = values[..., -1:]
     kept = np.concatenate([cubics(values), level], axis=-2)[..., :intervals, :]

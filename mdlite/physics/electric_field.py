@@ -26,6 +26,6 @@ def field_strength(field: Sequence[float], start_time: float, time_step: float, 
 
 
 def _steps_since(step: Sequence[Value], origin: float) -> Number:
-    """Subtracted in parts that a float holds exactly."""
+    """The step less `origin`, subtracted in parts that a float holds exactly."""
     (low, high), (coarse, fine) = step, divmod(origin, 2.0**16)
     return (to_float(high << 16 | low >> 16) - parameter(coarse)) * 2.0**16 + (to_float(low & 0xFFFF) - parameter(fine))

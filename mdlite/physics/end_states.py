@@ -26,7 +26,7 @@ def state_b_of(system: System, settings: Settings) -> StateB | None:
 
 
 def in_state_b(system: System) -> System:
-    """With state B's masses, charges, atom types and constraints. Its terms are still state A's."""
+    """The system with state B's masses, charges, atom types and constraints. Its terms are still state A's."""
     if not (b := system.state_b):
         return system
     changed = {name: getattr(system, name).copy() for name in ("masses", "charges", "atom_types")}
@@ -39,7 +39,7 @@ def in_state_b(system: System) -> System:
 
 
 def at_step(system: System, settings: Settings, step: int) -> System:
-    """With the masses, charges and constraints that a run has at this step."""
+    """The system with the masses, charges and constraints that a run has at this step."""
     if not (settings.free_energy and system.state_b):
         return system
     b, lambdas = in_state_b(system), LambdaVector(*settings.free_energy.lambdas(settings.lambda_state, step))

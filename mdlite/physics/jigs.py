@@ -16,14 +16,14 @@ def spring(separation: Vector, stiffness: Number, length: Number) -> tuple[Numbe
 
 
 def spring_to_circle(arm: Vector, axis: Vector, radius: Number, stiffness: Number) -> tuple[Number, Vector]:
-    """The same from the nearest point of a circle. `arm` starts at its centre, and `axis` is its unit normal."""
+    """A spring to the nearest point of a circle. `arm` starts at its centre, and `axis` is its unit normal."""
     height = arm.dot(axis)
     energy, force = spring(arm - axis * height, stiffness, radius)
     return energy + stiffness * height**2 / 2, force - axis * (stiffness * height)
 
 
 def angle_gradient(cosine: Number, sine: Number, cosine_gradient: Vector, sine_gradient: Vector) -> Vector:
-    """Of atan2(sine, cosine)."""
+    """The gradient of atan2(sine, cosine)."""
     return (sine_gradient * cosine - cosine_gradient * sine) / (cosine * cosine + sine * sine)
 
 

@@ -12,7 +12,7 @@ from mdlite.system import System
 
 
 def potential(inverse_sixth: Number, c6: Number, c12: Number) -> Number:
-    """Without a cut-off."""
+    """The energy without a cut-off or a modifier."""
     return (c12 * inverse_sixth - c6) * inverse_sixth
 
 

@@ -20,7 +20,7 @@ def sweeps(order: int, iterations: int, triangles: bool) -> int:
 
 
 class Iteration(NamedTuple):
-    """In a sweep, an impulse changes by `relaxation` times its pull, plus `momentum` times its last change."""
+    """In a sweep, an impulse changes by `relaxation` times its correction, plus `momentum` times its last change."""
 
     sweeps: int
     relaxation: float = 1.0
@@ -28,7 +28,7 @@ class Iteration(NamedTuple):
 
 
 def heavy_ball(lowest: float, highest: float, plain_sweeps: int) -> Iteration:
-    """The fastest for eigenvalues in this range (Polyak 1964). At the default order, it leaves 1e-5 of an error."""
+    """The fastest iteration for these eigenvalues (Polyak 1964). At the default order it leaves 1e-5 of an error."""
     low, high = math.sqrt(lowest), math.sqrt(highest)
     rate = (high - low) / (high + low)
     needed = math.log(1e-5) / math.log(rate) * plain_sweeps / sweeps(4, 1, triangles=True)
@@ -36,16 +36,16 @@ def heavy_ball(lowest: float, highest: float, plain_sweeps: int) -> Iteration:
 
 
 def reduced_mass(direction: Vector, mobility: Vector) -> Number:
-    """Along a unit vector. `mobility` is the sum of two atoms' inverse masses on each axis, 0 where one is frozen.
+    """The reduced mass along a unit vector. `mobility` sums the two inverse masses on each axis, with 0 if frozen.
 
-    A bond that lies nearly along a frozen axis hardly answers a pull. Its mass is bounded, or rounding errors in its
-    length would throw its atoms far across.
+    A bond that lies nearly along a frozen axis hardly responds to an impulse. Its mass is bounded, or rounding errors
+    in its length would throw its atoms far across.
     """
     least = LEAST_MOBILITY * (mobility.x + mobility.y + mobility.z) + 1e-12
     return 1 / maximum(least, direction.dot(direction.times(mobility)))
 
 
-def pull(direction: Vector, bond: Vector, length: Number, mass: Number) -> Vector:
+def impulse(direction: Vector, bond: Vector, length: Number, mass: Number) -> Vector:
     """The impulse (u nm) on a bond's end, and its opposite on the start, that gives `bond` this `length`."""
     along = bond.dot(direction)
     excess = bond.dot(bond) - length * length

@@ -70,10 +70,10 @@ class BufferModel:
 
     def _spread(self, times: np.ndarray, temperature: float) -> np.ndarray:
         """(times, classes, classes): the standard deviation of a pair's displacement along one axis, in nm."""
-        drifting, swinging, arm = self._mobility
+        translating, rotating, arm = self._mobility
         ballistic = BOLTZMANN * temperature * times[:, None] ** 2
-        swing, widest_swing = 2 / 3 * ballistic * swinging, 2 / 3 * arm**2
-        variance = ballistic * drifting + swing * widest_swing / np.maximum(swing + widest_swing, 1e-30)
+        arc, widest_arc = 2 / 3 * ballistic * rotating, 2 / 3 * arm**2
+        variance = ballistic * translating + arc * widest_arc / np.maximum(arc + widest_arc, 1e-30)
         return np.sqrt(variance[:, :, None] + variance[:, None, :] + 1e-20)
 
     def _missed(self, r: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -91,9 +91,9 @@ class BufferModel:
 
 
 def _mobility(system: System) -> np.ndarray:
-    """(3, N): each atom drifts with its heaviest bonded partner, and swings about their centre of mass.
+    """(3, N): each atom translates with its heaviest bonded partner, and rotates about their centre of mass.
 
-    The rows are the inverse masses of those two motions, and the swing's arm in nm.
+    The rows are the inverse masses of those two motions, and the rotation's arm in nm.
     """
     masses, atoms = _moving_masses(system), np.arange(len(system))
     links = np.concatenate([system.links, system.links[:, ::-1]])

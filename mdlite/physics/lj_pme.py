@@ -33,7 +33,7 @@ def _at(rational: Rational, x: Number) -> Number:
 
 
 class DispersionEwald:
-    """For a unit C6."""
+    """The real-space and the reciprocal parts, for a unit C6."""
 
     energy_name = "LJ recip."
 

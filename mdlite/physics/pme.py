@@ -20,7 +20,7 @@ EWALD_ORDER, EWALD_SPACING = 6, 0.16
 
 
 def mesh_box(box: Box, settings: Settings) -> Box:
-    """With walls, it has empty space above them."""
+    """The box that the grid spans. With walls, it has empty space above them."""
     return box._replace(c=box.c * parameter(float(settings.wall_ewald_factor))) if settings.has_walls else box
 
 
@@ -138,7 +138,7 @@ class CoulombLongRange:
 
 
 def net_charge_energy_times_volume(net_charge: float, beta: float) -> float:
-    """Of the uniform background that neutralises the box."""
+    """E V of the uniform background that neutralises the box."""
     return -math.pi * net_charge**2 / (2 * beta**2)
 
 

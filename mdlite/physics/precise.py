@@ -6,7 +6,7 @@ from mdlite.formula import Number, Vector
 
 
 class Precise(NamedTuple):
-    """Numbers or Vectors."""
+    """A sum of two floats. Both parts are numbers, or both are Vectors."""
 
     rounded: Number
     remainder: Number

@@ -31,7 +31,7 @@ def used_vector(measure: Measure, separation: Vector, image: Image, direction: V
 
 
 def counted_axes(measure: Measure) -> list[int]:
-    """Those along which a jump to another image would change the measure."""
+    """The axes along which a jump to another image would change the measure."""
     along = measure.vector if measure.geometry in ALONG_A_VECTOR else measure.dimensions
     return [axis for axis in range(3) if along[axis]]
 
@@ -77,7 +77,7 @@ def cylinder_weight(radial: Vector, radius: Number) -> tuple[Number, Vector]:
 
 
 def deviation(value: Number, reference: Number, period: float) -> Number:
-    """The shorter way round, if there is a period."""
+    """`value` less `reference`, the shorter way round if there is a period."""
     difference = value - reference
     return difference - period * nearest(difference / period) if period else difference
 

@@ -26,7 +26,7 @@ def philox(counter: Sequence[Number], key: Sequence[Number]) -> list[Value]:
 
 
 class Stream:
-    """The random numbers of one step for one user: an atom's number, or a negative number for anything else."""
+    """The random numbers of one step for one `user`: an atom's number, or a negative one for anything else."""
 
     def __init__(self, key: Sequence[Value], step: Sequence[Value], user: Number) -> None:
         self._key, self._counter, self._blocks = key, (*step, user), 0

@@ -70,5 +70,5 @@ def flow_velocities(positions: np.ndarray, box: np.ndarray, settings: Settings) 
 
 
 def image_velocities(velocities: np.ndarray, shifts: np.ndarray, box: np.ndarray, settings: Settings) -> np.ndarray:
-    """Of the periodic images that lie `shifts` away. They differ only if the box deforms."""
+    """The velocities of the periodic images that lie `shifts` away. They differ only if the box deforms."""
     return velocities + flow_velocities(shifts, box, settings) if any(settings.deformation) else velocities

@@ -26,7 +26,7 @@ class Buffer:
 
     @property
     def form(self) -> str:
-        """All that a kernel is specialised for: "float", "int", "rows", "accumulator", "sums" and the like."""
+        """The kind of buffer that a kernel is specialised for: "float", "int", "rows", "accumulator" and so on."""
         return "float" if self.dtype.kind == "f" else "int"
 
     @property
@@ -133,7 +133,7 @@ class Table(Buffer):
 
 
 class Accumulator(Buffer):
-    """A vector for each atom that many items may add to: a layer per thread on the CPU, fixed point on a GPU."""
+    """A vector for each atom that many items may add to: a layer for each share on the CPU, fixed point on a GPU."""
 
     def __init__(self, name: str, count: int, contended: bool) -> None:
         """Unless it is `contended`, only a backend's own loops add to it."""
@@ -175,7 +175,7 @@ class Sums(Buffer):
         return Value("load_sum", "float", (self.symbol,), slot)
 
     def clear(self) -> None:
-        """For a launch of one item."""
+        """Set every slot to 0. Only a launch of one item may do so."""
         for slot in range(self.shape[0]):
             record_effect("clear_sum", self.symbol, detail=slot)
 

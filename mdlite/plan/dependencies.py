@@ -1,7 +1,7 @@
 """What each launch does to its buffers, and so which earlier launches it needs.
 
 Two launches may run side by side unless they share a buffer that one writes, or that one reads and the other adds to.
-Additions commute: they are atomic and in fixed point on a GPU, and go to a layer for each thread on the CPU.
+Additions commute: they are atomic and in fixed point on a GPU, and go to a layer for each share on the CPU.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ Needs = list[tuple[int, ...]]  # for each launch, the numbers of earlier ones th
 
 
 def uses(launch: Launch) -> dict[Buffer, Use]:
-    """A buffer that is used in more than one way counts as written."""
+    """How a launch uses each of its buffers. One that is used in more than one way counts as written."""
     found: dict[Buffer, Use] = {}
     for buffer, use in _every_use(launch):
         found[buffer] = use if found.get(buffer, use) == use else "write"
@@ -28,7 +28,7 @@ def clash(one: Use, other: Use) -> bool:
 
 
 def needs(launches: Sequence[Launch], side_by_side_adds: bool = True) -> Needs:
-    """Only the direct needs: none that follows from the others."""
+    """The earlier launches that each one depends on directly, without those that follow from the others."""
     uses_of = cache(uses)
     # A set of launches is an int with a bit for each. A buffer has its latest use, the launches that share that use,
     # and those that shared the one before.

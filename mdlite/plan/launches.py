@@ -17,7 +17,7 @@ class Map:
     name: str
     program: Program
     items: int
-    cost: int = 1  # of an item, against those of the maps that it runs together with; the CPU shares them out by it
+    cost: int = 1  # of an item, relative to the other maps of its launch; the CPU balances its threads by it
 
     @property
     def single(self) -> bool:
@@ -114,7 +114,7 @@ def once(name: str, function: Callable[[], None]) -> Map:
 
 
 def together(name: str, maps: Sequence[Map]) -> list[Launch]:
-    """No launch if there are no maps."""
+    """One launch of all these maps, or none if there are none."""
     return [Together(name, tuple(maps))] if len(maps) > 1 else [*maps]
 
 

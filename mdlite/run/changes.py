@@ -41,7 +41,7 @@ def refuse_changes(path: Path, checkpoint: Checkpoint, system: System, settings:
         checkpoint.settings.compressibility == Settings.compressibility
         and SOLID_COMPRESSIBILITY in settings.compressibility
     ):
-        free.add("compressibility")  # `parameterize` once gave a solid water's
+        free.add("compressibility")  # earlier releases gave a solid the compressibility of water
     since_start, since_then = (
         [*_in_settings(stored, settings, free)] for stored in (checkpoint.settings, checkpoint.current_settings)
     )

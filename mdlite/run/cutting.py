@@ -36,7 +36,7 @@ class Copies:
                 os.truncate(path, size)
 
     def remove_rewritten(self) -> None:
-        """The files must be on the disk."""
+        """Remove each copy whose bytes the run has written again. The files must have been synced."""
         for path, (copy, start) in list(self._copies.items()):
             with suppress(OSError), path.open("rb") as file:
                 if path.stat().st_size >= start + copy.stat().st_size:

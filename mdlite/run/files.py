@@ -83,7 +83,7 @@ class RunFiles(ExitStack):
         self.enter_context(locked(prefix))
 
     def checkpoints(self) -> Iterator[Checkpoint]:
-        """Those that the run can go on from, the newest first. It is an InputError if there are only others."""
+        """The checkpoints that the run can go on from, the newest first. If all are unusable, it is an InputError."""
         faults, found = list[str](), False
         for suffix in NEWEST, PREVIOUS:
             if not (path := self.paths[suffix]).exists():
@@ -116,7 +116,7 @@ class RunFiles(ExitStack):
         self._newest, self._unwrapper = None, Unwrapper(self._system)
         self.log = LogWriter(self.paths["log"])
         self.callback(close_quietly, self.log)
-        self.push(self._log_surprise)
+        self.push(self._log_other_error)
         self.log.write_heading(f"{summary}\n{self._choices()}")
         self._outputs = self.enter_context(Outputs(self._growing, self._system, self._settings, self._unwrapper))
         self.table, self.subscriptions = self._outputs.table, [*self._outputs.subscriptions]
@@ -137,7 +137,7 @@ class RunFiles(ExitStack):
         self._copies.remove_rewritten()
 
     def write_structure(self, system: System) -> None:
-        """At the end. The log records the frames after the last checkpoint, which a resumed run may therefore cut."""
+        """Write the final .gro file, and log the frames after the last checkpoint, which a resumed run may cut."""
         write_structure(self.paths["gro"], system, self._unwrapper, self._settings)
         self._copies.remove_rewritten()
         with suppress(OSError):
@@ -159,7 +159,7 @@ class RunFiles(ExitStack):
         return self._logged(error, advice)
 
     def after_failure(self, error: SimulationError) -> SimulationError:
-        """Of the device or the disk, neither of which is asked for more. Returns the error to raise."""
+        """Log a failure of the device or the disk, without using either again. Returns the error to raise."""
         if self.checkpoint_step is None:
             return self._logged(error, "No step is lost.")
         return self._logged(error, f"--resume goes on from the checkpoint at step {self.checkpoint_step}.")
@@ -170,13 +170,13 @@ class RunFiles(ExitStack):
             self.log.write(f"Error: {error}")
         return error
 
-    def _log_surprise(self, _: object, error: BaseException | None, __: object) -> None:
-        """Such as a lack of memory, or a reporter's exception."""
+    def _log_other_error(self, _: object, error: BaseException | None, __: object) -> None:
+        """Log an error that is not mdlite's own, such as a lack of memory or a reporter's exception."""
         if error and not isinstance(error, SimulationError):
             self.after_failure(SimulationError(f"{type(error).__name__}: {error}".removesuffix(": ")))
 
     def _marked(self, checkpoint: Checkpoint) -> list[tuple[Path, tuple[int, int]]]:
-        """Also those that are no longer written."""
+        """The outputs of which the checkpoint has a size and a checksum, also those that are no longer written."""
         marks = checkpoint.outputs
         return [(with_suffix(self._prefix, suffix), marks[suffix]) for suffix in GROWING if suffix in marks]
 

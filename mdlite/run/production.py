@@ -19,7 +19,7 @@ USED_TIME = 0.99  # of max_hours; the rest is for writing the files
 
 @dataclass(frozen=True)
 class Timing:
-    """Of a run's steps and output, without its set-up and compiling."""
+    """The time of a run's steps and output, without its set-up and compiling."""
 
     steps: int
     seconds: float
@@ -53,7 +53,7 @@ class Schedule:
         return time.monotonic() > self._deadline
 
     def wants_checkpoint(self, step: int) -> bool:
-        """A yes restarts the clock."""
+        """Whether one is due. If so, the clock starts again."""
         now = time.monotonic()
         if now - self._last < CHECKPOINT_SECONDS and (not self.every or step % self.every):
             return False

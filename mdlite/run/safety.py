@@ -16,7 +16,7 @@ log = logging.getLogger("mdlite")
 
 
 def check_output(path: Path, *inputs: Path | None) -> None:
-    """Refuse before any work is done."""
+    """Refuse a path that cannot be written, or that is one of the `inputs`, before any work is done."""
     if not os.path.isdir(path.parent):
         raise InputError(f"cannot write {path}: {path.parent} is not a folder. Create it, or choose another place.")
     if os.path.isdir(path) or not os.access(path.parent, os.W_OK):

@@ -23,7 +23,7 @@ class XvgOutput(NamedTuple):
 
 
 def xvg_outputs(system: System, settings: Settings) -> dict[str, XvgOutput]:
-    """By suffix."""
+    """The .xvg files of this run, by suffix."""
     outputs: dict[str, XvgOutput] = {}
     if settings.pull:
         outputs["_pullx.xvg"] = XvgOutput(*pull_outputs.positions(settings))

@@ -10,7 +10,7 @@ from mdlite.backends.gpu.device import GpuDevice
 from mdlite.backends.gpu.executor import with_plain_entry
 from mdlite.backends.gpu.fusion import Fusion
 from mdlite.backends.gpu.kernels import Dialect, kernel_of
-from mdlite.backends.gpu.one_launch import fuse, schedule_buffer, widened
+from mdlite.backends.gpu.one_launch import one_kernel, schedule_buffer, widened
 from mdlite.backends.interface import Listing, Request
 from mdlite.backends.metal.arguments import Layout
 from mdlite.engine.diagnostics.input_checks import prepared
@@ -74,7 +74,7 @@ def kernels_of(launches, dialect):
 def batch_kernel(dialect):
     """All of a small system's kernels as one."""
     launches = launches_of(*case("diamondoid_vacuum"), dialect)
-    return fuse(list(dict.fromkeys(launches)), widened(dialect), schedule_buffer())[0]
+    return one_kernel(list(dict.fromkeys(launches)), widened(dialect), schedule_buffer())[0]
 
 
 def sources(kernels, api, replicas=1):

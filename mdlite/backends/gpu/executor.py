@@ -27,7 +27,7 @@ MIRRORS = 3
 
 @dataclass(frozen=True)
 class _Part:
-    """Of a recording. It keeps its launches, so that they can be timed one by one."""
+    """One part of a recording. It keeps its launches, so that they can be timed one by one."""
 
     submit: Callable[[], None]
     launches: list[Launch]
@@ -56,11 +56,11 @@ class GpuExecutor(Executor):
 
     @abstractmethod
     def upload(self, buffer: Buffer, offset: int, raw: np.ndarray) -> None:
-        """Bytes to the device, once it has done all that is queued."""
+        """Copy bytes to the device, once it has done all that is queued."""
 
     @abstractmethod
     def download(self, buffer: Buffer, offset: int, raw: np.ndarray) -> None:
-        """Bytes from the device, likewise."""
+        """Copy bytes from the device, once it has done all that is queued."""
 
     @abstractmethod
     def command(self, kernel: Kernel) -> Any:
@@ -78,7 +78,7 @@ class GpuExecutor(Executor):
 
     @abstractmethod
     def mirror(self, buffer: Buffer, turn: int) -> np.ndarray:
-        """All bytes of a watched buffer."""
+        """The host's copy of a watched buffer, as bytes."""
 
     @abstractmethod
     def synchronize(self) -> None:
@@ -130,7 +130,7 @@ class GpuExecutor(Executor):
         try:
             finish()
         except SubmissionKilled:
-            self._unfinished.clear()  # they start from spoilt memory
+            self._unfinished.clear()  # they start from what the killed one left
             raise
         self._mirrored = dict.fromkeys(self.watched, turn)
         if times := LAUNCH_TIMES.get():  # the host's work since `submit` would have run beside the kernels
@@ -193,7 +193,7 @@ class GpuExecutor(Executor):
         return self._commands[launch]
 
     def _host_call(self, call: HostCall) -> Callable[[], None]:
-        """It leaves the mirrors alone, which an earlier submission may still have to show."""
+        """The call bypasses the mirrors, which may still hold an earlier submission's results."""
 
         def run() -> None:
             for replica in range(self.replicas):
@@ -207,7 +207,7 @@ class GpuExecutor(Executor):
 
 @cache
 def driver_process() -> int:
-    """The process that started the GPUs' drivers, which asks before it does. A forked child inherits the answer."""
+    """The id of the process that first asked, which it does before it starts a driver. A fork inherits it."""
     return os.getpid()
 
 

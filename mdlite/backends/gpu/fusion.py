@@ -22,7 +22,7 @@ SHARING_LOOPS = {"spread", "direct_pairs"}
 
 
 class Fusion:
-    """For the recordings of one executor. The same launches give the same objects, which are then compiled once."""
+    """Rewrites one executor's recordings. The same launches give the same objects, which are then compiled once."""
 
     def __init__(self, dialect: Dialect, compute_units: int, replicas: int) -> None:
         self._dialect, self._most_threads = dialect, RESIDENT_WARPS * dialect.lanes * compute_units // replicas
@@ -43,7 +43,8 @@ class Fusion:
                 continue
             for copy, pack in [*current.items()]:
                 changed = [each for each in self._uses(pack) if self._uses(launch).get(each, "read") != "read"]
-                if changed == [pack.given["positions"]] and isinstance(launch, Map | Together) and _is_straight(launch):
+                only_moves_atoms = changed == [pack.given["positions"]]
+                if only_moves_atoms and isinstance(launch, Map | Together) and _is_branch_free(launch):
                     launch = self._also_packing(launch, pack.given["positions"], pack.given["atom_slots"], copy)
                 elif changed:
                     del current[copy]
@@ -64,7 +65,7 @@ class Fusion:
         return [*merged, waiting] if waiting else merged
 
     def _with_collect(self, collect: Loop, launch: Launch) -> list[Launch]:
-        if isinstance(launch, Map | Together) and _is_straight(launch):
+        if isinstance(launch, Map | Together) and _is_branch_free(launch):
             maps = launch.maps if isinstance(launch, Together) else (launch,)
             taken = [_taken_atoms(each, collect) for each in maps]
             count = sum(each.items * len(atoms.outputs) for each, atoms in zip(maps, taken) if atoms)
@@ -101,12 +102,12 @@ class Fusion:
 
 
 def _is_sharing_loop(launch: Launch) -> bool:
-    """It will run in a branch, so it may have no barrier, as sums do."""
+    """Whether a loop may share its launch. It then runs in a branch, so it may have no barrier, and so no sums."""
     has_sums = any(isinstance(argument, Sums) for argument in launch.arguments)
     return isinstance(launch, Loop) and launch.name in SHARING_LOOPS and not has_sums
 
 
-def _is_straight(launch: Launch) -> bool:
+def _is_branch_free(launch: Launch) -> bool:
     """Whether it is made of maps without control flow, which can be traced again."""
     parts = launch.maps if isinstance(launch, Together) else (launch,)
     return all(isinstance(each, Map) and not each.program.has_control_flow for each in parts)
@@ -154,5 +155,5 @@ def _taken_atoms(launch: Map, collect: Loop) -> Program | None:
 
 
 def _buffer_of(value: Value) -> Buffer | None:
-    """That which a load or an effect works on."""
+    """The buffer that a load or an effect works on."""
     return value.operands[0].detail if value.operands and value.operands[0].operation == "buffer" else None

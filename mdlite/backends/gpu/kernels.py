@@ -158,14 +158,14 @@ class _Source:
         self.dialect, self.arguments, self._definitions = dialect, list[Argument](), list[str]()
 
     def name(self, argument: Argument) -> str:
-        """A buffer is passed once, however often it is used."""
+        """The parameter that passes an argument. A buffer is passed once, however often it is used."""
         if isinstance(argument, Buffer) and argument in self.arguments:
             return f"a{self.arguments.index(argument)}"
         self.arguments.append(argument)
         return f"a{len(self.arguments) - 1}"
 
     def loop(self, loop: Loop, *further: str) -> list[str]:
-        """A kernel has one at most."""
+        """The statements that call a hand-tuned loop, of which a kernel has at most one."""
         text, lines = source_of(f"{loop.name}.c"), []
         passed = ["here", "shared"] if _USES_SHARED in text else ["here"]
         self._definitions.append(_macros(loop.constants))
@@ -240,7 +240,7 @@ def _macros(values: Mapping[str, int]) -> str:
 
 @cache
 def source_of(name: str) -> str:
-    """With its includes filled in: the APIs compile from a string."""
+    """The text of a file in kernels/, with its includes filled in, since the APIs compile from a string."""
     return re.sub(r'#include "(.+)"', lambda found: source_of(found[1]), (FOLDER / name).read_text())
 
 

@@ -25,7 +25,7 @@ def stride_of(buffer: Buffer, replicas: int) -> int:
 
 
 def total_size_of(buffer: Buffer, replicas: int) -> int:
-    """Never 0, and a whole number of float4."""
+    """Bytes of all replicas' copies: never 0, and a whole number of float4."""
     return (size_of(buffer) + stride_of(buffer, replicas) * (replicas - 1)) // 16 * 16 + 16
 
 
@@ -35,6 +35,6 @@ def encode(buffer: Buffer, data: np.ndarray) -> np.ndarray:
 
 def decode(buffer: Buffer, raw: np.ndarray) -> np.ndarray:
     if isinstance(buffer, Sums):
-        totals, spoilt = raw.view(np.int64).reshape(-1, 2).T
-        return np.where(spoilt, np.nan, totals / FIXED_SCALE)
+        totals, invalid = raw.view(np.int64).reshape(-1, 2).T
+        return np.where(invalid, np.nan, totals / FIXED_SCALE)
     return raw.view(buffer.dtype).reshape(buffer.shape)

@@ -21,7 +21,7 @@ from mdlite.plan import Array, Buffer, Launch, Loop, Map, Together
 WARPS = 8  # in the group, at 32 lanes
 SCHEDULE_WORDS = 2**17
 LONE_THREADS = 1024  # in a launch; with more, a single replica is faster on many multiprocessors than in one group
-WITHOUT_BARRIERS = {"direct_pairs"}  # these may take part
+WITHOUT_BARRIERS = {"direct_pairs"}  # the hand-tuned loops that such a batch may hold
 
 Plain = Map | Together | Loop
 
@@ -32,11 +32,11 @@ def schedule_buffer() -> Array:
 
 
 def widened(dialect: Dialect) -> Dialect:
-    """A dialect with one warp to a group cannot be trusted with shuffles in a larger one."""
+    """The dialect of the batch's larger group. A device with one warp to a group gets no shuffles there."""
     return dialect._replace(warps=WARPS * 32 // dialect.lanes, shuffles=dialect.shuffles and dialect.warps > 1)
 
 
-def fuse(launches: Sequence[Plain], dialect: Dialect, schedule: Array) -> tuple[Kernel, list[int]]:
+def one_kernel(launches: Sequence[Plain], dialect: Dialect, schedule: Array) -> tuple[Kernel, list[int]]:
     """The kernel, whose last two arguments are where its part of the schedule starts and ends, and the scalars."""
     buffers: list[Argument] = [schedule]
     scalars: list[int] = []
@@ -54,7 +54,7 @@ def fuse(launches: Sequence[Plain], dialect: Dialect, schedule: Array) -> tuple[
 
     for number, launch in enumerate(launches):
         kernel = kernel_of(launch, dialect)
-        bodies.append(_set_apart(kernel.body, number))
+        bodies.append(_with_own_names(kernel.body, number))
         groups = passed(-(-kernel.groups * kernel.group_size // dialect.group_size))
         call = f"run_{number}({', '.join(['here', *map(passed, kernel.arguments)])});"
         cases.append(f"case {number}: for (here.group = 0; here.group < {groups}; here.group++) {call} break;")
@@ -71,7 +71,7 @@ def _has_few_neighbours(launches: Sequence[Plain]) -> bool:
     return 0 < max(items, default=0) <= 32 * WARPS
 
 
-def _set_apart(body: str, number: int) -> str:
+def _with_own_names(body: str, number: int) -> str:
     """Give a kernel's functions and types names of their own, and end its macros with it."""
     macros = re.findall(r"^#define (\w+)", body, re.M)
     names = re.findall(r"^DEVICE \w+ (\w+)\(", body, re.M) + re.findall(r"^(?:typedef .*)?} (\w+);", body, re.M)
@@ -85,14 +85,18 @@ class _Batch:
 
 
 class OneLaunchExecutor(Executor):
-    """It passes any other recording on, after `fusion`. `wide` says whether a launch may be wider than LONE_THREADS."""
+    """Runs a small system's recording as one launch, and passes any other to `inner`, after `fusion`.
+
+    With `wide`, it does so even if a launch has more than LONE_THREADS threads.
+    """
 
     def __init__(self, inner: GpuExecutor, schedule: Array, fusion: Fusion, wide: bool) -> None:
         self._inner, self._schedule, self._fusion, self._wide = inner, schedule, fusion, wide
         self.queue_depth = inner.queue_depth
         self._numbers: dict[Plain, int] = {}
-        self._fused: tuple[Kernel, list[int]] | None = None
-        self._words: list[int] = []
+        self._kernel: Kernel | None = None
+        self._scalars: list[int] = []
+        self._words: list[int] = []  # of the schedule
         self._placed: dict[_Batch, Callable[[], None]] = {}
 
     def write(self, buffer: Buffer, data: np.ndarray, replica: int = 0) -> None:
@@ -104,13 +108,13 @@ class OneLaunchExecutor(Executor):
     def record(self, launches: Sequence[Launch]) -> object:
         plain = [launch for launch in launches if isinstance(launch, Map | Together | Loop)]
         loops = {launch.name for launch in plain if isinstance(launch, Loop)}
-        few_bonds = _has_few_neighbours(plain)
-        small = len(plain) == len(launches) and ("direct_pairs" in loops or few_bonds) and loops <= WITHOUT_BARRIERS
-        suits = self._wide or all(threads_of(each, self._inner.dialect) <= LONE_THREADS for each in set(plain))
-        if not small or not suits or len(plain) > SCHEDULE_WORDS // 2:
+        possible = len(plain) == len(launches) <= SCHEDULE_WORDS // 2 and loops <= WITHOUT_BARRIERS
+        small = "direct_pairs" in loops or _has_few_neighbours(plain)
+        pays = self._wide or all(threads_of(each, self._inner.dialect) <= LONE_THREADS for each in set(plain))
+        if not (possible and small and pays):
             return self._inner.record(self._fusion(launches))
         if not self._numbers.keys() >= set(plain):
-            self._fused = None
+            self._kernel = None
         batch = _Batch([self._numbers.setdefault(launch, len(self._numbers)) for launch in plain])
         self._place(batch)
         return batch
@@ -122,13 +126,14 @@ class OneLaunchExecutor(Executor):
         self._inner.wait()
 
     def _place(self, batch: _Batch) -> Callable[[], None]:
-        if self._fused is None or (
-            batch not in self._placed and len(self._words) + len(batch.numbers) > SCHEDULE_WORDS
-        ):
-            self._fused = self._fused or fuse(list(self._numbers), widened(self._inner.dialect), self._schedule)
-            self._words, self._placed = [*self._fused[1]], {}
+        """The function that submits a batch. If it is new, its launches' numbers are added to the schedule."""
+        if self._kernel is None:
+            self._kernel, self._scalars = one_kernel([*self._numbers], widened(self._inner.dialect), self._schedule)
+            self._words, self._placed = [*self._scalars], {}
         if batch not in self._placed:
-            kernel, start = self._fused[0], len(self._words)
+            if len(self._words) + len(batch.numbers) > SCHEDULE_WORDS:  # start the schedule afresh
+                self._words, self._placed = [*self._scalars], {}
+            kernel, start = self._kernel, len(self._words)
             self._words += batch.numbers
             self._inner.upload(self._schedule, 0, np.array(self._words, np.int32).view(np.uint8))
             arguments = *kernel.arguments[:-2], start, len(self._words)

@@ -94,7 +94,7 @@ def statements(
 
 
 def _loads_first(section: dict[int, str], early: set[int]) -> list[str]:
-    """They then wait together: a compiler moves none across the branch in a division or a root."""
+    """Loads go first so that their latencies overlap. No compiler moves one past the branch in a division or a root."""
     return [section[number] for number in sorted(section, key=lambda number: number not in early)]
 
 

@@ -37,14 +37,14 @@ class TileLoops(Loops):
             volume = side**3 + 6 * side**2 * radius + 3 * math.pi * side * radius**2 + 4 / 3 * math.pi * radius**3
             return math.ceil(min(share * volume * problem.density, problem.most_neighbours) / 64) * 64
 
-        # Half of them, with room for clusters that are longer than a cube.
+        # A list holds half of those atoms, with room for clusters that are longer than a cube.
         capacity, masked_capacity = (entries(share, problem.capacity_radius) for share in (0.75, 0.1))
         self._capacities = {"capacity": capacity, "masked_capacity": masked_capacity}
         if slots >= MOST_SLOTS or clusters * capacity >= 2**31:
             raise InputError(
                 f"{atoms:,} atoms with this cut-off are too many for a GPU's pair list. Use --backend cpu."
             )
-        # In a pruned list, roughly. The splits set the order of sums, so they must not follow the capacity.
+        # About so many are in a pruned list. The splits set the order of sums, so they must not follow the capacity.
         tiles = max(1, int(0.25 * min(entries(0.75, USUAL_RADIUS), 2 * atoms) / dialect.lanes))
         self._splits = min(tiles, math.ceil(WARPS_PER_UNIT * compute_units / clusters))
 
@@ -52,7 +52,7 @@ class TileLoops(Loops):
         sizes = {
             **dict.fromkeys(("cell_counts", "cell_starts"), columns * (cells_x + 1)),
             **dict.fromkeys(("column_counts", "column_starts"), columns + 1),
-            **dict.fromkeys(("atom_cells", "tickets", "atom_slots"), atoms),
+            **dict.fromkeys(("atom_cells", "arrivals", "atom_slots"), atoms),
             **dict.fromkeys(("unordered", "slot_atoms"), slots),
             **dict.fromkeys(("counts", "masked_counts", "pruned_counts"), clusters),
             **dict.fromkeys(("entries", "pruned_entries"), clusters * capacity),
@@ -121,7 +121,7 @@ class TileLoops(Loops):
         return [pack, self._spread(mesh), pair_forces, *mesh.convolve, collect]
 
     def mesh_forces(self, mesh: Mesh, charge: Callable[[Value], Number]) -> list[Launch]:
-        """They change nothing that the main mesh uses, and so run beside it."""
+        """These launches change nothing that the main mesh uses, and so can run beside it."""
         formula = trace(lambda atom: [charge(atom)], "int")
         threads, constants = self._slots * GATHERING_THREADS, {"order": mesh.order, "parts": GATHERING_THREADS}
         return [

@@ -38,7 +38,7 @@ def failure(cause: str) -> SimulationError:
 
 
 def made(result: Any, what: str, error: Any = None) -> Any:
-    """Metal's constructors return nil when they fail."""
+    """Returns `result`, or raises an error if it is nil, which is how Metal's constructors fail."""
     if result is None:
         raise failure(f"it could not make {what}" + ("" if error is None else f": {error.localizedDescription()}"))
     return result
@@ -92,7 +92,7 @@ class Queue:
         return finish
 
     def synchronize(self) -> None:
-        """A failure is left for the submission that it belongs to."""
+        """Wait for all work. A failure is raised only when its own submission is waited for."""
         self._commit()
         if self._running is not None:
             self._running.waitUntilCompleted()

@@ -98,7 +98,7 @@ class Layout:
         return np.array(words, np.uint32), slots
 
     def _slot(self, source: str, use: int) -> int:
-        """By the source's hash, so that a kernel has the same text in every plan, and Metal's cache finds it."""
+        """It follows from the source's hash, so a kernel has one text in every plan, and Metal's cache finds it."""
         if (source, use) not in self._slots:
             _require_room(len(self._slots) < SLOTS)
             slot = zlib.crc32(source.encode()) % SLOTS

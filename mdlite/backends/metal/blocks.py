@@ -49,7 +49,7 @@ class PrivateBlock:
 
 
 def constant_buffer(queue: Queue, raw: np.ndarray) -> Any:
-    """For a discrete GPU it is managed, and so copied over with no wait."""
+    """A buffer that holds these bytes. On a discrete GPU it is managed, and so copied over with no wait."""
     unified = queue.device.hasUnifiedMemory()
     mode = Metal.MTLResourceStorageModeShared if unified else Metal.MTLResourceStorageModeManaged
     block = SharedBlock(queue, raw.size, mode)

@@ -44,7 +44,7 @@ class Clusters:
 
 
 def find_clusters(system: System, settings: Settings, constraints: Constraints) -> tuple[list[Clusters], Interactions]:
-    """Also returns the bonds of the sets that are too large to be clusters."""
+    """The clusters of each kind, and the bonds of the sets that are too large to be clusters."""
     waters, bonds = constraints.waters, constraints.bonds
     geometry = settle.geometry(*system.masses[waters.atoms[:, :2].T], *waters.parameters.T)
     lone = system.masses > 0
@@ -123,7 +123,7 @@ def _solve_cluster(
 
     for _ in range(sweeps):
         for link, (start, end) in enumerate(links):
-            impulse = lincs.pull(directions[link], bond(link), lengths[link], masses[link])
+            impulse = lincs.impulse(directions[link], bond(link), lengths[link], masses[link])
             impulses[link] += impulse
             corrections[start] -= impulse.times(mobilities[start])
             corrections[end] += impulse.times(mobilities[end])

@@ -28,7 +28,7 @@ def choose_iteration(pairs: np.ndarray, mobilities: np.ndarray, system: System, 
 
 
 def _extreme_eigenvalues(pairs: np.ndarray, mobilities: np.ndarray, system: System) -> tuple[float, float]:
-    """Of the matrix that LINCS inverts, which has ones on its diagonal."""
+    """The lowest and the highest of the matrix that LINCS inverts, which has ones on its diagonal."""
     from scipy import sparse  # slow to import
     from scipy.sparse.linalg import eigsh
 

@@ -1,4 +1,4 @@
-"""LINCS for large sets of coupled constraints: a launch for each sweep, in which every constraint gathers its pulls."""
+"""LINCS for large sets of coupled constraints: a launch for each sweep, in which each constraint is an item."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -60,10 +60,9 @@ class CoupledConstraints:
         self.atoms = lone_atoms("coupled", atoms)
         self._pairs, self._lengths = Table("coupled_pairs", pairs), Table("coupled_lengths", bonds.parameters)
         self._stretches = Array.of("stretches", bonds.parameters[:, 1]) if bonds.parameters[:, 1:].any() else None
+        mobility, with_masses = (free * 1.0, state) if changes.any() else (mobilities[0], None)
         self._own, self._start, self._end = (
-            _Incidence(
-                f"coupled_{name}", pairs, each, *((free * 1.0, state) if changes.any() else (mobilities[0], None))
-            )
+            _Incidence(f"coupled_{name}", pairs, each, mobility, with_masses)
             for name, each in (("atom", atoms), ("start", pairs[:, 0]), ("end", pairs[:, 1]))
         )
         self._old = Rows("coupled_old_bonds", len(pairs))  # and their inverse lengths
@@ -94,8 +93,8 @@ class CoupledConstraints:
         mass = lincs.reduced_mass(old * inverse_length, self._start.mobility() + self._end.mobility())
         self._old.store(constraint, old, inverse_length)
         self._moved.store(constraint, moved, mass)
-        pull = lincs.pull(old * inverse_length, moved, length, mass)
-        self._impulses[0].store(constraint, pull * self._relaxation)
+        impulse = lincs.impulse(old * inverse_length, moved, length, mass)
+        self._impulses[0].store(constraint, impulse * self._relaxation)
         if self._momentum:  # the impulse before this one
             self._impulses[1].store(constraint, Vector())
 
@@ -103,7 +102,7 @@ class CoupledConstraints:
         (old, inverse_length), (moved, mass) = self._old.load(constraint), self._moved.load(constraint)
         impulses, length = self._impulses[1 - turn], self._length()
         bond = moved + (self._end.correction(impulses) - self._start.correction(impulses))
-        change = lincs.pull(old * inverse_length, bond, length, mass)
+        change = lincs.impulse(old * inverse_length, bond, length, mass)
         if self._momentum:
             last_change = impulses[constraint] - self._impulses[turn][constraint]
             change = change * self._relaxation + last_change * self._momentum

@@ -1,4 +1,4 @@
-"""What holds atoms back: frozen axes, rigid waters and fixed distances, and the degrees of freedom that remain."""
+"""Frozen axes, rigid waters and fixed distances, and the degrees of freedom that remain."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +24,7 @@ class Constraints:
     pulled: tuple[tuple[int, ...], ...] = ()  # for each constraint of the pull code, an atom of each group
 
     def degrees_of_freedom(self) -> np.ndarray:
-        """Of each atom. A constraint is shared between those of its ends that can move."""
+        """(N,) for each atom. A constraint is shared between those of its ends that can move."""
         freedom, moves = self.free.sum(axis=1, dtype=float), self.free[self.bonds.atoms].any(axis=2)
         freedom[self.waters.atoms] -= 1
         np.subtract.at(freedom, self.bonds.atoms, moves / moves.sum(axis=1, keepdims=True))
@@ -47,7 +47,7 @@ def free_axes(system: System, settings: Settings) -> np.ndarray:
 
 
 def group_atoms(system: System, settings: Settings, field: str, group: str | tuple[int, ...]) -> np.ndarray:
-    """`field` is the setting that names the group, or lists its atoms."""
+    """The atoms of a group that is given by name or by indices. An error points at the setting `field`."""
     if not isinstance(group, str):
         if max(group) >= len(system):
             raise settings.error(field, f"there is no atom {max(group)}. Use indices from 0 to {len(system) - 1}.")

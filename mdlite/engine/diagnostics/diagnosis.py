@@ -23,10 +23,6 @@ class LargestForce(NamedTuple):
     distance: float | None = None  # nm, if there are two atoms
 
 
-def host_box(system: System) -> Box:
-    return Box.of(system.box)
-
-
 def largest_pair_forces(
     system: System, suspects: np.ndarray, forces: Callable[[int, np.ndarray, np.ndarray], dict[str, np.ndarray]]
 ) -> Iterable[LargestForce]:

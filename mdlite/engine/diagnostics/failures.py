@@ -65,7 +65,7 @@ def _barostat_advice(settings: Settings) -> str:
 
 
 def largest_force(forces: Iterable[Force], system: System, suspects: np.ndarray) -> LargestForce | None:
-    """On the `suspects`, or on the virtual sites that they carry."""
+    """The largest force on the `suspects`, or on the virtual sites that are built on them."""
     for sites in system.virtual_sites.values():
         suspects = np.union1d(suspects, sites.atoms[np.isin(sites.atoms, suspects).any(axis=1), 0])
     found = (each for force in forces for each in force.largest_forces(system, suspects) if each.size > 0)

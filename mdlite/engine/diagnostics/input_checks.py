@@ -23,7 +23,7 @@ SMOOTH_AT_ZERO = ("harmonic_bond", "harmonic_potential", "quartic_bond", "restra
 
 
 def checked_array(name: str, given: object, shape: tuple[int, ...]) -> np.ndarray:
-    """A copy in FP64."""
+    """A copy in FP64, or an error unless it has this shape and is finite."""
     with suppress(TypeError, ValueError):
         array = np.array(given, float)
         if array.shape == shape and np.isfinite(array).all():
@@ -32,7 +32,7 @@ def checked_array(name: str, given: object, shape: tuple[int, ...]) -> np.ndarra
 
 
 def with_box(system: System, box: object) -> System:
-    """For a system whose forces are set up already."""
+    """The system in another box. Its forces are set up already, so it must stay periodic, or in vacuum."""
     box = checked_array("box", box, (3, 3))
     if box.any() != system.box.any():
         raise InputError("box: a periodic system cannot become one in vacuum, or the reverse. Set up a new one.")
@@ -199,7 +199,7 @@ def _check_fene_bonds(system: System) -> None:
 
 
 def _in_one_place(system: System, atoms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Of these atoms, each that is in the place of a later one, and the next such."""
+    """Pairs of these atoms that have the same position. Each atom is paired only with the next such one."""
     system = _boxed(system)
     cells = _cells(system, np.clip(system.box.diagonal() / SAME_PLACE, 1, 2 * 10**6).astype(np.int64), 0.5)[atoms]
     order = np.argsort(cells, kind="stable")

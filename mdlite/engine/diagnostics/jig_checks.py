@@ -17,7 +17,7 @@ def center_of_mass(system: System, atoms: np.ndarray) -> np.ndarray:
 
 
 def checked_jigs(system: System) -> tuple[Jig, ...]:
-    """With a point for each spring that has no far end."""
+    """The system's jigs, once checked. A spring with no far end gets the point where its atoms start."""
     jigs = _as_tuple(system.jigs)
     for jig in jigs:
         for atoms in [jig.atoms, jig.other] if isinstance(jig, Spring) and jig.other is not None else [jig.atoms]:
@@ -32,7 +32,7 @@ def checked_jigs(system: System) -> tuple[Jig, ...]:
 
 
 def motor_names(jigs: tuple[Jig, ...]) -> dict[int, str]:
-    """By their places among the jigs."""
+    """The motors' names, by their indices among the jigs."""
     motors = [(place, jig) for place, jig in enumerate(jigs) if isinstance(jig, Motor)]
     return {place: motor.name or f"Motor {number}" for number, (place, motor) in enumerate(motors, 1)}
 
@@ -45,7 +45,7 @@ def adjusted_jigs(current: tuple[Jig, ...], wanted: Iterable[Jig]) -> tuple[Jig,
     for old, new in zip(current, wanted):
         for name in sorted(old.differences(new) - {*old.adjustable, *old.progress}):
             raise old.error(f"'{name}' cannot change within a simulation. Make a new Simulation from its system.")
-        names = set(old.adjustable) - ({"point"} if _is_loose(new) else set())
+        names = set(old.adjustable) - ({"point"} if _lacks_far_end(new) else set())
         adjusted.append(replace(old, **{name: getattr(new, name) for name in names}))
     return tuple(adjusted)
 
@@ -58,12 +58,12 @@ def _as_tuple(jigs: Iterable[Jig]) -> tuple[Jig, ...]:
     return listed
 
 
-def _is_loose(jig: Jig) -> bool:
+def _lacks_far_end(jig: Jig) -> bool:
     return isinstance(jig, Spring) and jig.point is None and jig.other is None
 
 
 def _with_point(jig: Jig, system: System) -> Jig:
-    if not (isinstance(jig, Spring) and _is_loose(jig)):
+    if not (isinstance(jig, Spring) and _lacks_far_end(jig)):
         return jig
     if jig.nearest_image:
         return replace(jig, point=center(system, PullGroup(tuple(jig.atoms))))

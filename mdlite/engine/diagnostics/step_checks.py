@@ -1,4 +1,4 @@
-"""Checks on the device that set sticky flags: has the run failed, or outrun what its pair list allows for?"""
+"""Checks on the device that set sticky flags if the run has failed, or is hotter than its pair list allows for."""
 
 import math
 from collections.abc import Sequence
@@ -43,7 +43,7 @@ class StepChecks:
         executor.write(self._limits, np.array([HOT_ATOM * thermal, kinetic], np.float32))
 
     def temperature_for(self, masses: np.ndarray, velocities: np.ndarray) -> float:
-        """One that these velocities are well within."""
+        """A temperature (K) at which these velocities pass the checks with room to spare."""
         twice_kinetic = masses * (velocities**2).sum(axis=1)
         return float(max(twice_kinetic.sum() / self._freedom, 1.5 * twice_kinetic.max() / HOT_ATOM) / BOLTZMANN)
 
@@ -51,7 +51,7 @@ class StepChecks:
         self.verdict[0] = 0
 
     def reset(self) -> None:
-        """Only the host asks for this. A batch that is queued behind a flagged one thus skips its searches."""
+        """Clear the flags. Only the host asks for this, so a batch queued behind a flagged one skips its searches."""
         for flag in Flag:
             self._flags[flag] = 0
         self._broken[0] = self.verdict[0] = self.verdict[1] = 0

@@ -14,7 +14,7 @@ INTEGRATORS = {"md": "leap-frog", "md-vv": "velocity Verlet", "sd": "leap-frog w
 
 
 def summary(stepper: Stepper, index: int, reason: str = "") -> str:
-    """Of one replica. `reason` says why the device was picked, if the user did not name it."""
+    """The heading of one replica's log. `reason` says why the device was picked, if the user did not name it."""
     (system, settings, seed, _), plan, device = stepper.specifications[index], stepper.plan, stepper.device
     if draws_velocities(system, settings):
         velocities = f"drawn at {settings.draw_temperature:g} K"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mdlite.backends.interface import Executor
-from mdlite.engine.diagnostics.diagnosis import LargestForce, Source, host_box, largest_listed_force
+from mdlite.engine.diagnostics.diagnosis import LargestForce, Source, largest_listed_force
 from mdlite.engine.forces.energy_sums import EnergySums
 from mdlite.engine.forces.fused_angles import fuse_angles
 from mdlite.engine.forces.fused_dihedrals import fuse_dihedrals
@@ -220,7 +220,7 @@ class Bonded(Force):
             table = term.lookup(system) if term.lookup else None
             energy = term.formula if table is None else partial(term.formula, table=table.ravel(), shape=table.shape)
             if listed.atoms.shape[1] == 1:
-                energy = partial(_restraint_energy, energy, host_box(system))
+                energy = partial(_restraint_energy, energy, Box.of(system.box))
             yield listed, energy, "bonded", " and ".join(term.energy_names)
         for user in system.user_terms:
             yield user.listed, partial(user_energy, user), "user", user.name

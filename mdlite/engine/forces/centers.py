@@ -21,7 +21,7 @@ MAPS_IN_A_LAUNCH = 16  # a GPU's kernel may have only so many arguments
 
 
 def images_in(state: State, system: System, settings: Settings) -> Image:
-    """In the box of the step that is being traced."""
+    """The function that gives a separation's shortest image, in the box of the step that is being traced."""
     skewed = is_skewed(system.box) or shears_box(settings)
     return lambda vector: nearest_images(state.box(), skewed, settings.has_walls)(vector)
 
@@ -32,7 +32,7 @@ def in_few_launches(name: str, maps: Sequence[Map]) -> list[Launch]:
 
 
 class Group:
-    """Its atoms, each with a share of the centre and of any force on that."""
+    """A group's atoms, each with its share of the centre and of any force on the centre."""
 
     def __init__(self, label: str, members: Members) -> None:
         self.label, self.count = label, len(members.atoms)
@@ -41,12 +41,12 @@ class Group:
         self._shares = Table(f"{label}_shares", members.shares[:, None])
 
     def for_each(self, name: str, function: Callable[[Value, Value], None]) -> Map:
-        """It is called with an atom and its share."""
+        """A map that calls `function` with each atom and its share."""
         return for_each(name, self.count, lambda _: function(*self._atoms.line(), *self._shares.line()))
 
 
 class Means:
-    """Of some numbers that each atom of a group has, weighted by their shares. A lone atom needs no launch."""
+    """The weighted means over a group of some numbers that each atom has. A lone atom needs no launch."""
 
     def __init__(self, name: str, group: Group, count: int, of_atom: Callable[[Value], Sequence[Number]]) -> None:
         self._group, self._count, self._of_atom = group, count, of_atom
@@ -68,7 +68,7 @@ class Means:
 
 
 class Center(Group):
-    """Without `image`, it is that of the positions which are continuous in time.
+    """A group's centre. Without `image`, it is that of the positions which are continuous in time.
 
     With `last_shift`, the atoms' images are those nearest to the centre, which takes two passes: the first starts from
     that shift, which `clear` brings up to date.
@@ -99,15 +99,15 @@ class Center(Group):
         return Vector(*self.passes[-1].values()) if self.count > 1 else Vector()
 
     def to(self, other: "Center") -> Vector:
-        """With `image`, it is near the shortest image, but may not be that."""
+        """The vector to another centre. With `image`, it is near the shortest image, but may not be that."""
         return self.arm(other.reference_atom) + other.shift() - self.shift()
 
     def offset(self, point: Vector, coarse: Vector = Vector()) -> Vector:  # noqa: B008
-        """As `State.offset` gives an atom's."""
+        """The vector from a point to the centre, as `State.offset` gives it for an atom."""
         return self._state.offset(self.reference_atom, point, coarse) + self.shift()
 
     def clear(self, remember: bool = False) -> None:
-        """For the single item after the centre's last use."""
+        """Clear the sums, in a launch of one item after the centre's last use."""
         if self.last_shift and remember:
             for axis, component in enumerate(self.shift()):
                 self.last_shift[axis] = component

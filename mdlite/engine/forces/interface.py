@@ -49,7 +49,7 @@ class Force(ABC):
     """Only `acts_on`, the constructor and `launches` are required. A `system` argument is one replica's own."""
 
     stage = Stage.POTENTIAL
-    adds_forces_in_maps = True  # if no force does, the CPU needs no copy of the forces for each thread
+    adds_forces_in_maps = True  # if no force does, the CPU needs no layer of the forces for each share
     allows_any_origin = False  # True: it uses only separations and `State.offset`, so the origin may follow the atoms
     energy_names: Sequence[str] = ()  # that its launches add to the sums
     pressure_times_volume_squared = 0.0  # kJ/mol nm^3, of its terms that depend on the volume alone
@@ -58,7 +58,7 @@ class Force(ABC):
     @staticmethod
     @abstractmethod
     def acts_on(system: System, settings: Settings) -> bool:
-        """If not, it is never made."""
+        """Whether this run has the force. If not, it is never made."""
 
     @abstractmethod
     def __init__(self, context: ForceContext) -> None: ...
@@ -70,11 +70,11 @@ class Force(ABC):
         """Add the forces to `context.forces`, and the energies and the virial to `sums` if there are any."""
 
     def follow_box(self) -> list[Map]:
-        """Due before the first forces, and whenever the box has changed."""
+        """Maps that run before the first forces, and whenever the box has changed."""
         return []
 
     def follow_positions(self) -> list[Launch]:
-        """Due whenever the atoms or the box have moved, before a pair search or the forces."""
+        """Launches that run whenever the atoms or the box have moved, before a pair search or the forces."""
         return []
 
     def constrain(self, what: Constrained, sums: EnergySums | None) -> list[Launch]:
@@ -96,7 +96,7 @@ class Force(ABC):
         return
 
     def note_new_positions(self, executor: Executor) -> None:
-        """The host, not a step, has moved the atoms."""
+        """Called when the host, and not a step, has moved the atoms."""
         return
 
     def host_energies(self, volume: float) -> dict[str, float]:
@@ -112,7 +112,7 @@ class Force(ABC):
         return {}, 0.0
 
     def series(self, executor: Executor, box: np.ndarray) -> dict[str, np.ndarray]:
-        """What a frame holds of the last observed step, which had this box, beside the columns."""
+        """Arrays for `Frame.series`, of the last observed step, which had this box."""
         return {}
 
     def per_atom(self, executor: Executor, system: System) -> PerAtom | None:
@@ -120,7 +120,7 @@ class Force(ABC):
         return None
 
     def measure_progress(self) -> list[Launch]:
-        """What `with_progress` needs to be run first."""
+        """The launches that must run before `with_progress`."""
         return []
 
     def with_progress(self, executor: Executor, system: System) -> System:

@@ -21,7 +21,7 @@ from mdlite.system import System
 
 
 class Jigs(Force):
-    """Anchors are no part of it: their atoms are frozen. Axles need no sums, and are a force of their own."""
+    """Springs, constant forces and motors. Anchored atoms are simply frozen, and axles are a force of their own."""
 
     stage = Stage.FEEDBACK  # a motor at a set speed has to know the other forces
     allows_any_origin = True
@@ -31,8 +31,7 @@ class Jigs(Force):
         return bool(system.jigs)
 
     def __init__(self, context: ForceContext) -> None:
-        system, settings, state, forces = context[:4]
-        static = context.static
+        system, settings, static = context.system, context.settings, context.static
         self._jigs: tuple[Any, ...] = system.jigs
         self._static, self._names = static, motor_names(system.jigs)
         self._loads: dict[int, Load] = {}  # by their places among the jigs
@@ -43,7 +42,7 @@ class Jigs(Force):
             elif isinstance(jig, Motor):
                 _refuse_held_atoms(jig, system, settings)
                 kind = RotaryDrive if isinstance(jig, RotaryMotor) else LinearDrive
-                self._drives[place] = kind(f"jig{place}", jig, system, state, forces, settings.time_step)
+                self._drives[place] = kind(f"jig{place}", jig, context)
         self._parts: dict[int, Load | Drive] = {**self._loads, **self._drives}
         self.energy_names = [part.energy_name for part in (self._parts if static else self._loads).values()]
         self._measure = together("measure_jigs", [each for part in self._parts.values() for each in part.measure()])
@@ -81,7 +80,7 @@ class Jigs(Force):
             executor.write(part.settings, np.array(part.setting_values(jigs[place]), np.float32))
 
     def note_new_positions(self, executor: Executor) -> None:
-        """That move is no motor's work."""
+        """A move that the host makes does not count as a motor's work."""
         for drive in self._drives.values():
             executor.write(drive.continues, np.zeros(1, np.float32))
 

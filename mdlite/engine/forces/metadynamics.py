@@ -1,4 +1,4 @@
-"""Metadynamics on the device: each step feels the bias, and some add a hill to it."""
+"""Metadynamics on the device: the bias acts at every step, and gets a new hill at fixed intervals."""
 
 import math
 from dataclasses import replace
@@ -41,9 +41,8 @@ class MetadynamicsBias(Force):
         self._work = state.declare("metadynamics_work", 2)  # kJ/mol, as a Precise: what the hills added where they fell
         self._parameters = Array("metadynamics_parameters", 2)  # the first hill's height, and kT
         self._now = Array("metadynamics_now", count + 1)  # the variables, then the bias
-        self._record = Array(
-            "metadynamics_record", count + 2
-        ).watch()  # of the last observed step: those, then the work
+        # The variables at the last observed step, then the work.
+        self._record = Array("metadynamics_record", count + 2).watch()
 
     def launches(self, sums: EnergySums | None) -> list[Launch]:
         return self._variables.launches(sums, partial(self._respond, sums))

@@ -1,4 +1,4 @@
-"""Motors on the device: measure one coordinate of a group, load it, and add up the travel and the work."""
+"""Motors on the device: measure one coordinate of a group, apply a force or a torque, and sum travel and work."""
 
 from abc import ABC, abstractmethod
 from functools import reduce
@@ -9,12 +9,13 @@ import numpy as np
 from mdlite.backends.interface import Executor
 from mdlite.engine.diagnostics.jig_checks import center_of_mass
 from mdlite.engine.forces.energy_sums import EnergySums
-from mdlite.engine.state import State, coarse_place
+from mdlite.engine.forces.interface import ForceContext
+from mdlite.engine.state import coarse_place
 from mdlite.formula import Number, Value, Vector, atan2, parameter, select
 from mdlite.jigs import LinearMotor, Motor, RotaryMotor
 from mdlite.physics.jigs import RESPONSE_STEPS, angle_gradient, servo, turn_between, turning_rate
 from mdlite.physics.precise import Precise
-from mdlite.plan import Accumulator, Array, Map, Sums, Table, for_each
+from mdlite.plan import Array, Map, Sums, Table, for_each
 from mdlite.system import System
 
 SHORTEST_ARM = 1e-3  # nm: the least radius of gyration that a rotary motor can grip
@@ -26,7 +27,7 @@ PROGRESS_SLOTS = 8
 
 
 class Reading(NamedTuple):
-    """Of a motor's coordinate, in rad or nm."""
+    """A motor's coordinate and its rates of change, in rad or nm."""
 
     advance: list[Number]  # since the last step, as terms of a sum
     speed: Number  # half a step ago
@@ -36,15 +37,15 @@ class Reading(NamedTuple):
 
 
 class Drive(ABC):
-    """In `static` use, where no time passes, a set load is a potential and a set speed holds the coordinate still."""
+    """One motor. In `static` use no time passes, so a set load is a potential, and a set speed holds it still."""
 
     energy_name = "Motors"
     _inertia: float  # at the start: u nm^2, or u
 
-    def __init__(
-        self, label: str, motor: Motor, system: System, state: State, forces: Accumulator, time_step: float
-    ) -> None:
-        self._state, self._forces, self._time_step, self._count = state, forces, float(time_step), len(motor.atoms)
+    def __init__(self, label: str, motor: Motor, context: ForceContext) -> None:
+        system, state = context.system, context.state
+        self._state, self._forces = state, context.forces
+        self._time_step, self._count = float(context.settings.time_step), len(motor.atoms)
         self._atoms = Table(f"{label}_atoms", motor.atoms[:, None])
         self._coarse = coarse_place(system.positions[motor.atoms])
         self._lines = Table(f"{label}_lines", self._describe(motor, system))
@@ -71,7 +72,7 @@ class Drive(ABC):
 
     @abstractmethod
     def _gradient(self, atom: Value) -> Vector:
-        """Of the coordinate, with respect to an atom's position."""
+        """The coordinate's gradient with respect to an atom's position."""
 
     def measure(self) -> list[Map]:
         def add(_: Number) -> None:

@@ -26,7 +26,7 @@ TOO_FAR, BAD_REFERENCE = 1.0, 2.0  # a coordinate's faults
 
 
 class _Parameters(NamedTuple):
-    """Of a coordinate. Each replica has its own, so that umbrella windows share every launch."""
+    """One coordinate's parameters. Each replica has its own, so that umbrella windows share every launch."""
 
     first_reference: Number  # at step 0
     change: Number  # of the reference, in a step
@@ -59,8 +59,8 @@ class Pull(Force):
             self._details = Array("pull_details", 9 * sum(len(each.pairs) for each in self._measures.values())).watch()
         self.energy_names = [ENERGY] if any(each.kind != "constraint" for each in settings.pull) else []
         self._constraints = None
-        if any(each.kind == "constraint" for each in settings.pull):
-            self._constraints = None if self._static else PullConstraints(context, self._reference, self._forces)
+        if not self._static and any(each.kind == "constraint" for each in settings.pull):
+            self._constraints = PullConstraints(context, self._reference, self._forces)
 
     def _own(self, number: int) -> _Parameters:
         width = len(_Parameters._fields)
@@ -98,7 +98,7 @@ class Pull(Force):
         return forces
 
     def _fault(self, coordinate: PullCoordinate, reading: Reading, reference: Number) -> Number:
-        """Where GROMACS stops too."""
+        """TOO_FAR, BAD_REFERENCE or 0. These are the cases in which GROMACS stops too."""
         (lowest, highest), fault = coordinate.limits, 0.0
         if isinstance(measure := coordinate.variable, Measure) and self._periodic:
             tests = too_long(measure, reading.vectors[0], self._state.box(), self._settings.has_walls)
@@ -126,9 +126,9 @@ class Pull(Force):
 
     def write_parameters(self, executor: Executor, system: System, settings: Settings) -> None:
         coordinates, time_step = started(system, settings), settings.time_step
-        time = settings.start_time + (
-            settings.first_step * time_step if self._static else 0.0
-        )  # a static clock shows 0
+        time = settings.start_time
+        if self._static:  # the device's step counter then stays at 0
+            time += settings.first_step * time_step
         rows = [
             _Parameters(each.reference_at(time), each.rate * time_step, each.force_constant, each.constant_in_b)
             for each in coordinates

@@ -22,7 +22,7 @@ class PullConstraints:
     """`reference` takes a coordinate's number and the steps ahead. An observed step leaves its forces in `record`."""
 
     def __init__(self, context: ForceContext, reference: Callable[[int, float], Number], record: Array) -> None:
-        system, settings, state = context[:3]
+        system, settings, state = context.system, context.settings, context.state
         self._state, self._time_step, self._reference, self._record = state, settings.time_step, reference, record
         self._measures = {n: each.measures[0] for n, each in enumerate(settings.pull) if each.kind == "constraint"}
         self.centers = Centers("pull_constraint", [*self._measures.values()], context)

@@ -17,10 +17,10 @@ from mdlite.pulling import PullGroup
 
 
 class Load:
-    """Its vector is the atoms' centre of mass, less that of a spring's other atoms."""
+    """A spring or a constant force. It acts on the atoms' centre of mass, less that of a spring's other atoms."""
 
     def __init__(self, label: str, jig: Spring | ConstantForce, context: ForceContext) -> None:
-        system, settings, state, self._forces = context[:4]
+        system, settings, state, self._forces = context.system, context.settings, context.state, context.forces
         self._is_spring = isinstance(jig, Spring)
         self.energy_name = "Springs" if self._is_spring else "Constant forces"
         ends = [jig.atoms, jig.other] if isinstance(jig, Spring) and jig.other is not None else [jig.atoms]

@@ -63,7 +63,7 @@ class UserPairs(Force):
             own = Sums("user_pair_sums", LENNARD_JONES_SLOT + 1) if with_energies else sums
             launches += self._loops.forces(PairFormulas(formula, nothing, with_energies), None, own)
             if sums and own and with_energies:
-                launches.append(once("user_pair_energy", partial(_hand_on, own, sums, name)))
+                launches.append(once("user_pair_energy", partial(_transfer_sums, own, sums, name)))
         return launches
 
     def per_atom(self, executor: Executor, system: System) -> PerAtom:
@@ -129,8 +129,8 @@ def _on_the_host(
     return np.where(acts, (behind - ahead) / (2 * DISPLACEMENT * r), 0.0), np.where(acts, energy, 0.0)
 
 
-def _hand_on(own: Sums, sums: EnergySums, name: str) -> None:
-    """The loops put the energy where they put Lennard-Jones's."""
+def _transfer_sums(own: Sums, sums: EnergySums, name: str) -> None:
+    """Move one pass's sums to the run's. The pair loops leave its energy in the slot of Lennard-Jones."""
     for slot in range(len(VIRIAL_PAIRS)):
         sums.add(slot, own[slot])
     sums.add_energy(name, own[LENNARD_JONES_SLOT])

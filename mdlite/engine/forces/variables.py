@@ -1,4 +1,4 @@
-"""Collective variables on the device, in three launches: find the centres, respond to the values, spread the forces."""
+"""Collective variables on the device, in three launches: find the centres, find the forces, spread them on atoms."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -19,7 +19,7 @@ WITHOUT_VIRIAL = ("direction-periodic", "position")  # their vectors do not scal
 
 
 class Centers:
-    """Those that some measures need, each once, and a vector for each that goes back to its atoms."""
+    """The centres that some measures need, each once, and a force or an impulse on each to spread on its atoms."""
 
     def __init__(self, label: str, measures: Sequence[Measure], context: ForceContext) -> None:
         system, state, self._static = context.system, context.state, context.static
@@ -29,18 +29,13 @@ class Centers:
         self.of: dict[PullGroup, Center] = {}
         for number, (group, own) in enumerate(self.members.items()):
             name = f"{label}_group{number}"
-            last = (
-                state.declare(f"{name}_shift", 3, travels=True) if group.follows_center and len(own.atoms) > 1 else None
-            )
+            follows = group.follows_center and len(own.atoms) > 1
+            last = state.declare(f"{name}_shift", 3, travels=True) if follows else None
             self.of[group] = Center(name, own, state, self.image, last)
-        self.measuring = [
-            launch
-            for number in range(2)
-            for launch in in_few_launches(
-                "measure_centers",
-                [each for center in self.of.values() for means in center.passes[number:][:1] for each in means.maps],
-            )
-        ]
+        self.measuring: list[Launch] = []
+        for number in range(2):
+            passes = [center.passes[number] for center in self.of.values() if number < len(center.passes)]
+            self.measuring += in_few_launches("measure_centers", [each for means in passes for each in means.maps])
         atoms, shares, _ = zip(*self.members.values())
         owners = np.repeat(np.arange(len(atoms)), [*map(len, atoms)])
         self._entries = Table(f"{label}_entries", np.column_stack([np.concatenate(atoms), owners]))
@@ -48,7 +43,7 @@ class Centers:
         self._count, self._loads = len(owners), Rows(f"{label}_loads", len(atoms))
 
     def vectors(self, measure: Measure, reference: Number) -> list[Vector]:
-        """Not for a cylinder."""
+        """The vectors between a measure's groups. The geometry may not be a cylinder."""
         separations = (
             self.of[start].to(self.of[end]) if start else self.of[end].offset(Vector(*measure.origin))
             for start, end in measure.pairs
@@ -71,7 +66,7 @@ class Centers:
         return for_each(name, self._count, run)
 
     def forget(self, executor: Executor) -> None:
-        """Start from the reference atoms again."""
+        """Drop the last step's centres, so that the images are again chosen from the reference atoms."""
         for center in self.of.values():
             if center.last_shift:
                 executor.write(center.last_shift, np.zeros(3, np.float32))
@@ -96,7 +91,7 @@ class Cylinder:
         return self._pulled.shift() - self._axis * self._reference
 
     def _height_and_weight(self, atom: Value, point: Vector) -> tuple[Number, Number, Vector]:
-        """The weight's gradient comes last."""
+        """An atom's height along the axis, its weight, and that weight's gradient."""
         arm = self._pulled.arm(atom, point) - point
         height = arm.dot(self._axis)
         return height, *cylinder_weight(arm - self._axis * height, self._radius)
@@ -127,7 +122,7 @@ class Cylinder:
 
 
 class Reading(NamedTuple):
-    """Of one variable."""
+    """The value of one variable, with its vectors and gradients."""
 
     value: Number  # in nm and radians
     vectors: list[list[Vector]]  # of each of its measures
@@ -135,7 +130,7 @@ class Reading(NamedTuple):
 
 
 class Variables:
-    """`references` (nm) choose the images in the geometries direction-periodic and cylinder."""
+    """Several variables. `references` (nm) choose the images in the geometries direction-periodic and cylinder."""
 
     def __init__(
         self, label: str, variables: Sequence[Measure | Variable], references: Sequence[Number], context: ForceContext

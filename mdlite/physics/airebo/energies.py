@@ -29,7 +29,7 @@ class Pair(NamedTuple):
     second: Number
 
     def pick(self, values: np.ndarray) -> Number:
-        """From those for CC, CH and HH."""
+        """This pair's value, from the `values` for CC, CH and HH."""
         both_carbon, mixed, both_hydrogen = map(float, values)
         return select(self.first, select(self.second, both_hydrogen, mixed), select(self.second, mixed, both_carbon))
 
@@ -114,7 +114,7 @@ class Airebo:
         return mean + self._pi(pair.pick(np.arange(3)), *_coordinations(own, other))
 
     def dihedral_coefficient(self, pair: Pair, own: Side, other: Side) -> Number:
-        """T"""
+        """T(N_ij, N_ji, N_conj), which is 0 unless both atoms are carbon."""
         return select(pair.is_carbon, self._t(0.0, *_coordinations(own, other)), 0.0)
 
     def _sigma_pi(self, pair: Pair, side: Side) -> Number:
@@ -127,7 +127,7 @@ class Airebo:
     # About a pair of carbon atoms.
 
     def twist(self, r_ij: Vector, ik: Bond, jl: Bond) -> Number:
-        """What T multiplies. Bonds to hydrogen fade sooner here than elsewhere."""
+        """One dihedral's term of the sum that T multiplies. Bonds to hydrogen fade sooner here than elsewhere."""
         cosine, weight = _dihedral(r_ij, ik.r, jl.r)
         for bond in ik, jl:
             weight *= cosine_switch(bond.r.length(), *self._range(Pair(False, bond.hydrogen), "rcmin", "rcmaxp"))
@@ -160,7 +160,7 @@ class Airebo:
         return (1 - path_weight) * self.pair_energy(pair, r) * (1 - close * (1 - saturated))
 
     def path_weight(self, pair: Pair, r_ij: Vector, ik: Bond, jl: Bond) -> Number:
-        """Of i-k-l-j. If k is l, that is the weight of i-k-j."""
+        """The weight of the path i-k-l-j. If k is l, that is the weight of i-k-j."""
         r_kl = r_ij + jl.r - ik.r
         middle = self.weight(Pair(ik.hydrogen, jl.hydrogen), sqrt(maximum(r_kl.dot(r_kl), 1e-6)))
         first = self.weight(Pair(pair.first, ik.hydrogen), ik.r.length())

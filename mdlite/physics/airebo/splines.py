@@ -19,7 +19,7 @@ def cosine_switch(x: Number, low: Number, per_width: Number) -> Number:
 
 
 def cubic_switch(x: Number, low: Number, per_width: Number) -> Number:
-    """Likewise."""
+    """As `cosine_switch`, with a cubic between the ends."""
     t = _clamped((x - low) * per_width, 0.0, 1.0)
     return 1 - t * t * (3 - 2 * t)
 

@@ -39,7 +39,7 @@ class _Uniform(NamedTuple):
 
 
 def _without_perturbed_pairs(system: System) -> System:
-    """What the main pair loop is planned for. Each replica has its own charges, which are no larger than these."""
+    """The system that the main pair loop is planned for. No replica's own charges are larger than these."""
     if not system.state_b or not len(system.state_b.atoms):
         return system
     in_b, types = in_state_b(system).charges, system.atom_types.copy()
@@ -49,7 +49,7 @@ def _without_perturbed_pairs(system: System) -> System:
 
 
 class Alchemy(Nonbonded):
-    """It takes the place of `Nonbonded`, which it leaves the pairs that need no formula of their own."""
+    """Replaces `Nonbonded`. The main pair loop keeps the pairs that need no perturbed formula."""
 
     adds_forces_in_maps = True
 
@@ -87,7 +87,7 @@ class Alchemy(Nonbonded):
         self.energy_names += [name for name, _ in self._changes]
 
     def _uniform_terms(self, system: System) -> dict[tuple[str, str], _Uniform]:
-        """By their energies' names and their components of lambda."""
+        """The terms that do not depend on the positions, by their energy's name and their component of lambda."""
         charges, background = scaled_charges(system, self._settings), 0.0
         if self.mesh and isinstance(self._coulomb, Ewald):
             background = net_charge_energy_times_volume(charges.sum(), self._coulomb.beta)
@@ -126,10 +126,8 @@ class Alchemy(Nonbonded):
     def _add_uniform_terms(self, sums: EnergySums) -> None:
         lambdas = self._state.lambdas
         for (name, component), change in self._changes.items():
-            share, per_volume = (
-                getattr(lambdas.current(), component),
-                1 / self._state.box().volume() if any(change[1:]) else 0.0,
-            )
+            share = getattr(lambdas.current(), component)
+            per_volume = 1 / self._state.box().volume() if any(change[1:]) else 0.0
             constant, energy_times_volume, pressure_times_volume_squared = (parameter(float(each)) for each in change)
             energy = constant + energy_times_volume * per_volume
             sums.add_energy(name, share * energy)
@@ -161,7 +159,7 @@ class Alchemy(Nonbonded):
         raise self._settings.error("free_energy", "a perturbed energy cannot be split among the atoms. Turn it off.")
 
     def largest_forces(self, system: System, suspects: np.ndarray) -> Iterable[LargestForce]:
-        """Those of the nearer end state."""
+        """The forces of the nearer end state stand in for the perturbed ones."""
         return super().largest_forces(in_state_b(system) if self._first_lambdas().vdw > 0.5 else system, suspects)
 
     def describe(self, system: System) -> dict[str, str]:

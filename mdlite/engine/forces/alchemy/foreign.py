@@ -24,14 +24,14 @@ class Part(Protocol):
     items: int
 
     def map(self, sums: EnergySums | None) -> Map:
-        """Adds their forces."""
+        """The map that adds their forces."""
 
     def energies(self, item: Value) -> Iterator[Callable[[LambdaVector], Number]]:
-        """Of each interaction of an item, as a function of lambda. They may come from a `loop`."""
+        """The energy of each interaction of an item, as a function of lambda. They may come from a `loop`."""
 
 
 class ForeignEnergies:
-    """They are summed as floats, because a hard core's may be far too large for a GPU's fixed point."""
+    """The energies are summed as floats, because a hard core's may be far too large for a GPU's fixed point."""
 
     def __init__(self, options: FreeEnergy, lambdas: LambdaBuffers, parts: Sequence[Part]) -> None:
         self._options, self._lambdas, self._count = options, lambdas, options.state_count
@@ -41,7 +41,7 @@ class ForeignEnergies:
         self.begin = once("clear_derivatives", self._begin)
 
     def launches(self) -> list[Launch]:
-        """They follow `begin`."""
+        """These must come after `begin`."""
         maps = [
             for_each(f"differentiate_{part.name}", part.items, partial(self._differentiate, part))
             for part in self._energies

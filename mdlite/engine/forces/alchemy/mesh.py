@@ -19,6 +19,7 @@ from mdlite.engine.forces.pme import ReciprocalSpace
 from mdlite.engine.lambda_buffers import LambdaBuffers
 from mdlite.engine.state import scaled_charges
 from mdlite.formula import Number, Value, Vector, parameter, select, to_int, trace
+from mdlite.lambdas import COMPONENTS
 from mdlite.physics import pme
 from mdlite.physics.box import Box
 from mdlite.physics.end_states import in_state_b
@@ -26,7 +27,7 @@ from mdlite.plan import Array, Launch, Map, Table, for_each
 
 
 class _WeightedSums:
-    """Stands in for the sums of the mesh of differences."""
+    """Takes the place of `EnergySums` for the mesh of the charges' differences, and weights what it is given."""
 
     def __init__(self, sums: EnergySums, lambdas: LambdaBuffers) -> None:
         self._sums, self._lambdas = sums, lambdas
@@ -56,14 +57,14 @@ class PerturbedMesh:
         self._second = main.twin(context, loops, float(abs(changes).max())) if changes.any() else None
         self._charges, self._changes = Array.of("charges_in_a", charges), Array.of("changes_of_charges", changes)
 
-        options = settings.free_energy
+        options, coul = settings.free_energy, COMPONENTS.index("coul")
         assert options
-        shares = [options.lambdas(settings.lambda_state, settings.first_step)[2]]
-        shares += [*options.states[:, 2]] if context.replicas > 1 else []
+        shares = [options.lambdas(settings.lambda_state, settings.first_step)[coul]]
+        shares += [*options.states[:, coul]] if context.replicas > 1 else []
         self._is_between_ends = state.lambdas.advances or any(share not in (0, 1) for share in shares)
 
     def launches(self, sums: EnergySums | None) -> list[Launch]:
-        """They follow the main pair loop."""
+        """These must come after the main pair loop."""
         observed, launches = bool(sums and sums.with_energies), list[Launch]()
         if not self._has_main_charges:
             launches += self._loops.mesh_forces(self._main.mesh(sums), self._interpolated)
@@ -89,7 +90,7 @@ class PerturbedMesh:
         return replace(mesh, force=trace(force, *["float"] * 4))
 
     def _sum_potentials(self, mesh: Mesh) -> Map:
-        """Of the main grid, at the atoms whose charges change. An item is one line of an atom's points."""
+        """Sum the main grid's potential at the atoms whose charges change. An item is one line of an atom's points."""
         state, grid, order = self._context.state, mesh.grid, mesh.order
         lines = np.array([*itertools.product(self._changing, range(order), range(order))])
         table = Table("potential_lines", lines)

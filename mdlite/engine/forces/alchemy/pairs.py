@@ -72,10 +72,8 @@ class _PairList:
         excluded = np.append(second, np.full(self.items, count + parts))
         order = np.lexsort((excluded, owners))
         starts = np.searchsorted(owners[order], np.arange(self.items))
-        self._excluded, self._candidates = (
-            Array.of("perturbed_excluded", excluded[order]),
-            Array.of("candidates", candidates),
-        )
+        self._excluded = Array.of("perturbed_excluded", excluded[order])
+        self._candidates = Array.of("candidates", candidates)
         self._items = Table("perturbed_items", np.column_stack([atoms[own], own, part, needed[own], starts]))
 
         self._is_bounded = context.pair_list.exists and bool(system.box.any())
@@ -115,19 +113,15 @@ class _PairList:
 
 
 class PerturbedPairs:
-    """Those that are not excluded."""
+    """The pairs with a perturbed atom that are not excluded."""
 
     name = "perturbed_pairs"
 
     def __init__(self, context: ForceContext, formula: PerturbedPair, has_main_charges: bool) -> None:
         a, b, settings = context.system, in_state_b(context.system), context.settings
         assert a.state_b
-        atoms, self._context, self._formula, self._has_main_charges = (
-            a.state_b.atoms,
-            context,
-            formula,
-            has_main_charges,
-        )
+        atoms = a.state_b.atoms
+        self._context, self._formula, self._has_main_charges = context, formula, has_main_charges
         charges, types = [scaled_charges(end, settings) for end in (a, b)], [a.atom_types, b.atom_types]
         self._parameters = Rows("end_states", len(a)).holding(np.column_stack([*charges, *types]))
         own_types, rows = np.unique([each[atoms] for each in types], return_inverse=True)
@@ -136,10 +130,8 @@ class PerturbedPairs:
         interacts = (a.c6 != 0) | (a.c12 != 0)
         is_partner = np.any([interacts[own_types].any(axis=0)[each] for each in types], axis=0)
         has_lennard_jones = np.array([interacts.any(axis=1)[each[atoms]] for each in types])
-        self._has_lennard_jones, self._has_charges = (
-            [each.any() for each in has_lennard_jones],
-            [each[atoms].any() for each in charges],
-        )
+        self._has_lennard_jones = [each.any() for each in has_lennard_jones]
+        self._has_charges = [each[atoms].any() for each in charges]
         changing = np.flatnonzero(charges[0] != charges[1])
         self._has_changing_pairs = np.isin(a.exclusions, changing).all(axis=1).sum() < math.comb(len(changing), 2)
 

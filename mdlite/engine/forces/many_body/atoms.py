@@ -33,14 +33,14 @@ class Atoms:
         self._members = Array.of("many_body_atoms", self.members) if self.count < len(elements) else None
 
     def neighbour_list(self, reach: float, skin: float = SKIN) -> NeighbourList:
-        """It holds every image within `reach` (nm), and some up to `skin` further."""
+        """A new list, which holds every image within `reach` (nm), and some up to `skin` further."""
         self.lists.append(NeighbourList(self, float(reach), skin))
         return self.lists[-1]
 
     # For traced kernels.
 
     def type_of(self, atom: Value) -> Number:
-        """Its element's place in `elements`."""
+        """The index of an atom's element in `elements`."""
         return self._types[atom] if self._types else 0
 
     def in_system(self, atom: Value) -> Value:

@@ -27,7 +27,7 @@ POTENTIALS = {
 }
 
 
-def potential_class(name: str) -> type[Potential]:
+def _potential_class(name: str) -> type[Potential]:
     module, _, kind = POTENTIALS[name].rpartition(".")
     return getattr(import_module(f"{__package__}.{module}"), kind)
 
@@ -46,7 +46,7 @@ class ManyBodyForce(Force):
             raise InputError(f"a many-body potential must be {known}, with an element for each atom.")
         self._name, self.energy_names = given.name, [given.name]
         self._atoms = Atoms(context, np.asarray(given.elements))
-        self._potential = potential_class(given.name)(given.parameters, self._atoms)
+        self._potential = _potential_class(given.name)(given.parameters, self._atoms)
         self._untallied: dict[Pass, Launch] = {}  # the passes that are the same on every step
         self._shares: dict[Pass, Rows] = {}  # two rows for each atom: the virial's six numbers, and the energy
 

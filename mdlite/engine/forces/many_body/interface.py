@@ -28,12 +28,12 @@ class Tally:
             self.energy.add(energy)
 
     def add_force(self, atom: Value, r: Vector, force: Vector) -> None:
-        """On an atom that lies at `r` from this one, which gets the opposite."""
+        """Add a force on an atom that lies at `r` from this one, and the opposite force on this one."""
         self._atoms.add_force(atom, force)
         self._add(-force, r, force)
 
     def add_own_force(self, r: Vector, force: Vector) -> None:
-        """On this atom, from one at `r` that adds the opposite to its own tally."""
+        """Add a force on this atom, from one at `r` that adds the opposite force to its own tally."""
         self._add(force, r * -0.5, force)
 
     def _add(self, own: Vector, r: Vector, force: Vector) -> None:
@@ -49,12 +49,11 @@ Pass = Callable[[Value, Tally], None]  # traced for each atom, by its number amo
 
 class Potential(ABC):
     passes: Sequence[Pass | Launch]  # in order, once the neighbour lists are up to date
-    time_step: float | None = None  # ps, if it needs another than the elements suggest
 
     @abstractmethod
     def __init__(self, parameters: dict[str, np.ndarray], atoms: Atoms) -> None:
         """`parameters` are those of `System.many_body`."""
 
     def dimer_energy(self, type_i: int, types_j: np.ndarray, r: np.ndarray) -> np.ndarray | None:
-        """Of lone pairs, or its repulsive part, on the host. It lets a blow-up be traced to two atoms."""
+        """The energy of isolated pairs, or its repulsive part, on the host. It traces a blow-up to two atoms."""
         return None

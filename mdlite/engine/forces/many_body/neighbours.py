@@ -55,7 +55,7 @@ class Neighbours(ABC):
             yield at(slot)
 
     def at(self, atom: Value, slot: Number) -> Neighbour:
-        """Past the count it is some atom at some distance, which may be 0."""
+        """The neighbour in a slot. Past the count it is some atom at some distance, which may be 0."""
         return self.reader(atom)(slot)
 
     @abstractmethod
@@ -76,7 +76,7 @@ class Neighbours(ABC):
 
 
 class NeighbourList(Neighbours):
-    """Its entries are rows of the supercell. Those beyond `reach` must add exactly nothing."""
+    """A buffered list, whose entries are rows of the supercell. Those beyond `reach` must add exactly nothing."""
 
     def __init__(self, atoms: "Atoms", reach: float, skin: float) -> None:
         self.supercell = supercell = Supercell(atoms, reach, skin)
@@ -87,12 +87,12 @@ class NeighbourList(Neighbours):
         self._status = Array("neighbour_search", 2, np.int32)
         self._status.initial = np.array([1, 0], np.int32)
         self._listed_box, self._listed_positions = Rows("listed_box", 3), Rows("listed_positions", atoms.count)
-        self._picked: list[PickedList] = []
+        self._pruned: list[PrunedList] = []
 
-    def within(self, cutoff: Cutoff, expected: int) -> "PickedList":
-        """Those that are closer than `cutoff` at each step. It first has room for `expected`."""
-        self._picked.append(PickedList(self._atoms, self, cutoff, min(expected * self._atoms.growth, self.capacity)))
-        return self._picked[-1]
+    def within(self, cutoff: Cutoff, expected: int) -> "PrunedList":
+        """A list of the neighbours closer than `cutoff`, pruned at each step. It first has room for `expected`."""
+        self._pruned.append(PrunedList(self._atoms, self, cutoff, min(expected * self._atoms.growth, self.capacity)))
+        return self._pruned[-1]
 
     def reader(self, atom: Value, rows: Rows | None = None) -> Callable[[Number], Neighbour]:
         """It takes the coordinates from `rows`, if `Supercell.store_beside` has filled those with some number."""
@@ -116,29 +116,30 @@ class NeighbourList(Neighbours):
 
     @cached_property
     def launches(self) -> list[Launch]:
-        """Due before it is read. On most steps the second does nothing, and the third only picks."""
+        """These must run before the list is read. On most steps the second does nothing, and the third only prunes."""
         steps = {"check_neighbours": self._check, "fill_cells": self._fill_cells, "list_neighbours": self._list}
         return [for_each(name, self._atoms.count, step) for name, step in steps.items()]
 
     def _radius(self, box: Box) -> Number:
-        """Of a search in this supercell."""
+        """The radius (nm) of a search in this supercell."""
         return minimum(parameter(self.reach + self._skin), self.supercell.narrowest(box) / 2)
 
     def _position(self, atom: Value) -> Vector:
         return self._state.current.positions[self._atoms.in_system(atom)]
 
     def _is_finite(self, atom: Value) -> Value:
-        """A run that has blown up is not worth a search."""
+        """False for an atom that has blown up, which is not worth a search."""
         return self._position(atom).dot(self._position(atom)) < 1e30
 
     def _is_nearby(self, position: Vector, atom: Value) -> Value:
         """Whether the atom was listed in the same period of the supercell."""
-        true = self._listed_positions[atom] - position
-        true = self._state.box().minimum_image(true) if self.supercell.is_periodic else true
-        return true.dot(true) < (VACUUM / 2) ** 2
+        apart = self._listed_positions[atom] - position
+        if self.supercell.is_periodic:
+            apart = self._state.box().minimum_image(apart)
+        return apart.dot(apart) < (VACUUM / 2) ** 2
 
     def _check(self, atom: Value) -> None:
-        """No distance has shrunk by more than the strain and two atoms' moves."""
+        """Ask for a search if the strain and two atoms' moves may have used up the skin."""
         supercell, reach = self.supercell, parameter(self.reach)
         if supercell.is_periodic:
             now, then = supercell.box(), load_box(self._listed_box)
@@ -175,8 +176,8 @@ class NeighbourList(Neighbours):
                 self._status[REQUESTED] = 0
                 for row, vector in enumerate(self.supercell.box()):
                     self._listed_box.store(row, vector)
-        for picked in self._picked:
-            picked.pick(atom)
+        for pruned in self._pruned:
+            pruned.prune(atom)
 
     def _search(self, atom: Value) -> None:
         supercell, count, of_row = self.supercell, Variable(0), self.row_reader(atom)
@@ -191,8 +192,8 @@ class NeighbourList(Neighbours):
         sort(self._entries, atom, self._finish(atom, select(self._is_finite(atom), count.value, LEFT_OUT)))
 
 
-class PickedList(Neighbours):
-    """It keeps the labels and the separations, so an atom reads its own without gathering."""
+class PrunedList(Neighbours):
+    """A pruned list. It keeps the labels and the separations, so an atom reads its own without gathering."""
 
     def __init__(self, atoms: "Atoms", candidates: NeighbourList, cutoff: Cutoff, capacity: int) -> None:
         super().__init__(atoms, capacity)
@@ -208,7 +209,7 @@ class PickedList(Neighbours):
 
         return at
 
-    def pick(self, atom: Value) -> None:
+    def prune(self, atom: Value) -> None:
         candidates, count, own_type = self._candidates, Variable(0), self._atoms.type_of(atom)
         of_row, listed = candidates.row_reader(atom), candidates.count(atom)
         for slot in loop(longest(listed)):

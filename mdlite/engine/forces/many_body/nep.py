@@ -119,7 +119,7 @@ class Nep(Potential):
     # The angular terms.
 
     def _angular_sums(self, i: Value) -> Local:
-        """Of g_n(r) times each moment of the direction, by n and then the moment."""
+        """The sums of g_n(r) times each moment of the direction, by n and then the moment."""
         totals = [Variable(0.0) for _ in range(self._angular.count * self._moments)]
         for _, pair, r in self._neighbours(self._bonds, i):
             factors = product(self._angular.values(pair, r.length()), moments(r.unit(), self._l_max))
@@ -131,14 +131,14 @@ class Nep(Potential):
         return invariants(sums, self._l_max, self._higher)
 
     def _place(self, invariant: int, n: Value) -> Value:
-        """In the descriptor."""
+        """The index of an angular component in the descriptor."""
         return n + (self._radial.count + invariant * self._angular.count)
 
     def _sums_of(self, sums: Local, n: Number) -> list[Value]:
         return [sums[n * self._moments + moment] for moment in range(self._moments)]
 
     def _replace_by_slopes(self, sums: Local, by_component: Local) -> None:
-        """Each angular sum, by the energy's slope with respect to it."""
+        """Replace each angular sum by the energy's derivative with respect to it."""
         for n in loop(self._angular.count):
             by_invariant = [by_component[self._place(each, n)] for each in range(self._l_max + len(self._higher))]
             _, slopes = gradient(lambda *each: dot(by_invariant, self._invariants(*each)), *self._sums_of(sums, n))  # noqa: B023
@@ -157,7 +157,7 @@ class Nep(Potential):
             self._repel(pair, j.r, tally)
 
     def _repel(self, pair: Number, r: Vector, tally: Tally) -> None:
-        """As in GPUMD, only among the neighbours of the angular terms."""
+        """Add the ZBL repulsion. As in GPUMD, it acts only among the neighbours of the angular terms."""
         if self._repulsion is None:
             return
         distance = r.length()
@@ -234,7 +234,7 @@ def _load_rows(rows: Rows, first: Number, count: int) -> list[Value]:
 
 
 def _local(numbers: Sequence[Number]) -> Local:
-    """So that a loop can index them."""
+    """The numbers in a private array, so that a loop can index them."""
     array = Local(len(numbers))
     for index, number in enumerate(numbers):
         array[index] = number

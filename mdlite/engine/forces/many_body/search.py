@@ -48,7 +48,7 @@ class CellGrid:
             self._heads[atom * parameter(self._share) + cell] = 0
 
     def insert(self, atom: Value, radius: Number) -> None:
-        """With all its copies."""
+        """Link an atom and all its copies into their cells."""
         divisions = self._divisions(radius)
         for copy in loop(parameter(self._supercell.copies)):
             row = copy * parameter(self._atoms) + atom
@@ -90,7 +90,7 @@ class CellGrid:
 
 
 def sort(numbers: Slots, item: Value, count: Value) -> None:
-    """An item's first `count` slots, by Batcher's bitonic network, in which all lanes compare the same two slots."""
+    """Sort an item's first `count` slots by Batcher's bitonic network, in which all lanes compare the same slots."""
     length, one = longest(count), constant(1, "int")
     for stage in loop(sum(select(length > 1 << bit, 1, 0) for bit in range(numbers.shape[0].bit_length()))):
         for step in loop(stage + 1):

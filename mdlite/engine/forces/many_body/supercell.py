@@ -69,7 +69,7 @@ class Supercell:
         return Box.of(self.first_box.tolist())
 
     def box(self) -> Box:
-        """The supercell's."""
+        """The supercell's box vectors."""
         repeats = map(parameter, self.repeats) if self.is_periodic else [1.0] * 3
         return Box(*(vector * times for vector, times in zip(self._box(), repeats)))
 
@@ -103,7 +103,7 @@ class Supercell:
             rows.store(row, self.rows[row], number)
 
     def _coordinates(self, atom: Value) -> Vector:
-        """In two parts, which keeps the precision of the position's remainder. They are continuous in time."""
+        """An atom's integer coordinates, continuous in time. Two parts keep the precision of its position."""
         box, position = self._box(), self._state.position(atom)
         coarse = [nearest(position.rounded.dot(across) * COARSE) for across in box.reciprocal()]
         rest = position.rounded
@@ -118,7 +118,7 @@ class Supercell:
         return Vector(*found)
 
     def _split(self, box: Box) -> list[Box]:
-        """A part with few bits, whose multiples add up exactly, and the rest."""
+        """The box as a part with few bits, whose multiples add up exactly, and the rest."""
         if not self.is_periodic:
             return [box]
         step = parameter(2.0 ** math.ceil(math.log2(abs(self.first_box).max())) / COARSE)

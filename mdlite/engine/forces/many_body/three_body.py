@@ -27,7 +27,7 @@ class Bond(NamedTuple):
     df_dr: Number
 
     def f_at(self, r: Number) -> Number:
-        """To first order, for a derivative."""
+        """The cut-off function to first order about this bond's length, which is enough for a derivative."""
         return self.f + self.df_dr * (r - self.r)
 
 
@@ -119,7 +119,7 @@ class Tersoff(ThreeBody):
     form = tersoff
 
     def __init__(self, parameters: dict[str, np.ndarray], atoms: Atoms) -> None:
-        """Without parameters, it has those of 1989."""
+        """Without parameters, it takes Tersoff's of 1989."""
         parameters = parameters or tersoff.parameters_of_1989(atoms.elements)
         self.cutoff_by_triplet = any(np.ptp(parameters[name], axis=1).any() for name in "RD")
         super().__init__(parameters, atoms)

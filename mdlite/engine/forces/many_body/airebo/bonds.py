@@ -54,9 +54,9 @@ class Bonds:
         """`slope` is the derivative of the energy with respect to the coordination of k, which lies at r_ik."""
         for n in self.list.of(k):
             _, (by_length,) = gradient(partial(self._formulas.weight, self.pair_with(k, n)), r := n.r.length())
-            pull = n.r * (slope * by_length / r)
-            tally.add_force(k, r_ik, pull)
-            tally.add_force(n.atom, r_ik + n.r, -pull)
+            force = n.r * (slope * by_length / r)
+            tally.add_force(k, r_ik, force)
+            tally.add_force(n.atom, r_ik + n.r, -force)
 
     def _coordinate(self, i: Value, tally: Tally) -> None:
         total = Variable(0.0)

@@ -15,11 +15,11 @@ DihedralTerm = Callable[[Vector, Bond, Bond], Number]  # of r_ij and the bonds i
 
 
 class Environment:
-    """The bonds around i and its neighbour j. `_pull` sums the force on j that this end of the pair accounts for."""
+    """The bonds around i and its neighbour j. `_force_on_j` sums the part that this end of the pair accounts for."""
 
     def __init__(self, formulas: Airebo, bonds: Bonds, tally: Tally, i: Value, j: Neighbour) -> None:
         self._formulas, self._bonds, self._tally, self._i, self._j = formulas, bonds, tally, i, j
-        self.pair, self._pull = bonds.pair_with(i, j), Variable(Vector())
+        self.pair, self._force_on_j = bonds.pair_with(i, j), Variable(Vector())
 
     def energy(self, of_order: Callable[[Number, Number], Number], length: Number | None = None) -> Number:
         """`of_order(r_ij, b_ij)`, whose forces are added. With a `length` to stand for r_ij, the order is b*."""
@@ -43,7 +43,7 @@ class Environment:
         return energy
 
     def dihedral_sum(self, term: DihedralTerm) -> Number:
-        """Over all dihedrals about the pair. Its forces are added."""
+        """The sum of `term` over all dihedrals about the pair. Its forces are added."""
         total = Variable(0.0)
 
         def of_components(ik: Bond, jl: Bond, *both: Number) -> Number:
@@ -54,15 +54,15 @@ class Environment:
             for jl in self._opposite(ik):
                 value, slopes = gradient(partial(of_components, ik, jl), *self._j.r, *ik.r)
                 total.add(value)
-                self._pull.add(Vector(*slopes[:3]) * -0.5)
+                self._force_on_j.add(Vector(*slopes[:3]) * -0.5)
                 on_k.add(-Vector(*slopes[3:]))
             self._tally.add_force(self._bonds.other_end(self._i, slot), ik.r, on_k.value)
         return total.value
 
     def finish(self, energy: Number) -> None:
-        """`energy` is the whole pair's."""
+        """Add half of the pair's `energy`, and the force on j."""
         self._tally.add_energy(0.5 * energy)
-        self._tally.add_force(self._j.atom, self._j.r, self._pull.value)
+        self._tally.add_force(self._j.atom, self._j.r, self._force_on_j.value)
 
     def _opposite(self, ik: Bond) -> Iterator[Bond]:
         """A loop over the bonds of j that make a dihedral with ik."""
@@ -90,7 +90,7 @@ class Environment:
         for slot, ik in self._bonds.of(self._i, but=self._j.r):
             k = self._bonds.other_end(self._i, slot)
             by_coordination, *both = gradient(partial(share, ik.hydrogen), ik.coordination, *self._j.r, *ik.r)[1]
-            self._pull.add(-Vector(*both[:3]))
+            self._force_on_j.add(-Vector(*both[:3]))
             self._tally.add_force(k, ik.r, -Vector(*both[3:]))
             with when(abs(by_coordination) > 0):
                 self._bonds.add_coordination_forces(self._tally, k, ik.r, by_coordination)

@@ -38,7 +38,7 @@ class Paths:
         return furthest.value
 
     def are_joined(self, i: Value, j: Neighbour) -> Value:
-        """By whole bonds, so that the best path's weight is 1."""
+        """Whether a path of bonds with full weight joins the two atoms."""
         bonds, pair, joined = self._bonds, self._bonds.pair_with(i, j), Variable(False)
         own_bond, own_count = bonds.list.reader(i), bonds.list.count(i)
         most = longest(own_count)
@@ -69,7 +69,7 @@ class Paths:
         return Path(*(each.value for each in best))
 
     def add_forces(self, tally: Tally, i: Value, j: Neighbour, path: Path, scale: Number) -> None:
-        """Of an energy that falls by `scale` as the path's weight grows by 1."""
+        """Add the forces of an energy that falls by `scale` as the path's weight grows by 1."""
         formulas, bonds, pair = self._formulas, self._bonds, self._bonds.pair_with(i, j)
         with when(path.first < 0):
             slopes = gradient(lambda *r: formulas.weight(pair, Vector(*r).length()), *j.r)[1]

@@ -1,4 +1,4 @@
-"""AIREBO's Lennard-Jones term, for which pairs are sifted from the many that are simple to the few that are not.
+"""AIREBO's Lennard-Jones term, in three passes: the many distant pairs, the joined ones, and the few that remain.
 
 In diamond an atom has 780 pairs. All but 46 are too far apart for b* or a path of bonds to matter, 40 of those are
 joined by whole bonds and have no energy, and 6 need a bond order.
@@ -37,7 +37,7 @@ class UnbondedPairs:
             yield of_row(self._close[place, i])
 
     def _add_distant(self, i: Value, tally: Tally) -> None:
-        """And list the others. A pair may be close from one end only, which gives the same energy and forces."""
+        """Add the distant pairs and list the close ones. If only one end lists a pair, the result is the same."""
         reach, kept, capacity = 1.001 * self._paths.reach_squared(i), Variable(0), parameter(self._capacity)
         of_row, count = self._pairs.row_reader(i), self._pairs.count(i)
         for slot in loop(longest(count)):
