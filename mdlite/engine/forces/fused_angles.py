@@ -1,15 +1,13 @@
 """Fuse the six angles at a tetrahedral atom, and its bonds, into one item: it has five atoms, where they have 26."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
 
-from mdlite.engine.forces.fused_dihedrals import WORTHWHILE, FusedTerms, taken
+from mdlite.engine.forces.fused_terms import WORTHWHILE, FusedTerms, Slot, fuse
 from mdlite.formula import Number, Vector
-from mdlite.physics.terms import TERMS, Term
 from mdlite.system import Interactions, System
 
 ANGLES = "harmonic_angle", "cosine_angle", "urey_bradley"  # the same from either end
@@ -25,25 +23,20 @@ def fuse_angles(instances: dict[str, Interactions], system: System) -> list[Fuse
         found = list(_tetrahedral_centres(instances[name].atoms))
         if len(CORNERS) * len(found) < WORTHWHILE * len(system):
             continue
-        atoms, slots = (np.array([each[part] for each in found], np.int32) for part in range(2))
-        names, columns = [name], [taken(instances, name, slots)]
+        atoms, angles = (np.array([each[part] for each in found], np.int32) for part in range(2))
+        slots = {name: angles}
         if BOND in instances:
-            names, columns = [name, BOND], [*columns, taken(instances, BOND, _bond_slots(instances[BOND].atoms, atoms))]
-        formula = partial(_energies, [(TERMS[each], own.shape[2]) for each, own in zip(names, columns)])
-        term = Term(formula, sum((TERMS[each].energy_names for each in names), ()), stiff=BOND in names)
-        listed = Interactions(atoms, np.hstack([own.reshape(len(atoms), -1) for own in columns]))
-        fused.append(FusedTerms(f"fused_{name}", term, listed, [(0, 1 + arm) for arm in range(ARMS)]))
+            slots[BOND] = _bond_slots(instances[BOND].atoms, atoms)
+        fused.append(fuse(instances, atoms, slots, [(0, 1 + arm) for arm in range(ARMS)], _energies))
     return fused
 
 
-def _energies(terms: list[tuple[Term, int]], *given: Vector) -> tuple[Number, ...]:
-    """`terms` are the angle and maybe the bond, each with its number of parameters. Those follow the arms."""
-    arms, parameters = given[:ARMS], iter(given[ARMS:])
-    angles, bonds = [[-arms[first], arms[second]] for first, second in CORNERS], [[arm] for arm in arms[1:]]
-    return tuple(
-        sum(term.formula(*separations, *[next(parameters) for _ in range(count)]) for separations in own)
-        for (term, count), own in zip(terms, (angles, [[-arms[0]], *bonds]))
-    )
+def _energies(arms: Sequence[Vector], angles: Sequence[Slot], bonds: Sequence[Slot] = ()) -> tuple[Number, ...]:
+    of_angles = sum(angle(-arms[first], arms[second]) for angle, (first, second) in zip(angles, CORNERS))
+    if not bonds:
+        return (of_angles,)
+    # The angles have only the first arm's opposite, so its bond takes that too, and they share its length.
+    return of_angles, sum(bond(arm) for bond, arm in zip(bonds, [-arms[0], *arms[1:]]))
 
 
 def _tetrahedral_centres(angles: np.ndarray) -> Iterator[tuple[list[int], list[int]]]:

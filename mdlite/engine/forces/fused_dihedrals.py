@@ -5,29 +5,18 @@ costs a third of what they do apart.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Sequence
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 
+from mdlite.engine.forces.fused_terms import WORTHWHILE, FusedTerms, Slot, fuse
 from mdlite.formula import Number, Vector
 from mdlite.physics.box import Box
-from mdlite.physics.terms import TERMS, Term
+from mdlite.physics.terms import TERMS
 from mdlite.system import Interactions, System
 
 WIDTHS = 2, 3  # atoms at each end of the bond
-WORTHWHILE = 1.0  # terms of one kind and width for each atom of the system; fewer would not repay the compiling
-
-
-class FusedTerms(NamedTuple):
-    """Each item has a slot for each term that it may hold. Empty ones have parameters of zero."""
-
-    name: str
-    term: Term
-    listed: Interactions
-    links: list[tuple[int, int]]  # the separations, by places among an item's atoms
 
 
 def fuse_dihedrals(instances: dict[str, Interactions], system: System) -> list[FusedTerms]:
@@ -36,17 +25,13 @@ def fuse_dihedrals(instances: dict[str, Interactions], system: System) -> list[F
     for name in [name for name in instances if TERMS[name].torsion]:
         for width in WIDTHS if len(instances[name]) >= WORTHWHILE * len(system) else ():
             found = list(_bonds_that_fit(instances[name].atoms, width))
-            atoms, slots = (np.array([each[part] for each in found], np.int32) for part in range(2))
-            if (slots >= 0).sum() < WORTHWHILE * len(system):
+            atoms, torsions = (np.array([each[part] for each in found], np.int32) for part in range(2))
+            if (torsions >= 0).sum() < WORTHWHILE * len(system):
                 continue
-            names, columns = [name], [taken(instances, name, slots)]
+            slots = {name: torsions}
             if "pair" in instances:
-                pair_slots = _pair_slots(instances["pair"].atoms, atoms, width, system)
-                names, columns = [name, "pair"], [*columns, taken(instances, "pair", pair_slots)]
-            formula = partial(_energies, width, [(TERMS[each], own.shape[2]) for each, own in zip(names, columns)])
-            term = Term(formula, sum((TERMS[each].energy_names for each in names), ()), stiff=False, torsion=True)
-            listed = Interactions(atoms, np.concatenate(columns, axis=2).reshape(len(atoms), -1))
-            fused.append(FusedTerms(f"fused_{name}", term, listed, _links(width)))
+                slots["pair"] = _pair_slots(instances["pair"].atoms, atoms, width, system)
+            fused.append(fuse(instances, atoms, slots, _links(width), _energies))
     return fused
 
 
@@ -54,17 +39,14 @@ def _links(width: int) -> list[tuple[int, int]]:
     return [(0, 1), *((2 + end, 0) for end in range(width)), *((1, 2 + width + end) for end in range(width))]
 
 
-def _energies(width: int, terms: list[tuple[Term, int]], axis: Vector, *given: Number) -> tuple[Number, ...]:
-    """`terms` are the torsion and maybe the pair, each with its number of parameters."""
-    parameters, slots = iter(given[2 * width :]), []
-    for first, last in product(given[:width], given[width : 2 * width]):
-        torsion, *pair = (partial(_with, term, [next(parameters) for _ in range(count)]) for term, count in terms)
-        slots.append([torsion(first, axis, last), *(part for each in pair for part in each(first + axis + last))])
-    return tuple(map(sum, zip(*slots)))
-
-
-def _with(term: Term, parameters: list[Number], *separations: Vector) -> Number:
-    return term.formula(*separations, *parameters)
+def _energies(
+    separations: Sequence[Vector], torsions: Sequence[Slot], pairs: Sequence[Slot] = ()
+) -> tuple[Number, ...]:
+    axis, *arms = separations
+    ends = [*product(arms[: len(arms) // 2], arms[len(arms) // 2 :])]
+    of_torsions = [torsion(first, axis, last) for torsion, (first, last) in zip(torsions, ends)]
+    of_pairs = [pair(first + axis + last) for pair, (first, last) in zip(pairs, ends)]  # Lennard-Jones and Coulomb
+    return sum(of_torsions), *map(sum, zip(*of_pairs))
 
 
 def _bonds_that_fit(torsions: np.ndarray, width: int) -> Iterator[tuple[list[int], list[int]]]:
@@ -85,7 +67,7 @@ def _bonds_that_fit(torsions: np.ndarray, width: int) -> Iterator[tuple[list[int
 def _pair_slots(pairs: np.ndarray, atoms: np.ndarray, width: int, system: System) -> np.ndarray:
     """The pair in each slot, or -1. None goes where the way along the bonds might not lead to the nearest image."""
     starts, ends = (system.positions[atoms[:, places]].T for places in zip(*_links(width)))
-    lengths = Box(*(Vector(*row) for row in system.box)).minimum_image(Vector(*(ends - starts))).length()
+    lengths = Box.of(system.box).minimum_image(Vector(*(ends - starts))).length()
     short = 3 * lengths.max(axis=0) < 0.4 * (system.box.diagonal().min() or np.inf)
     unclaimed = {frozenset(pair): number for number, pair in enumerate(pairs.tolist())}
     return np.array(
@@ -94,12 +76,3 @@ def _pair_slots(pairs: np.ndarray, atoms: np.ndarray, width: int, system: System
             for row, fits in zip(atoms.tolist(), short)
         ]
     )
-
-
-def taken(instances: dict[str, Interactions], name: str, slots: np.ndarray) -> np.ndarray:
-    """(items, slots, parameters)"""
-    listed = instances[name]
-    instances[name] = Interactions(
-        *(np.delete(part, slots[slots >= 0], 0) for part in (listed.atoms, listed.parameters))
-    )
-    return np.pad(listed.parameters, ((0, 1), (0, 0)))[slots]
