@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from mdlite.arguments import checked
 from mdlite.backends.interface import Request
 from mdlite.devices import open_checked
-from mdlite.engine.diagnostics.input_checks import describe_atom, prepared, with_box
+from mdlite.engine.diagnostics.diagnosis import describe_atom
+from mdlite.engine.diagnostics.input_checks import prepared, with_box
 from mdlite.engine.evaluator import Evaluation, SinglePoint
 from mdlite.errors import InputError
 from mdlite.settings import Settings

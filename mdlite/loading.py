@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mdlite.arguments import checked
-from mdlite.engine.diagnostics.input_checks import overlaps
+from mdlite.engine.diagnostics.overlaps import overlaps
 from mdlite.errors import InputError, warn
 from mdlite.io.checkpoint import SUFFIX as CHECKPOINT_SUFFIX
 from mdlite.io.coordinates import read_configuration

@@ -12,7 +12,8 @@ from mdlite.arguments import checked
 from mdlite.backends.interface import Request
 from mdlite.devices import open_checked
 from mdlite.engine.constraints.projection import TangentPlane
-from mdlite.engine.diagnostics.input_checks import describe_atom, prepared
+from mdlite.engine.diagnostics.diagnosis import describe_atom
+from mdlite.engine.diagnostics.input_checks import prepared
 from mdlite.engine.evaluator import SinglePoint
 from mdlite.engine.integrators.cell_relaxation import Cell, chosen_axes
 from mdlite.engine.integrators.minimizers import Point, descend

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from mdlite.engine.diagnostics.input_checks import overlaps
+from mdlite.engine.diagnostics.overlaps import overlaps
 from mdlite.errors import InputError, warn
 from mdlite.io.finished import check_coupling, dynamics_refusals
 from mdlite.io.groups import attach_groups

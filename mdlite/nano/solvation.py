@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mdlite.arguments import checked
-from mdlite.engine.integrators.cell_relaxation import GUESSED_PERIODS
+from mdlite.engine.diagnostics.input_checks import GUESSED_PERIODS
 from mdlite.errors import InputError, warn
 from mdlite.nano.cell import close_pairs, shortest
 from mdlite.nano.solvent import OXYGEN_GAP, SEAM, reoriented, water, water_at

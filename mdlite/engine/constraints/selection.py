@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mdlite.engine.diagnostics.input_checks import describe_atom
+from mdlite.engine.diagnostics.diagnosis import describe_atom
 from mdlite.errors import InputError
 from mdlite.jigs import Anchor
 from mdlite.physics.centers import members

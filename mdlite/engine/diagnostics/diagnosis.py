@@ -1,4 +1,4 @@
-"""Helpers for `Force.largest_forces`, which names the cause of a blow-up. They use FP64, as FP32 may overflow."""
+"""Helpers that name the atoms and the force at fault. They work on the host in FP64, as FP32 may overflow."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -21,6 +21,10 @@ class LargestForce(NamedTuple):
     name: str  # of its energy
     atoms: tuple[int, ...]
     distance: float | None = None  # nm, if there are two atoms
+
+
+def describe_atom(system: System, atom: int) -> str:
+    return f"{system.atom_names[atom]} of {system.residue_names[atom]} {system.residue_numbers[atom]}"
 
 
 def largest_pair_forces(

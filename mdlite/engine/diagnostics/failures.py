@@ -7,8 +7,7 @@ import numpy as np
 
 from mdlite.backends.interface import Flag
 from mdlite.engine.constraints.selection import fixed_distances, free_axes
-from mdlite.engine.diagnostics.diagnosis import LargestForce
-from mdlite.engine.diagnostics.input_checks import describe_atom
+from mdlite.engine.diagnostics.diagnosis import LargestForce, describe_atom
 from mdlite.engine.diagnostics.step_checks import LONGEST_MOVE, Fault
 from mdlite.engine.forces.interface import Force
 from mdlite.errors import SimulationError

@@ -1,15 +1,15 @@
-"""Checks and measures of a configuration, made on the host before anything is launched."""
+"""Checks of a system and its settings, made on the host before anything is launched."""
 
 import math
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 
 from mdlite import limits
+from mdlite.engine.diagnostics.diagnosis import describe_atom
 from mdlite.engine.diagnostics.jig_checks import checked_jigs
+from mdlite.engine.diagnostics.overlaps import check_sites_apart, local_density, overlaps
 from mdlite.engine.diagnostics.pull_checks import check_pull
 from mdlite.engine.diagnostics.size import check_size
 from mdlite.errors import InputError
@@ -18,8 +18,7 @@ from mdlite.physics.virtual_sites import with_sites_placed
 from mdlite.settings import Settings
 from mdlite.system import Interactions, System
 
-SAME_PLACE = 1e-4  # nm
-SMOOTH_AT_ZERO = ("harmonic_bond", "harmonic_potential", "quartic_bond", "restraint_potential")  # if that is their rest
+GUESSED_PERIODS = "The periods are still the builder's guess, which leaves a tube or a sheet under GPa of stress."
 
 
 def checked_array(name: str, given: object, shape: tuple[int, ...]) -> np.ndarray:
@@ -81,10 +80,15 @@ def prepared(system: System, settings: Settings) -> System:
             "the atoms that it is built on lie in a line. Move one of them."
         )
     system = replace(system, positions=positions, jigs=checked_jigs(system))
-    _check_sites_apart(system)
+    check_sites_apart(system)
     _check_fene_bonds(system)
     check_pull(system, settings)
     return system
+
+
+def is_as_built(system: System, settings: Settings) -> bool:
+    """Whether the box is still the one that a builder guessed."""
+    return bool(settings.built_box) and np.allclose(system.box.ravel(), settings.built_box, rtol=0, atol=1e-9)
 
 
 def _check_vacuum(settings: Settings) -> None:
@@ -136,57 +140,6 @@ def longest_cutoff(box: np.ndarray) -> float:
     return math.sqrt(Box.of(box).shortest_image_squared()) / 2
 
 
-def _boxed(system: System) -> System:
-    """In vacuum, the system in a box just around it. Atoms that have flown very far fold back into that."""
-    if system.box.any():
-        return system
-    return replace(system, box=np.diag(np.ptp(system.positions, axis=0).clip(max=limits.BOX_LENGTH) + 0.3))
-
-
-def _cells(system: System, counts: np.ndarray, offset: float = 0.0) -> np.ndarray:
-    """Each atom's cell when the box is cut into `counts` parts along its vectors."""
-    cells = (system.positions @ np.linalg.inv(system.box) % 1 * counts + offset).astype(np.int64) % counts
-    return np.ravel_multi_index(tuple(cells.T), tuple(counts))
-
-
-def local_density(system: System) -> float:
-    """Atoms per nm^3 around a typical atom: more than the mean if part of the box is empty."""
-    system = _boxed(system)
-    counts = np.clip(system.box.diagonal(), 1, 10**6).astype(np.int64)
-    filled, volume = np.unique(_cells(system, counts), return_counts=True)[1], system.box.diagonal().prod()
-    return float(max(len(system), filled @ (filled - 1) / len(system) * counts.prod()) / volume)
-
-
-def overlaps(system: System) -> Iterator[tuple[int, str]]:
-    """Each atom that is in the place of an earlier one, and the refusal."""
-    first, second = _in_one_place(system, np.flatnonzero(system.masses > 0))  # virtual sites are yet to be placed
-    if len(first):
-        interacting = ~_excluded(system, first, second) | _share_a_term(system, first, second)
-        for one, other in zip(first[interacting], second[interacting]):
-            names = f"{one + 1} and {other + 1} ({describe_atom(system, one)} and {describe_atom(system, other)})"
-            yield int(other), f"atoms {names} overlap: they are at the same position. Move or remove one of them."
-
-
-def has_site_on_particle(system: System) -> bool:
-    """Whether a virtual site is in the very place of another particle, as in Go-Martini. The sites must be placed."""
-    return bool(system.virtual_sites) and len(_in_one_place(system, np.arange(len(system)))[0]) > 0
-
-
-def _check_sites_apart(system: System) -> None:
-    if not system.virtual_sites:
-        return
-    first, second = _in_one_place(system, np.arange(len(system)))
-    types, charges = (system.atom_types[first], system.atom_types[second]), system.charges
-    interacting = (system.c6[types] != 0) | (system.c12[types] != 0) | (charges[first] * charges[second] != 0)
-    interacting[interacting] = ~_excluded(system, first[interacting], second[interacting])
-    for one, other in zip(first[interacting].tolist(), second[interacting].tolist()):
-        raise InputError(
-            f"{describe_atom(system, one)} and {describe_atom(system, other)} (atoms {one + 1} and {other + 1}) are at "
-            "the same position once virtual sites are placed, and interact, so their energy is infinite. "
-            "List them under [ exclusions ]."
-        )
-
-
 def _check_fene_bonds(system: System) -> None:
     if bonds := system.terms.get("fene_bond"):
         lengths = pair_separations(system.positions, bonds.atoms, system.box).length()
@@ -196,31 +149,3 @@ def _check_fene_bonds(system: System) -> None:
                 f"the FENE bond between atoms {first} and {second} is {lengths[bond]:.4g} nm long, "
                 f"and its energy is infinite from {bonds.parameters[bond, 0]:g} nm on. Move them closer."
             )
-
-
-def _in_one_place(system: System, atoms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs of these atoms that have the same position. Each atom is paired only with the next such one."""
-    system = _boxed(system)
-    cells = _cells(system, np.clip(system.box.diagonal() / SAME_PLACE, 1, 2 * 10**6).astype(np.int64), 0.5)[atoms]
-    order = np.argsort(cells, kind="stable")
-    shared = np.flatnonzero(np.diff(cells[order]) == 0)
-    return atoms[order[shared]], atoms[order[shared + 1]]
-
-
-def _excluded(system: System, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.isin(first * len(system) + second, system.exclusions @ np.array([len(system), 1]))
-
-
-def _share_a_term(system: System, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Which of these pairs, each with the lower atom first, leave a term or a constraint without a direction."""
-    shared = np.zeros(len(first), bool)
-    for name, listed in ("", system.settles), ("", system.constraints), *system.terms.items():
-        directed = listed.atoms[listed.parameters[:, 0] != 0] if name in SMOOTH_AT_ZERO else listed.atoms
-        rows = np.sort(directed, axis=1).astype(np.int64)
-        for lower, higher in combinations(rows.T, 2):
-            shared |= np.isin(first * len(system) + second, lower * len(system) + higher)
-    return shared
-
-
-def describe_atom(system: System, atom: int) -> str:
-    return f"{system.atom_names[atom]} of {system.residue_names[atom]} {system.residue_numbers[atom]}"

@@ -7,7 +7,7 @@ import numpy as np
 
 from mdlite.backends.interface import Executor
 from mdlite.engine.constraints.selection import free_axes
-from mdlite.engine.diagnostics.input_checks import describe_atom
+from mdlite.engine.diagnostics.diagnosis import describe_atom
 from mdlite.engine.diagnostics.jig_checks import motor_names
 from mdlite.engine.forces.energy_sums import EnergySums
 from mdlite.engine.forces.interface import Force, ForceContext, Stage

@@ -8,7 +8,7 @@ import numpy as np
 from mdlite import fft
 from mdlite.backends.interface import Executor, PairFormulas
 from mdlite.engine.diagnostics.diagnosis import LargestForce, largest_pair_forces
-from mdlite.engine.diagnostics.input_checks import SAME_PLACE, has_site_on_particle
+from mdlite.engine.diagnostics.overlaps import SAME_PLACE, has_site_on_particle
 from mdlite.engine.forces.combination_rules import combination_rule
 from mdlite.engine.forces.energy_sums import EnergySums
 from mdlite.engine.forces.interface import Force, ForceContext

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from mdlite.backends.interface import VIRIAL_PAIRS
-from mdlite.engine.diagnostics.diagnosis import LargestForce
-from mdlite.engine.diagnostics.input_checks import describe_atom
+from mdlite.engine.diagnostics.diagnosis import LargestForce, describe_atom
 from mdlite.engine.forces.energy_sums import EnergySums
 from mdlite.engine.forces.interface import Force, ForceContext
 from mdlite.formula import Number, Value, Vector, parameter

@@ -6,23 +6,19 @@ their positions before that strain.
 
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mdlite.engine.diagnostics.input_checks import prepared
+from mdlite.engine.constraints.projection import ConstraintSurface
+from mdlite.engine.diagnostics.input_checks import GUESSED_PERIODS, is_as_built, prepared
 from mdlite.engine.evaluator import Evaluation, SinglePoint
 from mdlite.errors import InputError, warn
 from mdlite.physics.constants import BAR
 from mdlite.settings import Settings
 from mdlite.system import System
 
-if TYPE_CHECKING:  # it imports scipy, which a run does not wait for
-    from mdlite.engine.constraints.projection import ConstraintSurface
-
 NARROWEST_VACUUM = 0.7  # nm: twice the distance between the layers of graphite
 BOND_LENGTH = 0.1  # nm, roughly
-GUESSED_PERIODS = "The periods are still the builder's guess, which leaves a tube or a sheet under GPa of stress."
 
 
 def filled_axes(system: System) -> np.ndarray:
@@ -73,10 +69,6 @@ def chosen_axes(system: System, settings: Settings, relax_cell: bool | str | Non
     return asked
 
 
-def is_as_built(system: System, settings: Settings) -> bool:
-    return bool(settings.built_box) and np.allclose(system.box.ravel(), settings.built_box, rtol=0, atol=1e-9)
-
-
 def _names(axes: np.ndarray) -> str:
     return "".join(np.array([*"xyz"])[axes])
 
@@ -93,10 +85,8 @@ class Cell:
     def coordinates(self, positions: np.ndarray) -> np.ndarray:
         return np.vstack([positions, np.zeros((3, 3))]) if self.relaxes else positions
 
-    def surface(self, tilting: bool) -> "ConstraintSurface":
+    def surface(self, tilting: bool) -> ConstraintSurface:
         """Unless `tilting`, the box keeps its zeros, which the rounding of the forces would spoil."""
-        from mdlite.engine.constraints.projection import ConstraintSurface
-
         surface = ConstraintSurface(self._system, self._settings)
         if self.relaxes:
             strains = np.tril(np.outer(self._axes, self._axes)) & (tilting | (self._system.box != 0))

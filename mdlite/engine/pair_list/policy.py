@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mdlite.backends.interface import ListCosts
-from mdlite.engine.diagnostics.input_checks import local_density
+from mdlite.engine.diagnostics.overlaps import local_density
 from mdlite.physics.coulomb import short_range
 from mdlite.physics.list_buffer import BufferModel
 from mdlite.physics.strain import changes_box

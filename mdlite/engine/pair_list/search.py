@@ -6,7 +6,7 @@ import numpy as np
 
 from mdlite.backends.interface import Device, Executor, Loops, PairProblem
 from mdlite.backends.neighbours import WithoutList
-from mdlite.engine.diagnostics.input_checks import local_density
+from mdlite.engine.diagnostics.overlaps import local_density
 from mdlite.engine.pair_list.slab import Slab
 from mdlite.engine.pair_list.vacuum import FURTHEST, SearchRegion
 from mdlite.engine.state import State, copy_box

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mdlite.engine.diagnostics.failures import worst_constraint
-from mdlite.engine.integrators.cell_relaxation import GUESSED_PERIODS, is_as_built
+from mdlite.engine.diagnostics.input_checks import GUESSED_PERIODS, is_as_built
 from mdlite.engine.step import StepPlan
 from mdlite.engine.stepping.replica import Replica
 from mdlite.engine.stepping.stepper import Stepper

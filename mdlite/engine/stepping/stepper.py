@@ -12,7 +12,7 @@ import numpy as np
 
 from mdlite.backends.interface import Device, Flag, SubmissionKilled
 from mdlite.engine.diagnostics.failures import Breakdown
-from mdlite.engine.diagnostics.input_checks import local_density
+from mdlite.engine.diagnostics.overlaps import local_density
 from mdlite.engine.pair_list.policy import ListPolicy, PolicyChooser
 from mdlite.engine.pair_list.search import CAPACITY_GROWTH
 from mdlite.engine.state import Snapshot, State, clock_at, snapshot_of

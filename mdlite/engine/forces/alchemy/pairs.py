@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from mdlite.backends.interface import Configuration, Flag
-from mdlite.engine.diagnostics.input_checks import local_density
+from mdlite.engine.diagnostics.overlaps import local_density
 from mdlite.engine.forces.energy_sums import EnergySums
 from mdlite.engine.forces.interface import ForceContext
 from mdlite.engine.state import load_box, scaled_charges
