@@ -13,7 +13,7 @@ from mdlite.backends.interface import Request
 from mdlite.devices import open_checked, open_fastest
 from mdlite.engine.diagnostics.input_checks import checked_array, prepared, with_box
 from mdlite.engine.diagnostics.jig_checks import adjusted_jigs
-from mdlite.engine.diagnostics.summary import summary
+from mdlite.engine.diagnostics.summary import first_velocities, summary
 from mdlite.engine.reporting import Frame, Runner, Subscription
 from mdlite.engine.stepping.replica import Replica, ReplicaSpecification
 from mdlite.engine.stepping.saving import SavedState, restore, save
@@ -59,20 +59,22 @@ class Simulation:
             raise InputError("batch_steps must be 1 or more, and the seed 0 or more.")
         chosen = next(given for given in (seed, settings.seed, secrets.randbits(32)) if given is not None)
         self._first_settings, self._asked_seed = settings, settings.seed if seed is None else seed
-        self._start = system = prepared(system, settings)
+        system = prepared(system, settings)
+        self._start = replace(system, velocities=None)  # only the first step needs them
+        self._first_velocities = first_velocities(system, settings)
         request, reason = Request(len(system), device, threads, precise_maths), ""
         if backend == "auto":
             opened, reason = open_fastest(system, settings, request, fft)
         else:
             opened = open_checked(backend, request, fft)
         self._own_stepper = Stepper(
-            ReplicaSpecification(system, settings, chosen), opened, fft, batch_steps=batch_steps
+            ReplicaSpecification(self._start, settings, chosen), opened, fft, batch_steps=batch_steps
         )
-        start(self._own_stepper)
+        start(self._own_stepper, [system])
         self._runner, self._reason = Runner(self._own_stepper), reason
 
     def __str__(self) -> str:
-        return summary(self._own_stepper, 0, self._reason)
+        return summary(self._own_stepper, 0, self._reason, self._first_velocities)
 
     def __setattr__(self, name: str, value: object) -> None:
         if type(self) is Simulation and not name.startswith("_") and not hasattr(Simulation, name):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from mdlite.engine.state import State
+from mdlite.engine.step import Step
 from mdlite.engine.stepping.stepper import Stepper
 from mdlite.errors import StopSimulation
 from mdlite.view import Rows, Shown, describe_box, with_units
@@ -46,6 +47,12 @@ class Subscription:
 
     def is_due(self, step: int) -> bool:
         return step % self.every == 0 and step != self.last_step
+
+
+def _observing(due: list[Subscription]) -> Step:
+    if any([each.atoms and not each.only_positions for each in due]):
+        return Step.OBSERVE | Step.KEEP_FORCES
+    return Step.OBSERVE if due else Step.PLAIN
 
 
 class Runner:
@@ -94,7 +101,7 @@ class Runner:
         try:
             self._stepper.settle()
             while subscriptions:
-                self.submit_probe()
+                self.submit_probe(subscriptions)
                 subscriptions = [] if self.finish_probe(subscriptions) else subscriptions
         finally:
             self.reporting = False
@@ -111,7 +118,7 @@ class Runner:
             return
         periods = {longest, pause_every or longest, *[each.every for each in self.subscriptions]}
         steps = min([period - step % period for period in periods])
-        observe = any([subscription.is_due(step) for subscription in self.subscriptions])
+        observe = _observing([each for each in self.subscriptions if each.is_due(step)])
         stepper.submit(step, steps if end is None else min(steps, end - step), observe)
 
     def finish_batch(self, end: int | None, pause_every: int | None = None) -> None:
@@ -126,8 +133,8 @@ class Runner:
         self.deliver(frames)
         stepper.commit(outcome)
 
-    def submit_probe(self) -> None:
-        self._stepper.submit(self._stepper.step, 1, observe=True, probe=True)
+    def submit_probe(self, subscriptions: list[Subscription]) -> None:
+        self._stepper.submit(self._stepper.step, 1, _observing(subscriptions), probe=True)
 
     def finish_probe(self, subscriptions: list[Subscription]) -> bool:
         """Report the step that `submit_probe` observed. Returns False if it must be submitted again."""

@@ -110,9 +110,14 @@ class State:
     def _boxes(self) -> list[Rows]:
         return [self.current.box, self.searched.box, self.pruned.box]
 
-    def new_copy(self) -> "State":
-        """Buffers of the same shapes. Its clock shows no step until something is copied to it."""
+    def new_copy(self, with_lists: bool) -> "State":
+        """Buffers of the same shapes. Its clock shows no step until something is copied to it.
+
+        Unless it is made `with_lists`, it has this one's `searched` and `pruned` in place of its own.
+        """
         copy = State(self.atoms)
+        if not with_lists:
+            copy.searched, copy.pruned = self.searched, self.pruned
         copy.variables = {name: Array(name, array.shape[0]) for name, array in self.variables.items()}
         copy.clock.initial = np.full(4, -1, np.int32)
         copy.current.box.watch()
@@ -121,7 +126,8 @@ class State:
     def copy_to(self, target: "State") -> list[Map]:
         def copy_atom(atom: Value) -> None:
             for ours, theirs in zip(self._per_atom(), target._per_atom()):
-                theirs.store(atom, *ours.load(atom))
+                if theirs is not ours:
+                    theirs.store(atom, *ours.load(atom))
 
         def copy_rest() -> None:
             for our_box, their_box in zip(self._boxes(), target._boxes()):

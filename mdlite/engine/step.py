@@ -24,11 +24,12 @@ from mdlite.engine.observables import Observables
 from mdlite.engine.state import State
 from mdlite.formula import Value
 from mdlite.physics.strain import changes_box, flow_velocities
-from mdlite.plan import Array, Buffer, Launch, buffers_of, once, together
+from mdlite.plan import Array, Buffer, Launch, Rows, buffers_of, for_each, once, together
 from mdlite.settings import Settings
 from mdlite.system import System
 
 CHECK_INTERVAL = 10  # steps, at most, between checks of the temperature against what the pair list allows for
+LARGE = 200_000  # atoms, in all replicas; a step then takes far longer than the host's work between batches
 
 
 class Step(IntFlag):
@@ -42,8 +43,9 @@ class Step(IntFlag):
     THERMOSTAT = auto()
     CENTER_OF_MASS = auto()
     BAROSTAT = auto()
-    OBSERVE = auto()  # it leaves its energies and forces for the host, and changes no bit of the trajectory
+    OBSERVE = auto()  # it leaves its energies for the host, and changes no bit of the trajectory
     UPDATE = auto()  # of a force's own state, after the step
+    KEEP_FORCES = auto()  # an observed step leaves them too
 
 
 class StepPlan:
@@ -88,9 +90,14 @@ class StepPlan:
 
         self.observables = Observables(system, settings, forces, thermostat)
         self._virial = forces.new_sums(with_energies=False)  # for the barostat alone
-        self.observed_forces = self.integrator.observed_forces
+        self.observed_forces = kept = Rows("observed_forces", len(system))
+        self._keep_forces = for_each("keep_forces", len(system), lambda atom: kept.store(atom, forces.total.peek(atom)))
         self.wants_search, self._has_replicas = Array("wants_search", 1, np.int32), replicas > 1
-        self.copies = [state.new_copy() for _ in range(2 if device.runs_beside_host else 1)]  # as batches began
+        # If only a batch's first step may search or prune, a replay does so again, and needs no copy of what that uses.
+        self.prunes_only_first = len(system) > LARGE and replicas == 1 and not device.runs_beside_host
+        self.copies = [  # as batches began
+            state.new_copy(with_lists=not self.prunes_only_first) for _ in range(2 if device.runs_beside_host else 1)
+        ]
 
         # What the host runs between batches.
         self.follow_box, self.follow_positions = forces.follow_box, forces.follow_positions
@@ -111,6 +118,9 @@ class StepPlan:
 
     def _new_step(self, step: Step) -> list[Launch]:
         measures = self._measures(step)
+        if Step.KEEP_FORCES in step:
+            forces = self._forces(measures.virial)
+            return [*forces, self._keep_forces, *self._step(step & ~Step.KEEP_FORCES)[len(forces) :]]
         return [
             *self._forces(measures.virial),
             *self._motion(step, measures),
@@ -222,6 +232,7 @@ class StepPlan:
         periods = [(1, interval) for _, interval in self.intervals]
         kinds = dict.fromkeys(self.scheduled(math.lcm(*chosen)) for chosen in itertools.product(*periods))
         steps = [kind | observe | Step.SEARCH | Step.PRUNE for kind in kinds for observe in (Step.PLAIN, Step.OBSERVE)]
+        steps[-1] |= Step.KEEP_FORCES
         copies = range(len(self.copies))
         return self.batch(steps) + [each for copy in copies for each in self._begin(copy, False) + self.roll_back(copy)]
 

@@ -80,7 +80,7 @@ def report(batches: Sequence[ReplicaBatch], wanted: Callable[[ReplicaBatch], lis
     def submit(batch: ReplicaBatch) -> bool:
         waiting[batch] = [] if batch in done else wanted(batch)  # asked each time, for a replica may have been dropped
         if waiting[batch]:
-            batch.runner.submit_probe()
+            batch.runner.submit_probe(waiting[batch])
         return bool(waiting[batch])
 
     def finish(batch: ReplicaBatch) -> None:

@@ -78,3 +78,21 @@ def test_a_blow_up_is_found_at_the_same_step_whatever_the_batch(backend, small_w
         assert simulation.step > 0 and np.isfinite([simulation.positions, simulation.velocities]).all()
         ends.append((str(error.value), simulation.step, simulation.positions.tobytes()))
     assert ends[0] == ends[1]
+
+
+@pytest.mark.parametrize("temperature", [0.0, 300.0])
+def test_a_large_system_rolls_back_without_a_copy_of_its_lists(small_water, temperature, monkeypatch, tmp_path):
+    """From rest its list goes stale. Each frame and checkpoint is taken at a step that was begun and undone."""
+    system = small_water[0]
+    settings = replace(small_water[1], thermostat="no", draw_velocities=True, draw_temperature=temperature)
+    expected = after(simulate(system, settings, "cpu"), 130)
+    monkeypatch.setattr("mdlite.engine.step.LARGE", 0)
+    start_with_room_for(monkeypatch, 0.0)
+    simulation = simulate(system, settings, "cpu")
+    plan = simulation._stepper.plan
+    assert plan.copies[0].searched is plan.state.searched
+    for steps in 0, 33, 17, 10, 40:
+        after(simulation, steps)
+        simulation.save_checkpoint(tmp_path / "a.checkpoint")
+        simulation.load_checkpoint(tmp_path / "a.checkpoint")
+    assert after(simulation, 30) == expected

@@ -85,3 +85,17 @@ def test_a_runs_wider_list_counts_no_pair_twice_on_the_cpu(pieces, seed):
     forces = simulate(system, settings, "cpu").frame().forces
     assert pieces[-1].size == 3
     assert abs(forces - plain_sum(system, settings).forces).max() < 0.1 * COULOMB / settings.coulomb_cutoff**2
+
+
+@pytest.mark.parametrize(("seed", "size", "spread"), [(0, 3, 0.06), (1, 3, 1.0), (2, 4, 0.06)])
+def test_a_narrow_list_is_shorter_and_gives_the_same_bits(pieces, seed, size, spread, monkeypatch):
+    def forces_and_words():
+        simulation = simulate(*solution(seed, size, spread), "cpu", threads=1 + seed)
+        forces, stepper = simulation.frame().forces, simulation._stepper
+        words = stepper.executor.read(stepper.plan.forces.pair_list.loops._pruned.words)
+        return forces.tobytes(), np.count_nonzero(words)
+
+    expected, wide = forces_and_words()
+    monkeypatch.setattr("mdlite.backends.cpu.cluster_loops.FEWEST_NARROWED", 0)
+    found, narrow = forces_and_words()
+    assert found == expected and narrow < 0.9 * wide

@@ -9,17 +9,20 @@ from mdlite.engine.integrators.thermostat import Thermostat
 from mdlite.engine.stepping.starting import draws_velocities
 from mdlite.engine.stepping.stepper import Stepper
 from mdlite.settings import Bath, Settings
+from mdlite.system import System
 
 INTEGRATORS = {"md": "leap-frog", "md-vv": "velocity Verlet", "sd": "leap-frog with friction and noise"}
 
 
-def summary(stepper: Stepper, index: int, reason: str = "") -> str:
+def first_velocities(system: System, settings: Settings) -> str:
+    if draws_velocities(system, settings):
+        return f"drawn at {settings.draw_temperature:g} K"
+    return "zero" if system.velocities is None else "as given"
+
+
+def summary(stepper: Stepper, index: int, reason: str = "", velocities: str = "") -> str:
     """The heading of one replica's log. `reason` says why the device was picked, if the user did not name it."""
     (system, settings, seed, _), plan, device = stepper.specifications[index], stepper.plan, stepper.device
-    if draws_velocities(system, settings):
-        velocities = f"drawn at {settings.draw_temperature:g} K"
-    else:
-        velocities = "zero" if system.velocities is None else "as given"
     choices = {
         "System": f"{len(system):,} atoms{'' if system.box.any() else ' in vacuum'}, "
         f"{plan.thermostat.freedom:,.0f} degrees of freedom, net charge {round(system.charges.sum(), 4) + 0:g} e",
@@ -32,7 +35,7 @@ def summary(stepper: Stepper, index: int, reason: str = "") -> str:
         "Constraints": _constraints(plan.constraints, settings),
         "Thermostat": _thermostat(plan.thermostat, settings),
         "Barostat": _barostat(plan.barostat, settings),
-        "Velocities": velocities,
+        "Velocities": velocities or first_velocities(system, settings),
         "Seed": str(seed),
     }
     if not plan.forces.pair_list.exists:

@@ -41,7 +41,7 @@ class CenterOfMassMotion:
         self._slots = MOMENTS if self._angular else 3
         if self._count > (most := MOST_SUMS // self._slots):
             raise settings.error("drift_removal_groups", f"{self._count} groups are too many. Use {most} or fewer.")
-        self.group_of = np.full(len(system), len(groups), np.int32)
+        self.group_of = np.full(len(system), len(groups), np.min_scalar_type(len(groups)))
         for number, group in enumerate(groups):
             self.group_of[group_atoms(system, settings, "drift_removal_groups", group)] = number
 

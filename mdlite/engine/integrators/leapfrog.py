@@ -17,7 +17,7 @@ from mdlite.engine.integrators.update import Atom, Groups, Proposal, Stage, Upda
 from mdlite.engine.state import State
 from mdlite.formula import Number, Vector, parameter
 from mdlite.physics.end_states import mass_changes
-from mdlite.plan import Accumulator, Array, Launch, Rows
+from mdlite.plan import Accumulator, Array, Launch
 from mdlite.settings import Settings
 from mdlite.system import System
 
@@ -28,7 +28,7 @@ class Measures(NamedTuple):
     kinetic: bool = False  # the kinetic energy and the momentum
     components: tuple[int, ...] = ()  # of the kinetic energy's tensor
     virial: EnergySums | None = None
-    observed: bool = False  # the forces, and each bath's kinetic energy
+    observed: bool = False  # each bath's kinetic energy
     after: bool = True  # False: the sums over the new velocities are left to `measure_after`
 
 
@@ -64,7 +64,6 @@ class LeapFrog:
         self._accelerations = _accelerations(system, settings, center_of_mass)
         changes = mass_changes(system, settings)
         self._mass_changes = Array.of("mass_changes", changes) if changes.any() else None
-        self.observed_forces = Rows("observed_forces", len(system))
         self.constrain_positions, self.constrain_velocities = self._constrain_positions(), self._constrain_velocities()
         self.measure = self.measure_after(Measures(kinetic=True))
 
@@ -123,8 +122,6 @@ class LeapFrog:
             coupled.append(velocity + (before - common).times(atom.free))
             velocity += (before - common + during + kick).times(atom.free)
             proposals.append(Proposal(velocity * time_step, velocity))
-            if measures.observed:
-                self.observed_forces.store(atom.number, force)
         self._measure_before(measures, atoms, coupled)
         return proposals
 

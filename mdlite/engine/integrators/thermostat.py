@@ -32,7 +32,7 @@ def _assign_baths(system: System, settings: Settings) -> tuple[tuple[Bath, ...],
     baths, count = tuple(settings.baths), len(settings.baths)
     if count > MOST_BATHS:
         raise settings.error("baths", f"{count} groups are too many. Merge them into {MOST_BATHS} or fewer.")
-    bath_of = np.full(len(system), count, np.int32)
+    bath_of = np.full(len(system), count, np.min_scalar_type(count))
     for number, bath in enumerate(baths):
         bath_of[group_atoms(system, settings, "baths", bath.group)] = number
     return (*baths, Bath("rest", time_constant=-1.0)) if count in bath_of else baths, bath_of

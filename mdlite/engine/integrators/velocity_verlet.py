@@ -51,12 +51,12 @@ class VelocityVerlet(LeapFrog):
     def kick_and_drift(self, measures: Measures, coupled: bool) -> list[Launch]:
         """If it is `coupled`, the changes that were decided since `synchronize` come first."""
         stages: list[Stage] = [
-            partial(self._both_half_kicks, measures, coupled),
+            partial(self._both_half_kicks, coupled),
             partial(self._drift, Measures(virial=measures.virial)),
         ]
         return self._update.launches("move", stages, self._checks.check_constraints)
 
-    def _both_half_kicks(self, measures: Measures, coupled: bool, atoms: Sequence[Atom], *_: object) -> list[Proposal]:
+    def _both_half_kicks(self, coupled: bool, atoms: Sequence[Atom], *_: object) -> list[Proposal]:
         time_step, proposals = parameter(self._time_step), []
         for atom in atoms:
             force = self._forces.take(atom.number)
@@ -67,8 +67,6 @@ class VelocityVerlet(LeapFrog):
                 change += self._thermostat.scaling(atom.number, thermal, Vector(), atom.bath)[0] - common
             velocity = self._state.velocities[atom.number] + change.times(atom.free)
             proposals.append(Proposal(velocity * time_step, velocity))
-            if measures.observed:
-                self.observed_forces.store(atom.number, force)
         return proposals
 
     def _add_virial(self, sums: EnergySums | None, solution: Solution) -> None:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from mdlite.backends.interface import Executor
-from mdlite.engine.step import Step, StepPlan
+from mdlite.engine.step import LARGE, Step, StepPlan
 from mdlite.plan import Launch
 from mdlite.settings import Settings
 
@@ -42,7 +42,7 @@ def usual_batch_steps(atoms: int, settings: Settings, replicas: int = 1) -> int:
     """Enough to hide the host's work."""
     if atoms <= 256 and settings.coulomb != "pme":
         return 1000 if replicas <= 16 else 200 if replicas <= 1024 else 50
-    return 100 if atoms * replicas <= 1000 else 50 if atoms * replicas <= 200_000 else 10
+    return 100 if atoms * replicas <= 1000 else 50 if atoms * replicas <= LARGE else 10
 
 
 class BatchLength:

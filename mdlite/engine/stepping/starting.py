@@ -1,5 +1,7 @@
 """Bring a run to its first step: constrain the starting state, and draw velocities if they are wanted."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from mdlite.engine.diagnostics.failures import worst_constraint
@@ -45,13 +47,15 @@ def _constrain_positions(stepper: Stepper) -> None:
             )
 
 
-def start(stepper: Stepper) -> None:
+def start(stepper: Stepper, systems: Sequence[System] = ()) -> None:
+    """`systems` have the replicas' velocities, if their own were left out to save memory."""
     replicas, settings = stepper.replicas, stepper.template.settings
-    draws = draws_velocities(replicas[0].system, settings)
+    systems = systems or [each.system for each in replicas]
+    draws = draws_velocities(systems[0], settings)
     if draws or not settings.continuation:
         _constrain_positions(stepper)
     if not draws:
-        given = [_given(each) for each in replicas]
+        given = map(_given, replicas, systems)
         stepper.set_velocities(*given, constrain=not settings.continuation, continued=settings.continuation)
     else:
         stepper.set_velocities(*map(_drawn, replicas), constrain=True)
@@ -59,9 +63,9 @@ def start(stepper: Stepper) -> None:
     stepper.compile()
 
 
-def _given(replica: Replica) -> np.ndarray:
+def _given(replica: Replica, system: System) -> np.ndarray:
     """As the State holds them: relative to the flow of a deforming box, in the frame where they have no momentum."""
-    system, settings, plan = replica.system, replica.settings, replica.plan
+    settings, plan = replica.settings, replica.plan
     if system.velocities is None:
         return np.zeros((len(system), 3))
     velocities = np.asarray(system.velocities, float)

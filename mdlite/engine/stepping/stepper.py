@@ -26,7 +26,7 @@ from mdlite.settings import Settings
 from mdlite.system import System
 
 REVIEW_INTERVAL = 1000  # steps between looks at whether the buffers still suit the temperature and the density
-_SEARCH, _SEARCH_SOME, _OBSERVE = int(Step.SEARCH | Step.PRUNE), int(Step.SEARCH_SOME), int(Step.OBSERVE)  # for speed
+_SEARCH, _SEARCH_SOME = int(Step.SEARCH | Step.PRUNE), int(Step.SEARCH_SOME)  # for speed
 
 log = logging.getLogger("mdlite")
 
@@ -154,7 +154,7 @@ class Stepper:
     def _probe(self) -> State:
         """Observe the next step, and undo it."""
         while True:
-            self.submit(self.step, 1, observe=True, probe=True)
+            self.submit(self.step, 1, Step.OBSERVE, probe=True)
             self.commit(outcome := self.wait())
             if outcome.observed:
                 return outcome.observed
@@ -173,11 +173,13 @@ class Stepper:
         blocked = len(self._uncommitted) == self.queue_depth or last.probe or step % REVIEW_INTERVAL == 0
         return None if blocked else step
 
-    def submit(self, step: int, most_steps: int, observe: bool, probe: bool = False) -> None:
-        """`step` is `next_step`, and is the one observed."""
+    def submit(self, step: int, most_steps: int, observe: Step, probe: bool = False) -> None:
+        """`step` is `next_step`, and `observe` says what it leaves for the host."""
         status, behind = self.status, self._uncommitted
         search, prune = self._chooser.lifetimes or status.policies[0].lifetimes
         count = min(most_steps, REVIEW_INTERVAL - step % REVIEW_INTERVAL)
+        if self.plan.prunes_only_first:
+            count = min(count, prune - step % prune)
         wanting = [False] * len(self.replicas) if behind else [*status.must_search]
         for index, policy in enumerate(status.policies):
             if (own := policy.search_interval) < search:  # too hot for the others' lifetimes
@@ -190,7 +192,7 @@ class Stepper:
             replica.executor.write(self.plan.wants_search, np.array([wants], np.int32))
         intervals = (Step.SEARCH, search), (Step.PRUNE, prune), *self.plan.intervals
         phase, copy = step % math.lcm(*[every for _, every in intervals]), 1 - behind[-1].copy if behind else 0
-        batch = scheduled_batch(phase, count, intervals, first | _OBSERVE if observe else first, copy, probe)
+        batch = scheduled_batch(phase, count, intervals, first | int(observe), copy, probe)
         behind.append(batch)
         self._queue.submit(batch)
 
