@@ -19,11 +19,13 @@ team.IS_X86 &= triple.startswith("x86")
 compile_natively = compiler._compile
 
 
-def compile_for_both(sources, symbol):
+def compile_for_both(kernel):
+    def without(lines):
+        return kernel._replace(modules=lambda symbol: [re.sub(lines, "", source) for source in kernel.modules(symbol)])
+
     with patch.object(compiler, "_machine", lambda: foreign):
-        print(compile_natively([re.sub(r"(?m)^target .*", "", source) for source in sources], symbol))
-    without_arms_pause = [re.sub(r"(?m)^.*call .*aarch64\.isb.*", "", source) for source in sources]
-    return compile_natively(without_arms_pause, symbol)
+        print(compile_natively(without(r"(?m)^target .*")))
+    return compile_natively(without(r"(?m)^.*call .*aarch64\.isb.*"))  # Arm's pause
 
 
 compiler._compile = compile_for_both

@@ -57,26 +57,43 @@ def test_damaged_kernels_are_compiled_again(tmp_path):
         return "Compiling" in done.stderr
 
     assert compiles()
-    truncated, flipped = sorted(tmp_path.glob("cpu/*"))
+    truncated, flipped = sorted(tmp_path.glob("cpu/*.o"))
     truncated.write_bytes(truncated.read_bytes()[:200])
     flipped.write_bytes(flipped.read_bytes()[:100] + bytes(100) + flipped.read_bytes()[200:])
     assert compiles()
     assert not compiles()
 
 
+FIVE_STEPS = (
+    "import logging, sys, numpy, mdlite; logging.basicConfig(); logging.getLogger('mdlite').setLevel('DEBUG');"
+    "simulation = mdlite.Simulation(*mdlite.load(sys.argv[1]), backend='cpu', threads=1, seed=1);"
+    "simulation.run(5); numpy.save(sys.argv[2], simulation.positions)"
+)
+
+
 @pytest.mark.slow
-def test_a_numba_whose_private_parts_differ_gives_the_same_bits(tmp_path, small_water_file):
-    script = (
-        "import sys, numpy, mdlite; from numba.core import codegen; from mdlite.backends.cpu import front_end;"
-        "codegen.JITCPUCodegen = None; assert front_end.njit_options() == front_end.STOCK_OPTIONS;"
-        "simulation = mdlite.Simulation(*mdlite.load(sys.argv[1]), backend='cpu', threads=1, seed=1);"
-        "simulation.run(5); numpy.save(sys.argv[2], simulation.positions)"
-    )
-    loaded = "import numba; numba.njit(lambda: 0)();"  # numba's own use of the class comes before it is taken away
-    python("-c", loaded + script, small_water_file, tmp_path / "stock.npy", MDLITE_CACHE=str(tmp_path))
+@pytest.mark.parametrize(
+    "damage", ["", "import numba.core.compiler, numba.core.typed_passes as passes; del passes.NoPythonBackend;"]
+)
+def test_a_numba_whose_private_parts_differ_gives_the_same_bits(tmp_path, small_water_file, damage):
+    words = small_water_file, tmp_path / "cold.npy"
+    done = python("-c", damage + FIVE_STEPS, *words, MDLITE_CACHE=str(tmp_path))
+    assert ("numba's own pipeline" in done.stderr) == bool(damage)
     simulation = simulate(*mdlite.load(small_water_file), "cpu", threads=1)
     simulation.run(5)
-    np.testing.assert_array_equal(np.load(tmp_path / "stock.npy"), simulation.positions)
+    np.testing.assert_array_equal(np.load(tmp_path / "cold.npy"), simulation.positions)
+
+
+@pytest.mark.slow
+def test_new_pair_formulas_need_no_numba(tmp_path):
+    script = (
+        "import dataclasses, logging, sys, mdlite; logging.basicConfig(level='INFO');"
+        "system, settings = mdlite.load(sys.argv[1]); settings = dataclasses.replace(settings, coulomb=sys.argv[2]);"
+        "mdlite.Simulation(system, settings, backend='cpu', threads=1).run(1); print('numba' in sys.modules)"
+    )
+    for coulomb, imports_numba in ("pme", "True"), ("reaction-field", "False"):
+        done = python("-c", script, ROOT / "inputs/water.gro", coulomb, MDLITE_CACHE=str(tmp_path))
+        assert "Compiling" in done.stderr and done.stdout.strip() == imports_numba
 
 
 @pytest.mark.slow

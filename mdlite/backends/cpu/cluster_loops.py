@@ -170,7 +170,7 @@ class ClusterLoops(Loops):
         return [self._pack(self._problem.pruned), Loop(f"{self._tiles}.prune", given, {"size": self._size})]
 
     def forces(self, pairs: PairFormulas, mesh: Mesh | None, sums: Sums | None) -> list[Launch]:
-        constants = {"with_energies": int(pairs.with_energies), "size": self._size}
+        constants = {"with_energies": pairs.with_energies, "size": self._size}
         short_range = dict(
             full=pairs.full,
             coulomb_only=pairs.coulomb_only,

@@ -41,4 +41,4 @@ class DirectLoops(WithoutList):
         given = {"full": pairs.full, **self._given, "sums": sums or self._unused_sums}
         given["with_virial"] = int(sums is not None)
         changes: dict[str, Use] = dict.fromkeys(("blocks", "reached", "layers", "sums"), "add")
-        return [Loop("direct.forces", given, {"with_energies": int(pairs.with_energies)}, changes=changes)]
+        return [Loop("direct.forces", given, {"with_energies": pairs.with_energies}, changes=changes)]

@@ -1,7 +1,7 @@
 """Compile a formula to LLVM vector instructions, one item to a lane."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -33,6 +33,41 @@ _CONVERSIONS = {"to_float": "sitofp", "to_int": "fptosi", "reinterpret": "bitcas
 # These let LLVM use an estimate and a fused Newton step.
 # That pays for 1/sqrt, and for all roots and quotients with AVX-512.
 _ESTIMATES = ("afn", "arcp", "ninf", "contract")
+
+
+FORMULA = ir.LiteralStructType([ir.IntType(8).as_pointer(), LONG.as_pointer()])  # a function and its arguments
+
+
+class Signature(NamedTuple):
+    """All that a hot loop knows of a formula: the kind of each input, and the number of outputs."""
+
+    inputs: tuple[str, ...]
+    outputs: int
+
+    def llvm(self) -> ir.FunctionType:
+        inputs = [ir.VectorType(ELEMENTS[kind], LANES) for kind in self.inputs]
+        return ir.FunctionType(ir.ArrayType(ir.VectorType(FLOAT, LANES), self.outputs), [LONG.as_pointer(), *inputs])
+
+
+def signature_of(formula: Program) -> Signature:
+    return Signature(tuple(formula.inputs), len(formula.outputs))
+
+
+def formula_value(builder: ir.IRBuilder, formula: Program, arguments: ir.Value) -> ir.Value:
+    """Define the formula's function in the builder's module, and give a FORMULA."""
+    function = ir.Function(builder.module, signature_of(formula).llvm(), builder.module.get_unique_name("formula"))
+    function.attributes.add("alwaysinline")
+    inside, (own_arguments, *inputs) = ir.IRBuilder(function.append_basic_block()), function.args
+    outputs = Lowering(inside, formula, LANES, own_arguments, inputs, in_loop=True).evaluate()
+    inside.ret(_aggregate(inside, function.return_value.type, outputs))
+    return _aggregate(builder, FORMULA, [builder.bitcast(function, FORMULA.elements[0]), arguments])
+
+
+def _aggregate(builder: ir.IRBuilder, of_type: ir.Type, members: Sequence[ir.Value]) -> ir.Value:
+    whole = of_type(ir.Undefined)
+    for number, member in enumerate(members):
+        whole = builder.insert_value(whole, member, number)
+    return whole
 
 
 def load_argument(builder: ir.IRBuilder, arguments: ir.Value, number: int, as_type: ir.Type) -> ir.Value:

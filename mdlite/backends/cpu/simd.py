@@ -10,12 +10,10 @@ from numba.core import cgutils, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from mdlite.backends.cpu import vectors
-from mdlite.backends.cpu.front_end import njit_options
 from mdlite.backends.cpu.layout import GROUP
-from mdlite.backends.cpu.lowering import ELEMENTS, Lowering
+from mdlite.backends.cpu.lowering import ELEMENTS, FORMULA, Signature
 from mdlite.backends.cpu.target import HAS_AVX512, LANES
 from mdlite.backends.cpu.vectors import BOOL, INT, LONG, ROW
-from mdlite.formula import Program
 
 # What the loops' annotations mean. numba takes the real types from the launch's arguments.
 Floats: TypeAlias = Any  # float32 *
@@ -25,10 +23,10 @@ Vec: TypeAlias = Any  # a SIMD vector
 Formula: TypeAlias = Any  # a traced formula with its arguments, for `evaluate`
 Intrinsic: TypeAlias = tuple[Any, Callable[..., Any]]  # a signature, and the code generator for it
 
-_OPTIONS = njit_options()
-compiled: Callable[[Callable[..., Any]], Any] = njit(**_OPTIONS)
-inlined: Callable[[Callable[..., Any]], Any] = njit(forceinline=True, **_OPTIONS)
-
+# For functions that Python never calls, and that allocate nothing.
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+compiled: Callable[[Callable[..., Any]], Any] = njit(**OPTIONS)
+inlined: Callable[[Callable[..., Any]], Any] = njit(forceinline=True, **OPTIONS)
 
 intrinsic: Callable[..., Any] = extending.intrinsic  # callers leave out the first argument, the typing context
 
@@ -40,15 +38,20 @@ class VectorType(types.Type):
 
 
 class FormulaType(types.Type):
-    """The formula is part of the type, so it is inlined; the value points at its arguments."""
+    """The value points at the formula's function and at its arguments. LLVM inlines the function later."""
 
-    def __init__(self, program: Program) -> None:
-        self.program = program
-        super().__init__(f"formula_{program.digest[:24]}")
+    def __init__(self, signature: Signature) -> None:
+        self.signature = signature
+        super().__init__(repr(signature))
 
 
+class Constant(types.IntegerLiteral):
+    """A constant of a loop, such as the width of a vector. It stays part of the type in the helpers that it goes to."""
+
+
+register_model(Constant)(models.IntegerModel)
 register_model(VectorType)(lambda manager, of: models.PrimitiveModel(manager, of, of.llvm))
-register_model(FormulaType)(lambda manager, of: models.PrimitiveModel(manager, of, LONG.as_pointer()))
+register_model(FormulaType)(lambda manager, of: models.PrimitiveModel(manager, of, FORMULA))
 FLOATS, MASK = VectorType("float", LANES), VectorType("bool", LANES)
 
 
@@ -360,16 +363,16 @@ def clear_bits(_: Any, words: Any, first_bit: Any) -> Intrinsic:
 
 @intrinsic
 def evaluate(_: Any, formula: Any, inputs: Any) -> Intrinsic:
-    """Inline a formula on a tuple of vectors and scalars. Its outputs come as a tuple of vectors."""
-    program = formula.program
+    """Apply a formula to a tuple of vectors and scalars. Its outputs come as a tuple of vectors."""
+    shape = formula.signature
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, given: list[ir.Value]) -> ir.Value:
-        operands = zip(cgutils.unpack_tuple(builder, given[1]), inputs, program.inputs)
+        operands = zip(cgutils.unpack_tuple(builder, given[1]), inputs, shape.inputs)
         spread = [_as_vector(context, builder, value, of, VectorType(kind, LANES)) for value, of, kind in operands]
-        outputs = Lowering(builder, program, LANES, given[0], spread, in_loop=True).evaluate()
-        return context.make_tuple(builder, signature.return_type, outputs)
+        function, arguments = cgutils.unpack_tuple(builder, given[0], 2)
+        return builder.call(builder.bitcast(function, shape.llvm().as_pointer()), [arguments, *spread])
 
-    return types.UniTuple(FLOATS, len(program.outputs))(formula, inputs), emit
+    return types.UniTuple(FLOATS, shape.outputs)(formula, inputs), emit
 
 
 @intrinsic

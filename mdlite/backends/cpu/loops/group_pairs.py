@@ -68,7 +68,8 @@ def _add_around(
     x, y, z = at
     for cell_x in range(*_cells_within(x, reach, widths[0], counts[0])):
         for cell_y in range(*_cells_within(y, reach, widths[1], counts[1])):
-            left = reach**2 - _gap(x, cell_x, widths[0]) ** 2 - _gap(y, cell_y, widths[1]) ** 2
+            gap_x, gap_y = _gap(x, cell_x, widths[0]), _gap(y, cell_y, widths[1])
+            left = reach * reach - gap_x * gap_x - gap_y * gap_y
             low, high = _cells_within(z, math.sqrt(max(left, 0.0)), widths[2], counts[2])
             if left > 0 and low < high:
                 column = (cell_x * counts[1] + cell_y) * counts[2]

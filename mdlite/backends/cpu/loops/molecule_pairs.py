@@ -202,7 +202,8 @@ def prune(
     lists, list_capacity, capacity = pruned
     source, target = own_segment(parts, capacity, thread), advance(lists, thread * list_capacity)
     own, spares, padding = stack_floats(OWN), stack_ints(SPARES), CLUSTER * (capacity - LANES)
-    limit, spare_limit = (KEPT_RADIUS * radii[1]) ** 2, (SPARE_RADIUS * radii[1]) ** 2
+    kept, spare = KEPT_RADIUS * radii[1], SPARE_RADIUS * radii[1]
+    limit, spare_limit = kept * kept, spare * spare
     next_place = parts.starts[thread]
     for _ in range(parts.counts[thread]):
         next_place = load_segment(searched, parts, next_place, source)

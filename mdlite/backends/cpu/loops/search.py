@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from mdlite.backends.cpu.layout import CLUSTER, EMPTY, END, GROUP, HEADER
 from mdlite.backends.cpu.loops.clusters import clamp, own_clusters
 from mdlite.backends.cpu.loops.searched import LIST_OVERFLOW, own_segment, store_segment
@@ -31,8 +29,8 @@ FURTHEST_IMAGE = 4.0  # box vectors; no list radius reaches further
 @inlined
 def _images(low: float, high: float, length: float) -> range:
     """The periodic images of [0, length] that [low, high] meets."""
-    first = clamp(np.floor(low / length), -FURTHEST_IMAGE, FURTHEST_IMAGE)
-    return range(int(first), int(clamp(np.floor(high / length), -FURTHEST_IMAGE, FURTHEST_IMAGE)) + 1)
+    first = math.floor(clamp(low / length, -FURTHEST_IMAGE, FURTHEST_IMAGE))
+    return range(first, math.floor(clamp(high / length, -FURTHEST_IMAGE, FURTHEST_IMAGE)) + 1)
 
 
 @inlined
