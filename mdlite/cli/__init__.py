@@ -1,5 +1,6 @@
 """The command line: one command to a file, with argument parsing and printing only."""
 
+import atexit
 import ctypes
 import gc
 import logging
@@ -63,7 +64,8 @@ class _Messages(logging.Handler):
 def main() -> None:
     protect_streams()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on the cores that the run needs
-    gc.set_threshold(100_000)  # imports and tracing make many objects that live on, and little garbage
+    gc.set_threshold(400_000)  # imports and tracing make many objects that live on, and little garbage
+    atexit.register(gc.freeze)  # or the exit would spend 50 ms looking for garbage among them
     if platform.libc_ver()[0] == "glibc":  # it would keep a large system's freed arrays, a tenth of the peak
         ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 2**22)
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
