@@ -33,12 +33,11 @@ class DirectLoops(WithoutList):
             repeats=Array.of("repeats", np.repeat([0.0, FAR**2], LANES)),
             blocks=blocks,
             pitch=pitch,
-            reached=Array("reached_blocks", threads * pitch, np.int32),
             layers=problem.forces,
         )
 
     def forces(self, pairs: PairFormulas, mesh: Mesh | None, sums: Sums | None) -> list[Launch]:
         given = {"full": pairs.full, **self._given, "sums": sums or self._unused_sums}
-        given["with_virial"] = int(sums is not None)
-        changes: dict[str, Use] = dict.fromkeys(("blocks", "reached", "layers", "sums"), "add")
-        return [Loop("direct.forces", given, {"with_energies": pairs.with_energies}, changes=changes)]
+        constants = {"with_virial": sums is not None, "with_energies": pairs.with_energies}
+        changes: dict[str, Use] = dict.fromkeys(("blocks", "layers", "sums"), "add")
+        return [Loop("direct.forces", given, constants, changes=changes)]

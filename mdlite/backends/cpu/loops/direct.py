@@ -1,6 +1,6 @@
 """Short-range forces without a list: a tile of four atoms against the blocks of atoms before it.
 
-As with a list, distances, the formula and the sums are loops of their own. The first drops the blocks out of reach.
+The four atoms go through the formula together, which keeps the processor busy. A block out of reach is skipped.
 """
 
 from typing import Any
@@ -33,15 +33,19 @@ from mdlite.backends.cpu.simd import (
     transpose,
 )
 from mdlite.backends.cpu.target import LANES
-from mdlite.backends.interface import COULOMB_SLOT, LENNARD_JONES_SLOT
+from mdlite.backends.interface import COULOMB_SLOT, LENNARD_JONES_SLOT, VIRIAL_PAIRS
 
 # The vectors of a block. The host fills the first three; PADDING is added to a tile's squared distances.
 A, B, PADDING, X, Y, Z, CHARGE, FX, FY, FZ = (LANES * number for number in range(10))
-TILE = 4 * LANES  # floats for each block in reach: a vector for each atom of the tile
-CHUNK = 1024 // LANES  # blocks
-SCRATCH = CHUNK * TILE
+THREE, TILE, ADDITIONS = 3 * LANES, 4 * LANES, 8 * LANES  # floats on the stack
+ALL_LANES = (1 << LANES) - 1
+
+# A tile has a vector for each slot of the sums. The compiler drops those that a launch does not ask for.
+VIRIAL_SLOTS, SLOTS = len(VIRIAL_PAIRS), len(VIRIAL_PAIRS) + 2
+COULOMB, LENNARD_JONES, PARTIAL_SUMS = COULOMB_SLOT * LANES, LENNARD_JONES_SLOT * LANES, SLOTS * LANES
 
 Triple = tuple[Vec, Vec, Vec]
+Pairs = tuple[Triple, Vec]  # of an atom with a block: the separations and their squares
 
 
 @inlined
@@ -85,44 +89,9 @@ def _make_whole(nearest_image: Formula, blocks: Floats, count: int) -> None:
 
 
 @inlined
-def _measure(nearest_image: Formula, periodic: bool, tile: Floats, first: int, end: int, limit: float, at: Any) -> int:
-    """Note the squared distances and the numbers of the blocks in reach, and return how many those are.
-
-    It goes down from `first`, to above `end`.
-    """
-    blocks, reached, scratch = at
-    atoms, count = (_atom(tile, 0), _atom(tile, 1), _atom(tile, 2), _atom(tile, 3)), 0
-    paddings = tile[PADDING], tile[PADDING + 1], tile[PADDING + 2], tile[PADDING + 3]
-    for block in range(first, end, -1):
-        other, nearest = advance(blocks, block * BLOCK), splat(limit, LANES)
-        position = _triple(other, X)
-        for place in range(4):
-            dx, dy, dz = _separation(nearest_image, periodic, atoms[place], position)
-            squared = fma(dx, dx, fma(dy, dy, fma(dz, dz, splat(paddings[place], LANES))))
-            store(scratch, count * TILE + place * LANES, squared)
-            nearest = smaller(nearest, squared) if place else squared
-        reached[count] = block
-        count += to_bits(nearest > limit) != (1 << LANES) - 1
-    return count
-
-
-@inlined
-def _push(
-    nearest_image: Formula, periodic: bool, tile: Floats, place: int, count: int, at: Any
-) -> tuple[Triple, Triple]:
-    """Add the forces from two atoms of the tile to their neighbours, and return their sums. More would spill."""
-    blocks, reached, scratch = at
-    first, second, zero = _atom(tile, place), _atom(tile, place + 1), splat(0, LANES)
-    on_first = on_second = zero, zero, zero
-    for entry in range(count):
-        other, scales = advance(blocks, reached[entry] * BLOCK), advance(scratch, entry * TILE + place * LANES)
-        position, force = _triple(other, X), _triple(other, FX)
-        scale, apart = load(scales, 0, LANES), _separation(nearest_image, periodic, first, position)
-        on_first, force = _add_scaled(on_first, scale, apart), _add_scaled(force, scale, apart)
-        scale, apart = load(scales, LANES, LANES), _separation(nearest_image, periodic, second, position)
-        on_second, force = _add_scaled(on_second, scale, apart), _add_scaled(force, scale, apart)
-        store(other, FX, force)
-    return on_first, on_second
+def _measure(nearest_image: Formula, periodic: bool, tile: Floats, place: int, other: Floats, added: Floats) -> Pairs:
+    dx, dy, dz = apart = _separation(nearest_image, periodic, _atom(tile, place), _triple(other, X))
+    return apart, fma(dx, dx, fma(dy, dy, fma(dz, dz, load(added, place * LANES, LANES))))
 
 
 @inlined
@@ -131,25 +100,50 @@ def _add_scaled(sums: Triple, scale: Vec, vector: Triple) -> Triple:
 
 
 @inlined
-def _push_tile(nearest_image: Formula, periodic: bool, tile: Floats, count: int, at: Any) -> None:
-    a, b = _push(nearest_image, periodic, tile, 0, count, at)
-    c, d = _push(nearest_image, periodic, tile, 2, count, at)
-    for axis in range(3):
-        store(tile, FX + axis * LANES, load(tile, FX + axis * LANES, 4) - totals((a[axis], b[axis], c[axis], d[axis])))
+def _interact(full: Formula, place: int, pairs: Pairs, on_atom: Triple, given: Any) -> Triple:
+    """One atom of the tile with a block. Returns `on_atom`, which is minus its force, with these pairs added."""
+    (apart, squared), (tile, other, exclusions, first_bit, on_block, partial_sums) = pairs, given
+    included = bit_is_clear(exclusions, 0, first_bit + place)
+    charges, a, b = load(other, CHARGE, LANES) * tile[CHARGE + place], load(other, A, LANES), load(other, B, LANES)
+    scale, coulomb, dispersion = evaluate(full, (squared, included, charges, tile[A + place], tile[B + place], a, b))
+    store(on_block, 0, _add_scaled(_triple(on_block, 0), scale, apart))
+    dx, dy, dz = apart
+    squares = _add_scaled(_triple(partial_sums, 0), scale, (dx * dx, dy * dy, dz * dz))
+    store(partial_sums, 0, squares)
+    store(partial_sums, 3 * LANES, _add_scaled(_triple(partial_sums, 3 * LANES), scale, (dx * dy, dx * dz, dy * dz)))
+    store(partial_sums, COULOMB, load(partial_sums, COULOMB, LANES) + coulomb)
+    store(partial_sums, LENNARD_JONES, load(partial_sums, LENNARD_JONES, LANES) + dispersion)
+    return _add_scaled(on_atom, scale, apart)
 
 
 @inlined
-def _add_virial(nearest_image: Formula, tile: Floats, count: int, at: Any, sums: Doubles) -> None:
-    blocks, reached, scratch = at
-    xx = yy = zz = xy = xz = yz = splat(0, LANES)
-    for entry in range(4 * count):
-        position, scale = _triple(blocks, reached[entry >> 2] * BLOCK + X), load(scratch, entry * LANES, LANES)
-        dx, dy, dz = _separation(nearest_image, True, _atom(tile, entry & 3), position)
-        xx, yy, zz = fma(dx, scale * dx, xx), fma(dy, scale * dy, yy), fma(dz, scale * dz, zz)
-        xy, xz, yz = fma(dy, scale * dx, xy), fma(dz, scale * dx, xz), fma(dz, scale * dy, yz)
-    products = xx, yy, zz, xy, xz, yz
-    for slot in range(6):
-        sums[slot] += total(products[slot])
+def _add_tile(full: Formula, nearest_image: Formula, periodic: bool, atom: int, given: Any) -> None:
+    """The tile that starts with this atom, against its own block and all before it."""
+    blocks, exclusions, repeats, limit, partial_sums = given
+    tile, zero = advance(blocks, atom // LANES * BLOCK + atom % LANES), splat(0, LANES)
+    additions, on_block = stack_floats(ADDITIONS), stack_floats(THREE)
+    for place in range(4):  # to the squared distances: in its own block, where only earlier atoms count, and elsewhere
+        padding = splat(tile[PADDING + place], LANES)
+        store(additions, place * LANES, padding + load(repeats, LANES - atom % LANES - place, LANES))
+        store(additions, TILE + place * LANES, padding)
+    on_a = on_b = on_c = on_d = zero, zero, zero
+    added = additions
+    for block in range(atom // LANES, -1, -1):
+        other = advance(blocks, block * BLOCK)
+        a = _measure(nearest_image, periodic, tile, 0, other, added)
+        b = _measure(nearest_image, periodic, tile, 1, other, added)
+        c = _measure(nearest_image, periodic, tile, 2, other, added)
+        d = _measure(nearest_image, periodic, tile, 3, other, added)
+        added = advance(additions, TILE)
+        if to_bits(smaller(smaller(a[1], b[1]), smaller(c[1], d[1])) > limit) != ALL_LANES:
+            store(on_block, 0, _triple(other, FX))
+            both = tile, other, advance(exclusions, block * LANES), atom & 31, on_block, partial_sums
+            on_a, on_b = _interact(full, 0, a, on_a, both), _interact(full, 1, b, on_b, both)
+            on_c, on_d = _interact(full, 2, c, on_c, both), _interact(full, 3, d, on_d, both)
+            store(other, FX, _triple(on_block, 0))
+    for axis in range(3):
+        at = FX + axis * LANES
+        store(tile, at, load(tile, at, 4) - totals((on_a[axis], on_b[axis], on_c[axis], on_d[axis])))
 
 
 @compiled
@@ -166,7 +160,6 @@ def forces(
     repeats: Floats,
     blocks: Floats,
     pitch: int,
-    reached: Ints,
     layers: Floats,
     sums: Doubles,
     with_virial: int,
@@ -174,8 +167,8 @@ def forces(
 ) -> None:
     """Bit i % 32 of exclusions[i // 32, j] is set if i excludes j. `repeats` is a vector of 0, then one of FAR^2."""
     count, tiles, zero = (atoms + LANES - 1) // LANES, (atoms + 3) // 4, splat(0, LANES)
-    blocks, reached = advance(blocks, thread * pitch * BLOCK), advance(reached, thread * pitch)
-    sums, scratch = advance(sums, SUMS_PITCH * thread), stack_floats(SCRATCH)
+    blocks, sums = advance(blocks, thread * pitch * BLOCK), advance(sums, SUMS_PITCH * thread)
+    scratch, partial_sums = stack_floats(TILE), stack_floats(PARTIAL_SUMS)
     for block in range(count):
         for lane in range(LANES):
             store(scratch, 4 * lane, load(positions, 4 * min(block * LANES + lane, atoms - 1), 4))
@@ -187,45 +180,20 @@ def forces(
             _make_whole(nearest_image, blocks, count)
         periodic = periodic and not _is_isolated(blocks, count, box, cutoff)
 
-    at, limit = (blocks, reached, scratch), cutoff * cutoff * 1.0001
     for turn in range((tiles + threads - 1) // threads):
-        atom = 4 * (tiles - 1 - turn * threads - (threads - 1 - thread if turn & 1 else thread))  # the longest first
-        tile, words = (
-            advance(blocks, atom // LANES * BLOCK + atom % LANES),
-            advance(exclusions, atom // 32 * count * LANES),
-        )
-        first, coulomb, dispersion = atom // LANES, zero, zero
-        while first >= 0:
-            end = max(first - CHUNK, -1)
-            if periodic:
-                close = _measure(nearest_image, True, tile, first, end, limit, at)
-            else:
-                close = _measure(nearest_image, False, tile, first, end, limit, at)
-            for place in range(4):
-                if first == atom // LANES:  # the tile's own block, of which only the earlier atoms count
-                    repeated = load(repeats, LANES - atom % LANES - place, LANES)
-                    store(scratch, place * LANES, load(scratch, place * LANES, LANES) + repeated)
-                charge, a, b = tile[CHARGE + place], tile[A + place], tile[B + place]
-                for entry in range(close):
-                    other, squared = (
-                        advance(blocks, reached[entry] * BLOCK),
-                        advance(scratch, entry * TILE + place * LANES),
-                    )
-                    included = bit_is_clear(words, reached[entry] * LANES, (atom + place) & 31)
-                    charges, mixed = load(other, CHARGE, LANES) * charge, (load(other, A, LANES), load(other, B, LANES))
-                    results = evaluate(full, (load(squared, 0, LANES), included, charges, a, b, mixed[0], mixed[1]))
-                    store(squared, 0, results[0])
-                    coulomb, dispersion = coulomb + results[1], dispersion + results[2]
-            if periodic:
-                _push_tile(nearest_image, True, tile, close, at)
-            else:
-                _push_tile(nearest_image, False, tile, close, at)
-            if with_virial:
-                _add_virial(nearest_image, tile, close, at, sums)
-            first = end
-        if with_energies:
-            sums[COULOMB_SLOT] += total(coulomb)
-            sums[LENNARD_JONES_SLOT] += total(dispersion)
+        # The longest go first, and to the last shares, since the first get the maps' odd vectors.
+        atom = 4 * (tiles - 1 - turn * threads - (thread if turn & 1 else threads - 1 - thread))
+        if atom < 0:
+            break
+        for slot in range(SLOTS):
+            store(partial_sums, slot * LANES, zero)
+        given = blocks, advance(exclusions, atom // 32 * count * LANES), repeats, cutoff * cutoff * 1.0001, partial_sums
+        if periodic:
+            _add_tile(full, nearest_image, True, atom, given)
+        else:
+            _add_tile(full, nearest_image, False, atom, given)
+        for slot in range(SLOTS if with_energies else VIRIAL_SLOTS if with_virial else 0):
+            sums[slot] += total(load(partial_sums, slot * LANES, LANES))
 
     own_layer = FIRST_SHARES_LAYER + thread if threads > 1 else 0
     for atom in range(0, atoms, 4):
