@@ -12,13 +12,18 @@ def _atan2(adjoint: Value, _: Value, y: Value, x: Value) -> tuple[Value, Value]:
     return scaled * x, -(scaled * y)
 
 
+def _product(adjoint: Value, a: Value, b: Value) -> tuple[Number, Number]:
+    """The squares of a dot product share their doubled adjoint."""
+    return (2 * adjoint * a, 0) if a is b else (adjoint * b, adjoint * a)
+
+
 # An adjoint is the derivative of the output with respect to a value.
 # operation: (the adjoint of its result, the result, *operands) -> what that adds to the adjoint of each operand
 _RULES: dict[str, Callable[..., tuple[Number, ...]]] = {
     "add": lambda adjoint, _, a, b: (adjoint, adjoint),
     "negate": lambda adjoint, _, a: (-adjoint,),
-    "multiply": lambda adjoint, _, a, b: (adjoint * b, adjoint * a),
-    "fma": lambda adjoint, _, a, b, c: (adjoint * b, adjoint * a, adjoint),
+    "multiply": lambda adjoint, _, a, b: _product(adjoint, a, b),
+    "fma": lambda adjoint, _, a, b, c: (*_product(adjoint, a, b), adjoint),
     "divide": lambda adjoint, result, a, b: (adjoint * (1 / b), -(adjoint * (1 / b) * result)),
     "sqrt": lambda adjoint, result, a: (0.5 * adjoint * (1 / result),),
     "exp": lambda adjoint, result, a: (adjoint * result,),
@@ -29,6 +34,7 @@ _RULES: dict[str, Callable[..., tuple[Number, ...]]] = {
     "abs": lambda adjoint, _, a: (select(a < 0, -adjoint, adjoint),),
     "select": lambda adjoint, _, condition, a, b: (0, select(condition, adjoint, 0), select(condition, 0, adjoint)),
 }
+_PURE = *_RULES, "constant", "less", "less_or_equal", "equal", "and", "or", "xor"  # equal operands give equal results
 
 
 def gradient(function: Callable[..., Number], *point: Number) -> tuple[Value, Sequence[Value]]:
@@ -59,5 +65,5 @@ def _first_equals(values: list[Value]) -> dict[Value, Value]:
     known: dict[object, Value] = {}
     for value in values:
         recipe = value.operation, value.kind, tuple(map(first_of.get, value.operands)), value.detail
-        first_of[value] = known.setdefault(recipe, value) if value.operation in (*_RULES, "constant") else value
+        first_of[value] = known.setdefault(recipe, value) if value.operation in _PURE else value
     return first_of

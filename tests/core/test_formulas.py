@@ -61,6 +61,16 @@ def test_gradient_matches_central_differences(backend):
     np.testing.assert_allclose(compute(backend, with_slopes, given, y, outputs=3), expected, 0, 5e-6)
 
 
+def test_work_that_is_repeated_behind_a_condition_is_differentiated_once():
+    def operations(repeats):
+        def energy(x):
+            return sum(sqrt(select((x < 1) | (x > 2), 1.0, x)) for _ in range(repeats))
+
+        return [each.operation for each in trace(lambda x: gradient(energy, x)[1], "float").instructions]
+
+    assert operations(3).count("select") == operations(1).count("select")
+
+
 @pytest.mark.parametrize(
     ("function", "remedy"),
     [
