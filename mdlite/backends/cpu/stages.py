@@ -6,7 +6,7 @@ the rounds of a short loop.
 
 from mdlite.formula import Program
 
-STAGE = 40  # cycles along the longest chain of a stage
+STAGE = 60  # cycles along the longest chain of a stage
 REPEATED = ("input", "load_own", "identity", "negate")  # cheaper to make in each stage than to hand on
 _CYCLES = {
     **dict.fromkeys((*REPEATED, "part"), 0),
