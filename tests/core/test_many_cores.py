@@ -76,7 +76,7 @@ def test_the_pairs_of_a_slab_are_shared_evenly_and_a_threads_later_shares_are_sm
 @pytest.mark.parametrize("threads", [2, 16, 70])
 @pytest.mark.parametrize("scattered", [False, True])
 def test_sums_over_layers_follow_additions_that_move_from_atom_to_atom(threads, scattered):
-    count, random = 2000, np.random.default_rng(1)
+    count, random = 2005, np.random.default_rng(1)
     targets, forces, taken = Array("targets", count, np.int32), Accumulator("forces", count, True), Rows("taken", count)
     add = for_each("add", count, lambda item: forces.add(targets[item], Vector(1.0, 2.0, 3.0)))
     take = for_each("take", count, lambda atom: taken.store(atom, forces.take(atom)))
@@ -88,6 +88,25 @@ def test_sums_over_layers_follow_additions_that_move_from_atom_to_atom(threads, 
         np.testing.assert_array_equal(executor.read(taken)[:, :3], np.outer(np.bincount(atoms, None, count), [1, 2, 3]))
     masks = executor._memory[forces][0][1].view(np.uint64)[:, 1]
     assert scattered or max(bin(mask).count("1") for mask in masks.tolist()) <= 4  # those of earlier steps are gone
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_last_vector_that_is_not_full_touches_no_later_row(threads):
+    forces, rows, last = Accumulator("forces", 50, True), Rows("rows", 50), Array("last", 50)
+
+    def take(atom):
+        total = rows[atom] + forces.take(atom)
+        rows.store(atom, total)
+        last[atom] = total.x  # the spare lanes store this too
+
+    launches = [for_each("add", 50, lambda atom: forces.add(atom, Vector(1.0))), for_each("take", 37, take)]
+    executor = device("cpu", threads).load(buffers_of(launches))
+    executor.write(rows, np.outer(np.arange(50), [1, 0, 0, 0]))
+    executor.run(launches)
+    assert executor.read(rows)[:, 0].tolist() == [*range(1, 38), *range(37, 50)]
+    assert executor.read(last).tolist() == [*range(1, 38), *[0] * 13]
+    layers = executor.read(forces)[:, :, 0]
+    assert (layers[0] + layers[2:].sum(axis=0)).tolist() == [0] * 37 + [1] * 13
 
 
 def test_a_share_with_a_costly_vector_gets_fewer_cheap_ones():

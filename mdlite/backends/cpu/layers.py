@@ -17,6 +17,7 @@ from llvmlite import ir
 
 from mdlite.backends.cpu import vectors
 from mdlite.backends.cpu.layout import FIRST_SHARES_LAYER, MASK_BITS, layer_count, shares_per_bit
+from mdlite.backends.cpu.rows import LaneRows, ListedRows
 from mdlite.backends.cpu.vectors import BOOL, INT, LONG, ROW
 from mdlite.formula.program import Instruction, Program
 from mdlite.plan import Accumulator, Buffer, Map
@@ -24,8 +25,6 @@ from mdlite.plan import Accumulator, Buffer, Map
 MASKS = 1  # their place among the layers
 CONSTANT, CHANGING = 0, 1  # an atom's masks
 FEW_LAYERS = 4
-
-_Lane = tuple[ir.Value, ir.Value]  # its number and its atom
 
 
 def accumulator_shape(buffer: Accumulator, shares: int) -> tuple[int, int, int]:
@@ -59,7 +58,7 @@ def mark_all(memory: np.ndarray, shares: int) -> None:
 
 
 class Layers:
-    """Emits what a kernel does to one accumulator. `atoms` has an atom for each lane, and `vector` the same ones."""
+    """Emits what a kernel does to one accumulator. `atoms` reaches each lane's row, and `vector` has its number."""
 
     def __init__(self, builder: ir.IRBuilder, rows: ir.Value, count: ir.Value, shares: ir.Value) -> None:
         self._builder, self._rows, self._count = builder, rows, count
@@ -79,46 +78,54 @@ class Layers:
             with builder.if_then(unset, likely=False):
                 builder.atomic_rmw("or", mask, bit, "monotonic")
 
-    def with_shares(self, rows: list[ir.Value], atoms: list[ir.Value], vector: ir.Value) -> list[ir.Value]:
-        """The atoms' totals, given their rows in the first layer."""
-        builder = self._builder
+    def totals(self, atoms: LaneRows, vector: ir.Value) -> list[ir.Value]:
+        """In the pieces in which `atoms` loads them."""
+        builder, pieces = self._builder, atoms.load(self._rows)
         with builder.goto_entry_block():
-            totals = builder.alloca(ROW, len(rows))
-        for lane, row in enumerate(rows):
-            builder.store(row, builder.gep(totals, [LONG(lane)]))
-        for lanes, masks in self._groups(atoms, vector):
+            totals = builder.alloca(pieces[0].type, len(pieces))
+        places = [builder.gep(totals, [LONG(number)]) for number in range(len(pieces))]
+        for piece, place in zip(pieces, places):
+            builder.store(piece, place)
+        for first_lane, group, masks in self._groups(atoms, vector):
             with self._each_layer(masks) as (layer, _):
-                for lane, atom in lanes:
-                    total = builder.gep(totals, [lane])
-                    builder.store(builder.fadd(builder.load(total), builder.load(builder.gep(layer, [atom]))), total)
-        return [builder.load(builder.gep(totals, [LONG(lane)])) for lane in range(len(rows))]
+                for number, piece in enumerate(group.load(layer)):
+                    start = vectors.address(builder, builder.bitcast(totals, ROW.as_pointer()), first_lane, piece.type)
+                    total = builder.gep(start, [LONG(number)])
+                    builder.store(builder.fadd(builder.load(total), piece), total)
+        return [*map(builder.load, places)]
 
-    def clear_shares(self, atoms: list[ir.Value], vector: ir.Value) -> None:
+    def clear(self, atoms: LaneRows, vector: ir.Value) -> None:
         builder, whole = self._builder, ir.IntType(128)
-        for lanes, masks in self._groups(atoms, vector):
-            unused, group = self._variable(masks[CHANGING]), [atom for _, atom in lanes]
+        atoms.clear(self._rows)
+        for _, group, masks in self._groups(atoms, vector):
+            unused = self._variable(masks[CHANGING])
             with self._each_layer(masks) as (layer, bit):
                 with builder.if_then(self._is_set(builder.and_(builder.load(unused), bit))):
                     holds_some = self._is_set(builder.bitcast(self._union(layer, group), whole))
                     builder.store(builder.xor(builder.load(unused), builder.select(holds_some, bit, LONG(0))), unused)
-                for atom in group:
-                    builder.store(ROW(None), builder.gep(layer, [atom]))
+                group.clear(layer)
             dropped = builder.load(unused)
             with builder.if_then(self._is_set(dropped), likely=False):
-                for mask in map(self._changing_mask, group):
-                    builder.store(builder.and_(builder.load(mask), builder.not_(dropped)), mask)
+                kept, all_masks = (
+                    vectors.from_lanes(builder, [LONG(-1), builder.not_(dropped)]),
+                    self._layer(LONG(MASKS)),
+                )
+                pieces = group.load(all_masks)
+                kept = vectors.join(builder, [kept] * (pieces[0].type.count // 4))
+                words = (builder.and_(builder.bitcast(piece, kept.type), kept) for piece in pieces)
+                group.store(all_masks, [builder.bitcast(each, pieces[0].type) for each in words])
 
-    def _groups(self, atoms: list[ir.Value], vector: ir.Value) -> Iterator[tuple[list[_Lane], list[ir.Value]]]:
-        """Lanes to take together, and their masks. That is all lanes if they are in few layers, or else one by one."""
+    def _groups(self, atoms: LaneRows, vector: ir.Value) -> Iterator[tuple[ir.Value, LaneRows, list[ir.Value]]]:
+        """The first lane, rows and masks of lanes to take together: all if in few layers, or else one by one."""
         builder = self._builder
         with builder.if_then(self._are_several):
             masks = self._masks(atoms)
             few = builder.icmp_unsigned("<=", builder.ctpop(builder.or_(*masks)), LONG(FEW_LAYERS))
             with builder.if_else(few) as (together, apart):
                 with together:
-                    yield [(LONG(lane), atom) for lane, atom in enumerate(atoms)], masks
+                    yield LONG(0), atoms, masks
                 with apart, self._each_lane(vector) as (lane, atom):
-                    yield [(lane, atom)], self._masks([atom])
+                    yield lane, (alone := ListedRows(builder, [atom])), self._masks(alone)
 
     def _layer(self, number: ir.Value) -> ir.Value:
         return self._builder.gep(self._rows, [self._builder.mul(number, self._count)])
@@ -132,12 +139,13 @@ class Layers:
         self._builder.store(value, pointer)
         return pointer
 
-    def _union(self, layer: ir.Value, atoms: list[ir.Value]) -> ir.Value:
+    def _union(self, layer: ir.Value, atoms: LaneRows) -> ir.Value:
         """The bits that are set in any of their rows, as two words."""
-        rows = self._builder.bitcast(layer, ir.VectorType(LONG, 2).as_pointer())
-        return reduce(self._builder.or_, (self._builder.load(self._builder.gep(rows, [atom])) for atom in atoms))
+        builder = self._builder
+        words = (builder.bitcast(piece, ir.VectorType(LONG, piece.type.count // 2)) for piece in atoms.load(layer))
+        return reduce(builder.or_, vectors.split(builder, reduce(builder.or_, words), 2))
 
-    def _masks(self, atoms: list[ir.Value]) -> list[ir.Value]:
+    def _masks(self, atoms: LaneRows) -> list[ir.Value]:
         return vectors.lanes_of(self._builder, self._union(self._layer(LONG(MASKS)), atoms))
 
     def _changing_mask(self, atom: ir.Value) -> ir.Value:
@@ -145,7 +153,8 @@ class Layers:
         return self._builder.gep(self._builder.bitcast(row, LONG.as_pointer()), [LONG(CHANGING)])
 
     @contextmanager
-    def _each_lane(self, vector: ir.Value) -> Iterator[_Lane]:
+    def _each_lane(self, vector: ir.Value) -> Iterator[tuple[ir.Value, ir.Value]]:
+        """Its number and its atom."""
         builder = self._builder
         atoms = builder.bitcast(self._variable(vector), INT.as_pointer())
         with vectors.count(builder, LONG(0), LONG(vector.type.count)) as lane:

@@ -9,9 +9,10 @@ from mdlite.backends.cpu import vectors
 from mdlite.backends.cpu.layers import Layers, has_constant_atoms
 from mdlite.backends.cpu.layout import SUMS_PITCH
 from mdlite.backends.cpu.lowering import Lowering, load_argument
+from mdlite.backends.cpu.rows import ConsecutiveRows, LaneRows, ListedRows
 from mdlite.backends.cpu.stages import REPEATED, handed_on, stages
 from mdlite.backends.cpu.target import LANES
-from mdlite.backends.cpu.vectors import DOUBLE, INT, LONG, ROW
+from mdlite.backends.cpu.vectors import DOUBLE, INT, LONG
 from mdlite.formula.program import Instruction, Program
 from mdlite.plan import Map
 
@@ -88,7 +89,8 @@ class MapLowering(Lowering):
             builder.ret_void()
 
         self.emit_shared()
-        uniform, last_item = self.values, self._spread(builder.sub(items, LONG(1)))
+        self.last_item = builder.sub(items, LONG(1))
+        uniform, last_item = self.values, self._spread(self.last_item)
         with vectors.count(self.builder, first, end, self.chunk) as chunk:
             left = builder.sub(end, chunk)
             size = builder.select(builder.icmp_signed("<", left, LONG(self.chunk)), left, LONG(self.chunk))
@@ -155,9 +157,26 @@ class MapLowering(Lowering):
         for index, scalar in zip(self.indices(instruction, 1), vectors.lanes_of(self.builder, vector)):
             self.builder.store(scalar, self.builder.gep(pointer, [index]))
 
+    def _rows(self, instruction: Instruction, position: int) -> LaneRows:
+        """Those that an index operand names."""
+        if self._is_consecutive(instruction.operands[position]):
+            return ConsecutiveRows(self.builder, self.first_item, self.last_item)
+        indices = self.indices(instruction, position)
+        return ListedRows(self.builder, indices * (self.lanes // len(indices)))
+
+    def _is_consecutive(self, index: int) -> bool:
+        is_item = self.program.instructions[index].operation == "input"
+        return is_item and self.lanes == 16 and not self.program.has_control_flow
+
+    def _load_row(self, instruction: Instruction, pointer: ir.Value, index: ir.Value) -> list[ir.Value]:
+        if not self._is_consecutive(instruction.operands[1]):
+            return super()._load_row(instruction, pointer, index)
+        rows = self._rows(instruction, 1)
+        return rows.to_columns(rows.load(pointer))
+
     def _store_row(self, instruction: Instruction, pointer: ir.Value, _: ir.Value, *columns: ir.Value) -> None:
-        for index, row in zip(self.indices(instruction, 1), vectors.columns_to_rows(self.builder, columns)):
-            self.builder.store(row, self.builder.gep(pointer, [index]))
+        rows = self._rows(instruction, 1)
+        rows.store(pointer, rows.from_columns(columns))
 
     def _raise_flag(self, instruction: Instruction, pointer: ir.Value, condition: ir.Value) -> None:
         with self.builder.if_then(vectors.any_lane(self.builder, condition), likely=False):
@@ -170,32 +189,24 @@ class MapLowering(Lowering):
         rows, count = self.values[instruction.operands[0]], self.indices(instruction, 1)[0]
         return Layers(self.builder, rows, count, LONG(1) if quiet else self.threads)
 
-    def _atoms(self, instruction: Instruction) -> list[ir.Value]:
-        atoms = self.indices(instruction, 2)
-        return atoms * (self.lanes // len(atoms))
-
     def _accumulate(
         self, instruction: Instruction, _: ir.Value, __: ir.Value, atoms: ir.Value, *vector: ir.Value
     ) -> None:
         layers, columns = self._layers(instruction), [*map(self._masked, vector), self.vector_type("float")(None)]
-        own = layers.own_rows(self.thread)
-        for atom, row in zip(self._atoms(instruction), vectors.columns_to_rows(self.builder, columns)):
+        own, indices = layers.own_rows(self.thread), self.indices(instruction, 2)
+        for atom, row in zip(indices * (self.lanes // len(indices)), vectors.columns_to_rows(self.builder, columns)):
             self._increase(self.builder.gep(own, [atom]), row)
         if not has_constant_atoms(self.program, instruction):
             layers.mark(self.thread, self._masked(atoms))
 
     def _load_accumulated(
-        self, instruction: Instruction, first: ir.Value, _: ir.Value, vector: ir.Value
+        self, instruction: Instruction, _: ir.Value, __: ir.Value, vector: ir.Value
     ) -> list[ir.Value]:
-        atoms = self._atoms(instruction)
-        rows = [self.builder.load(self.builder.gep(first, [atom])) for atom in atoms]
-        return vectors.rows_to_columns(self.builder, self._layers(instruction).with_shares(rows, atoms, vector))
+        atoms = self._rows(instruction, 2)
+        return atoms.to_columns(self._layers(instruction).totals(atoms, vector))
 
-    def _clear_accumulated(self, instruction: Instruction, first: ir.Value, _: ir.Value, vector: ir.Value) -> None:
-        atoms = self._atoms(instruction)
-        for atom in atoms:
-            self.builder.store(ROW(None), self.builder.gep(first, [atom]))
-        self._layers(instruction).clear_shares(atoms, vector)
+    def _clear_accumulated(self, instruction: Instruction, _: ir.Value, __: ir.Value, vector: ir.Value) -> None:
+        self._layers(instruction).clear(self._rows(instruction, 2), vector)
 
     # Sums are SUMS_PITCH doubles for each share.
 

@@ -56,7 +56,9 @@ class _Kind:
     def __init__(self, clusters: Clusters, groups: Groups, free: np.ndarray) -> None:
         name, atoms = clusters.name, clusters.atoms
         self._name, self._count, self._solve, self._cost = name, len(atoms), clusters.solve, clusters.cost
-        self._atoms = Table(name, atoms)
+        # If each item is the atom of its own number, a backend can load their rows in whole vectors.
+        in_order = atoms.shape[1] == 1 and np.array_equal(atoms[:, 0], np.arange(len(atoms)))
+        self._atoms = None if in_order else Table(name, atoms)
         self._parameters = Table(f"{name}_parameters", clusters.parameters)
         self._stretches = None if clusters.stretches is None else Table(f"{name}_stretches", clusters.stretches)
         self._groups = [
@@ -66,7 +68,7 @@ class _Kind:
         self._free = None if free[atoms].all() else Table(f"{name}_free", free[atoms].reshape(len(atoms), -1) * 1.0)
 
     def atoms(self) -> list[Atom]:
-        indices = self._atoms.line()
+        indices = self._atoms.line() if self._atoms else [self._item]
         baths, removal = (table.line() if table else [0] * len(indices) for table in self._groups)
         free: Sequence[Number] = self._free.line() if self._free else [1.0] * 3 * len(indices)
         return [Atom(index, baths[k], removal[k], Vector(*free[3 * k : 3 * k + 3])) for k, index in enumerate(indices)]
@@ -85,7 +87,11 @@ class _Kind:
         return self._solve(separations, moves, mobilities, lengths)._replace(stretches=stretches)
 
     def launch(self, verb: str, function: Callable[[], None]) -> Map:
-        return replace(for_each(f"{verb}_{self._name}", self._count, lambda _: function()), cost=self._cost)
+        def for_item(item: Value) -> None:
+            self._item = item
+            function()
+
+        return replace(for_each(f"{verb}_{self._name}", self._count, for_item), cost=self._cost)
 
 
 class Update:
