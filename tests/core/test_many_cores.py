@@ -12,6 +12,7 @@ from mdlite.backends.cpu import target
 from mdlite.backends.cpu.barriers import phases
 from mdlite.backends.cpu.layout import BESIDE, JOINING, PLAIN
 from mdlite.backends.cpu.maps import share_starts
+from mdlite.engine.step import Step
 from mdlite.formula import Vector
 from mdlite.io.whole import Unwrapper
 from mdlite.plan import Accumulator, Array, Loop, Rows, buffers_of, for_each
@@ -126,6 +127,12 @@ def test_the_mesh_runs_beside_the_pairs_and_joins_them_at_a_barrier_that_it_need
         Loop("collect", {"pairs": pairs, "gathered": gathered}, changes={"gathered": "add"}),
     ]
     assert phases(launches) == {0: BESIDE, 1: PLAIN, 2: JOINING, 3: PLAIN}
+
+
+def test_a_step_with_pme_has_six_barriers():
+    plan = simulate(*case("spce_pme"), "cpu", threads=5)._own_stepper.plan
+    one, two = (sum(kind != BESIDE for kind in phases(plan.batch([Step.PLAIN] * steps)).values()) for steps in (1, 2))
+    assert two - one == 6
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux pins threads")

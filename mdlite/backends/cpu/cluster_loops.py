@@ -185,10 +185,12 @@ class ClusterLoops(Loops):
             with_virial=int(sums is not None),
         )
         added: dict[str, Use] = {"layers": "add", "sums": "add"}
+        on_mesh = self._mesh_forces(mesh) if mesh else []
         return [
             self._pack(self._problem.current),
+            *on_mesh[:1],  # a share spreads the clusters that it has packed, with no barrier in between
             Loop(f"{self._tiles}.forces", short_range, constants, changes=added, beside=True),
-            *(self._mesh_forces(mesh) if mesh else ()),
+            *on_mesh[1:],
             self._collect(mesh, sums),
         ]
 
@@ -231,7 +233,7 @@ class ClusterLoops(Loops):
             images=self._molecules.images,
             clusters=self._clusters,
         )
-        return Loop("clusters.pack", given, changes={"clusters": "write"})
+        return Loop("clusters.pack", given, changes={"clusters": "add"})
 
     def _mesh_forces(self, mesh: Mesh) -> list[Launch]:
         grid, constants = mesh.grid, {"order": mesh.order, "width": _row_width(mesh.order)}
@@ -244,7 +246,7 @@ class ClusterLoops(Loops):
         spread = dict(stencil=mesh.stencil, **atoms, layout=layout, **own_grids._asdict())
         gather = dict(stencil=mesh.stencil, force=mesh.force, **atoms, forces=self._spare)
         return [
-            Loop("mesh.spread", spread, constants, changes={"charges": "write", "bands": "write"}),
+            Loop("mesh.spread", spread, constants, changes={"clusters": "add", "charges": "write", "bands": "write"}),
             Loop(
                 "mesh.sum_grids",
                 rows | own_grids._asdict(),
