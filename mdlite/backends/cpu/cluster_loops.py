@@ -67,6 +67,7 @@ class ClusterLoops(Loops):
         self._unused_sums = Sums("unused", 8)
         self._tiles, self._size = ("molecule_pairs", pieces.size) if pieces else ("pairs", 4)
         self._solvent = Array.of("solvent", pieces.solvent.ravel() if pieces else np.zeros(8))
+        self._solutes = Array("solutes", capacity, np.int8)  # for each cluster, whether it is not solvent
         lengths = Array("molecule_lengths", atoms, np.int8).holding(pieces.lengths if pieces else np.ones(atoms))
         images = Array("cluster_images", CLUSTER * capacity, np.int8)
         self._molecules = Molecules(4 if pieces else 1, problem.periodic_axes, lengths, images)
@@ -115,7 +116,7 @@ class ClusterLoops(Loops):
             dict(sorted_atoms=self._sorted, bins=self._bins, molecules=self._molecules),
             self._bins.column_sizes,
         )
-        found = dict(overhangs=Array("overhangs", self._shares), solutes=Array("solutes", self._capacity, np.int8))
+        found = dict(overhangs=Array("overhangs", self._shares), solutes=self._solutes)
         fill_cells = dict(positions=positions, box=box, atoms=positions.shape[0], **sorting)
         arrange = dict(
             positions=positions,
@@ -141,7 +142,7 @@ class ClusterLoops(Loops):
         )
         weigh = dict(
             searched=self._searched,
-            solutes=found["solutes"],
+            solutes=self._solutes,
             weights=Array.of("weights", np.array(WEIGHTS[self._tiles])),
             costs=Array("stream_costs", self._shares, np.int64),
         )
@@ -178,6 +179,7 @@ class ClusterLoops(Loops):
             clusters=self._clusters,
             lennard_jones=self._lennard_jones,
             solvent=self._solvent,
+            solutes=self._solutes,
             layers=self._layers,
             pruned=self._pruned,
             first_blocks=self._first_blocks,

@@ -6,25 +6,15 @@ processor could not overlap enough of its rounds to hide the square root and the
 
 from typing import Any
 
-from mdlite.backends.cpu.layout import CLUSTER, END, GROUP, HEADER
+import numpy as np
+
+from mdlite.backends.cpu.layout import CLUSTER, END, FIRST_BLOCKS, GROUP, HEADER, SUMS_PITCH
+from mdlite.backends.cpu.loops.clusters import add_virial
 from mdlite.backends.cpu.loops.searched import load_segment, own_segment
-from mdlite.backends.cpu.loops.segments import (
-    ATOM,
-    CHARGE,
-    FORCE,
-    OWN,
-    A,
-    B,
-    Energies,
-    X,
-    Y,
-    Z,
-    four_vectors,
-    move_to_neighbours,
-    over_segments,
-)
+from mdlite.backends.cpu.loops.segments import Energies, fetch_early, four_vectors, image_shift
 from mdlite.backends.cpu.records import Lists, Parts
 from mdlite.backends.cpu.simd import (
+    Doubles,
     Floats,
     Formula,
     Ints,
@@ -46,12 +36,31 @@ from mdlite.backends.cpu.simd import (
     store,
     subtract_blocks,
     to_bits,
+    total,
+    totals,
 )
 from mdlite.backends.cpu.target import LANES
+from mdlite.backends.interface import COULOMB_SLOT, LENNARD_JONES_SLOT
+
+# The cluster in hand lives on the stack, a vector for each number: for each atom x, y, z, q, a, b and its force.
+X, Y, Z, CHARGE, A, B, FORCE = (LANES * number for number in range(7))
+ATOM = 9 * LANES
+OWN = 4 * ATOM
 
 # For each group of neighbours the scratch holds a vector for each of the four atoms, then their q, a and b.
 CHUNK, SCRATCH_PITCH = 512 // LANES, 7 * LANES
 SCRATCH = CHUNK * SCRATCH_PITCH
+
+
+@inlined
+def _move_to_neighbours(clusters: Floats, segment: Ints, box: Floats, own: Floats) -> tuple[float, float, float]:
+    """Put the segment's periodic image of its cluster in `own`, and return the shift."""
+    moved = image_shift(segment, box)
+    for place in range(4):
+        atom = advance(clusters, segment[0] + place)
+        position = splat(atom[0], LANES) + moved[0], splat(atom[4], LANES) + moved[1], splat(atom[8], LANES) + moved[2]
+        store(own, ATOM * place, position)
+    return moved
 
 
 @inlined
@@ -135,7 +144,7 @@ def _push(
 
 @inlined
 def _sweep(formulas: Any, arrays: Any, entries: Ints, count: int, masked: bool, energies: Energies) -> Energies:
-    clusters, lennard_jones, _, layer, own = arrays
+    clusters, lennard_jones, layer, own = arrays
     scratch, stride, left, mixed = stack_floats(SCRATCH), 2 if masked else 1, count // GROUP, 0
     for place in range(4):  # the atoms with Lennard-Jones interactions come first
         mixed += own[ATOM * place + B] != 0
@@ -152,14 +161,58 @@ def _sweep(formulas: Any, arrays: Any, entries: Ints, count: int, masked: bool, 
 
 
 @inlined
-def _add_segment(
-    full: Formula, coulomb_only: Formula, arrays: Any, segment: Ints, energies: Energies, size: int
-) -> Energies:
-    energies = _sweep((full, coulomb_only), arrays, advance(segment, HEADER), segment[4], True, energies)
-    return _sweep((full, coulomb_only), arrays, advance(segment, HEADER + 2 * segment[4]), segment[5], False, energies)
+def _net_force(own: Floats, axis: int) -> float:
+    a, b, c, d = four_vectors(advance(own, FORCE + axis * LANES), ATOM)
+    return np.float64(total((a + b) + (c + d)))
 
 
-forces = over_segments(_add_segment)
+@compiled
+def forces(
+    thread: int,
+    threads: int,
+    full: Formula,
+    coulomb_only: Formula,
+    box: Floats,
+    clusters: Floats,
+    lennard_jones: Floats,
+    solvent: Floats,
+    solutes: Ints,
+    layers: Floats,
+    pruned: Lists,
+    first_blocks: Ints,
+    sums: Doubles,
+    with_virial: int,
+    with_energies: int,
+    size: int,
+) -> None:
+    """Add the pair forces to a share's layer. The solvent, solutes and size matter only in `molecule_pairs.py`."""
+    lists, list_capacity, capacity = pruned
+    segment, layer = advance(lists, thread * list_capacity), advance(layers, CLUSTER * thread * capacity)
+    sums, own, zero = advance(sums, SUMS_PITCH * thread), stack_floats(OWN), splat(0, LANES)
+    arrays = clusters, lennard_jones, layer, own
+    blocks, fetched = advance(first_blocks, thread * FIRST_BLOCKS), 0
+    while segment[0] != END:
+        fetched = fetch_early(clusters, layer, blocks, fetched)
+        cluster, energies, net_x, net_y, net_z = segment[0], (zero, zero), 0.0, 0.0, 0.0
+        for place in range(4):
+            a, b = splat(lennard_jones[cluster + place], LANES), splat(lennard_jones[cluster + 4 + place], LANES)
+            store(own, ATOM * place + CHARGE, (splat(clusters[cluster + 12 + place], LANES), a, b, zero, zero, zero))
+        while segment[0] == cluster:
+            x, y, z = _move_to_neighbours(clusters, segment, box, own)
+            entries, masked = advance(segment, HEADER), segment[4]
+            energies = _sweep((full, coulomb_only), arrays, entries, masked, True, energies)
+            energies = _sweep((full, coulomb_only), arrays, advance(entries, 2 * masked), segment[5], False, energies)
+            segment = advance(entries, 2 * masked + segment[5])
+            if with_virial:  # the shift's share; `collect` adds the unshifted positions'
+                before_x, before_y, before_z = net_x, net_y, net_z
+                net_x, net_y, net_z = _net_force(own, 0), _net_force(own, 1), _net_force(own, 2)
+                add_virial(sums, x, y, z, net_x - before_x, net_y - before_y, net_z - before_z)
+        for axis in range(3):
+            at, forces = cluster + 4 * axis, four_vectors(advance(own, FORCE + axis * LANES), ATOM)
+            store(layer, at, load(layer, at, 4) + totals(forces))
+        if with_energies:
+            sums[COULOMB_SLOT] += total(energies[0])
+            sums[LENNARD_JONES_SLOT] += total(energies[1])
 
 
 @compiled
@@ -180,7 +233,7 @@ def prune(
     next_place = parts.starts[thread]
     for _ in range(parts.counts[thread]):
         next_place = load_segment(searched, parts, next_place, source)
-        move_to_neighbours(clusters, source, box, own)
+        _move_to_neighbours(clusters, source, box, own)
         length = start = HEADER + 2 * source[4]
         for entry in range(start):  # neighbours with exclusions are close anyway
             target[entry] = source[entry]
