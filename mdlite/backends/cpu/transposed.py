@@ -15,8 +15,9 @@ from mdlite.backends.cpu.vectors import LONG, ROW
 # a vector for each place of each row. Memory is moved in whole vectors, which hold GROUP rows, wherever that pays.
 
 
-def _lanes_clusters(builder: ir.IRBuilder, clusters: ir.Value, offsets: ir.Value) -> list[ir.Value]:
-    numbers = [builder.load(builder.gep(offsets, [LONG(lane)])) for lane in range(LANES)]
+def _lanes_clusters(builder: ir.IRBuilder, clusters: ir.Value, offsets: ir.Value, first: int) -> list[ir.Value]:
+    """Of every fourth lane. The addresses of all lanes at once would not fit the registers."""
+    numbers = [builder.load(builder.gep(offsets, [LONG(lane)])) for lane in range(first, LANES, 4)]
     return [builder.gep(clusters, [builder.zext(number, LONG)]) for number in numbers]
 
 
@@ -38,8 +39,7 @@ def load_clusters(_: Any, clusters: Any, offsets: Any, rows: Any, places: Any, t
     row_count, place_count = rows.literal_value, places.literal_value
 
     def emit(_: Any, builder: ir.IRBuilder, signature: Any, given: list[ir.Value]) -> None:
-        starts = _lanes_clusters(builder, *given[:2])
-        by_lane = [_rows(builder, starts[first::4], row_count) for first in range(4)]
+        by_lane = [_rows(builder, _lanes_clusters(builder, given[0], given[1], first), row_count) for first in range(4)]
         for row, blocks in enumerate(zip(*by_lane)):
             for place, vector in enumerate(vectors.transpose_blocks(builder, blocks)[:place_count]):
                 builder.store(vector, _vector(builder, given[4], row * place_count + place))
@@ -53,7 +53,7 @@ def subtract_from_clusters(_: Any, clusters: Any, offsets: Any, places: Any, sou
     place_count = places.literal_value
 
     def emit(_: Any, builder: ir.IRBuilder, signature: Any, given: list[ir.Value]) -> None:
-        starts, zero, rows = _lanes_clusters(builder, *given[:2]), FLOATS.llvm(None), []
+        zero, rows = FLOATS.llvm(None), []
         for row in range(3):
             columns = [builder.load(_vector(builder, given[3], row * place_count + k)) for k in range(place_count)]
             rows.append(vectors.transpose_blocks(builder, [*columns, zero][:4]))
@@ -63,7 +63,7 @@ def subtract_from_clusters(_: Any, clusters: Any, offsets: Any, places: Any, sou
                     parts, kind = vectors.split(builder, together[0]), ROW
                 else:
                     parts, kind = vectors.transpose_between_blocks(builder, [*together, zero][:GROUP]), FLOATS.llvm
-                for start, part in zip(starts[first_lane::4], parts):
+                for start, part in zip(_lanes_clusters(builder, given[0], given[1], first_lane), parts):
                     place = vectors.address(builder, start, LONG(4 * first_row), kind)
                     builder.store(builder.fsub(builder.load(place), part), place)
 
