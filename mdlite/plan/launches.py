@@ -49,7 +49,7 @@ class Loop:
 
     name: str  # "file.function" on the CPU, a file of kernels/ on a GPU
     given: dict[str, Any]
-    constants: dict[str, int] = field(default_factory=dict)  # known when the loop is compiled
+    constants: dict[str, int] = field(default_factory=dict)  # known when the loop is compiled; a flag is a bool
     groups: int = 1  # work-groups on a GPU
     group_size: int = 1
     changes: Mapping[str, Use] | None = None  # by parameter name, for all that it does not just read; if known

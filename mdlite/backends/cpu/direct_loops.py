@@ -38,6 +38,6 @@ class DirectLoops(WithoutList):
 
     def forces(self, pairs: PairFormulas, mesh: Mesh | None, sums: Sums | None) -> list[Launch]:
         given = {"full": pairs.full, **self._given, "sums": sums or self._unused_sums}
-        constants = {"with_virial": sums is not None, "with_energies": pairs.with_energies}
+        constants: dict[str, int] = {"with_virial": sums is not None, "with_energies": pairs.with_energies}
         changes: dict[str, Use] = dict.fromkeys(("blocks", "layers", "sums"), "add")
         return [Loop("direct.forces", given, constants, changes=changes)]
