@@ -20,6 +20,7 @@ class Buffer:
         self.initial: np.ndarray | None = None  # zeros if None
         self.shared = False
         self.watched = False
+        self.is_temporary = False
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r}, {self.shape})"
@@ -36,6 +37,11 @@ class Buffer:
     def watch(self) -> Self:
         """Have this small buffer come back with every submission, so that reading it costs no second wait."""
         self.watched = True
+        return self
+
+    def temporary(self) -> Self:
+        """Promise that between submissions any part of this buffer may become zeros."""
+        self.is_temporary = True
         return self
 
     def holding(self, data: ArrayLike) -> Self:

@@ -86,7 +86,7 @@ def test_a_huge_box(amides, box, message):
 
 
 def test_memory(amides, monkeypatch):
-    monkeypatch.setattr(limits, "MEMORY", 20_000)
+    monkeypatch.setattr(limits, "MEMORY", 15_000)
     refused(amides, "42 atoms. A run would need")
     monkeypatch.setattr(limits, "MEMORY", 2_000)
     refused(amides, "amide.itp, line 2: the 136 terms and exclusions")

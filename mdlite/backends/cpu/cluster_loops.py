@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,8 +12,8 @@ from mdlite.backends.cpu.layout import (
     FAR,
     FIRST_BLOCKS,
     GROUP,
+    HALF_RUN,
     HEADER,
-    RUN,
     PerShare,
     round_up,
     splits_planes,
@@ -34,7 +35,10 @@ FEWEST_NARROWED = 50_000  # clusters; a shorter pruned list takes little memory,
 class ClusterLoops(Loops):
     def __init__(self, problem: PairProblem, threads: int, each: int) -> None:
         """`threads` counts the shares of the work, of which a thread has `each`."""
-        self._problem, self._shares, atoms = problem, threads, len(problem.lennard_jones)
+        self._shares, atoms = threads, len(problem.lennard_jones)
+        self._atoms_lennard_jones = Array.of("lennard_jones", problem.lennard_jones)
+        self._exclusions = Exclusions(*exclusion_lists(problem))
+        self._problem = replace(problem, lennard_jones=np.zeros((0, 2)))  # the buffer has them
         pieces = solvated_pieces(problem)
         self.prunes_ahead = pieces is not None
         clusters = np.count_nonzero(pieces.lengths) if pieces else atoms / 4
@@ -55,11 +59,11 @@ class ClusterLoops(Loops):
         self._clusters.initial.reshape(-1, CLUSTER)[-LANES:, :-4] = FAR * 4 * capacity
         self._lennard_jones = Array("cluster_lennard_jones", CLUSTER * capacity)
         self._bins = Bins(Array("cell_heads", columns * cells_x, np.int32), Array("column_sizes", columns, np.int32))
-        self._layers = PerShare("layers", threads * CLUSTER * capacity)
+        self._layers = PerShare("layers", threads * CLUSTER * capacity).temporary()
         self._touched = Array("touched", capacity // BLOCK, np.int64)  # each block's mask of layers
         self._first_blocks = Array("first_blocks", threads * FIRST_BLOCKS, np.int32)
         # In turn: the clusters' bounds in a search, the spectrum's power in an FFT, and the forces from the mesh.
-        self._spare = Array("spare", 12 * capacity)
+        self._spare = Array("spare", 12 * capacity).temporary()
         self._own_grids: dict[Grid, OwnGrids] = {}
         self._scratch = PerShare("search_scratch", 2 * threads * capacity, np.int32)
         self._nowhere = Array.of("nowhere", np.array([FAR, FAR, FAR, 0]))
@@ -100,9 +104,9 @@ class ClusterLoops(Loops):
         spectrum = 2 * shape[0] * round_up(shape[1] // 2 + 1, LANES)  # of a plane, which the built-in FFT puts there
         plane_pitch = round_up(max(row_pitch * rows, spectrum), 32) + 16  # keeps planes in different cache sets
         self._spare.shape = max(self._spare.shape, (spectrum // 2 * shape[2],))
-        grid = Grid(Array("grid", plane_pitch * shape[2]), shape, row_pitch, plane_pitch, spare=self._spare)
+        grid = Grid(Array("grid", plane_pitch * shape[2]).temporary(), shape, row_pitch, plane_pitch, spare=self._spare)
         self._own_grids[grid] = OwnGrids(
-            PerShare("own_grids", self._shares * shape[2] * plane_pitch),
+            PerShare("own_grids", self._shares * shape[2] * plane_pitch).temporary(),
             Array("spread_bands", self._shares * round_up(shape[2], 16), np.int64),
             round_up(shape[2], 16),
             (rows // 64).bit_length(),
@@ -121,7 +125,7 @@ class ClusterLoops(Loops):
         arrange = dict(
             positions=positions,
             box=box,
-            lennard_jones=Array.of("lennard_jones", problem.lennard_jones),
+            lennard_jones=self._atoms_lennard_jones,
             **sorting,
             cluster_lennard_jones=self._lennard_jones,
             bounds=bounds,
@@ -134,7 +138,7 @@ class ClusterLoops(Loops):
             sorted_atoms=self._sorted,
             bounds=bounds,
             **found,
-            exclusions=Exclusions(*exclusion_lists(problem)),
+            exclusions=self._exclusions,
             scratch=self._scratch,
             searched=self._searched,
             parts=self._parts,
@@ -245,10 +249,11 @@ class ClusterLoops(Loops):
         split = splits_planes(grid.shape, self._shares)
         rows = dict(grid=grid.values, layout=layout, rows_together=1 if split else grid.shape[1])
         own_rows: dict[str, Use] = {"grid": "write" if split else "add"}
-        spread = dict(stencil=mesh.stencil, **atoms, layout=layout, **own_grids._asdict())
+        spread = dict(stencil=mesh.stencil, **atoms, grid=grid.values, layout=layout, **own_grids._asdict())
+        spreading: dict[str, Use] = {"clusters": "add", "grid": "write", "charges": "write", "bands": "write"}
         gather = dict(stencil=mesh.stencil, force=mesh.force, **atoms, forces=self._spare)
         return [
-            Loop("mesh.spread", spread, constants, changes={"clusters": "add", "charges": "write", "bands": "write"}),
+            Loop("mesh.spread", spread, constants, changes=spreading),
             Loop(
                 "mesh.sum_grids",
                 rows | own_grids._asdict(),
@@ -262,8 +267,8 @@ class ClusterLoops(Loops):
 
 
 def _run_steps() -> np.ndarray:
-    steps = [[0, *(bit + 1 for bit in range(RUN) if bits >> bit & 1), *[0] * RUN] for bits in range(2 ** (RUN - 1))]
-    return np.array([row[:RUN] for row in steps])
+    """For each number of HALF_RUN bits, those that are set come first."""
+    return np.argsort(~np.arange(2**HALF_RUN)[:, None] >> np.arange(HALF_RUN) & 1, kind="stable")
 
 
 def _fractions(threads: int, each: int) -> np.ndarray:

@@ -15,7 +15,7 @@ import numpy as np
 from mdlite.backends.cpu import layers
 from mdlite.backends.cpu.barriers import phases
 from mdlite.backends.cpu.compiler import kernel_address
-from mdlite.backends.cpu.layout import PLAIN, SUMS_PITCH, TICKS, PerShare, aligned_zeros
+from mdlite.backends.cpu.layout import PLAIN, SUMS_PITCH, TICKS, PerShare, aligned_zeros, release_pages
 from mdlite.backends.cpu.maps import share_starts
 from mdlite.backends.cpu.target import LANES
 from mdlite.backends.cpu.team import NATIVE_KERNEL, WORDS, Job, Team
@@ -83,6 +83,7 @@ class CpuExecutor(Executor):
     def __init__(self, buffers: Sequence[Buffer], replicas: int, threads: int, shares: int = 1) -> None:
         self._replicas, self._threads, self._shares = replicas, threads, shares
         self._memory = {buffer: self._allocate(buffer) for buffer in buffers}
+        self._temporary = [self._memory[buffer] for buffer in buffers if buffer.is_temporary]
         self._bound: dict[tuple[Launch, int], list[tuple[int, np.ndarray]]] = {}
         self._team, self._submission = Team(threads, shares), _Submission([])
 
@@ -109,6 +110,10 @@ class CpuExecutor(Executor):
         return memory[:, : buffer.shape[0]].sum(axis=0) if isinstance(buffer, Sums) else memory.copy()
 
     def view(self, buffer: Buffer, replica: int = 0) -> np.ndarray:
+        """The host is about to make large arrays from it, so the temporary buffers make room for those."""
+        if self._submission.parts_done.value == len(self._submission.recording):
+            for memory in self._temporary:
+                release_pages(memory[replica])
         return self.read(buffer, replica) if isinstance(buffer, Sums) else self._memory[buffer][replica]
 
     def record(self, launches: Sequence[Launch]) -> Recording:

@@ -1,5 +1,6 @@
 """Memory layouts that the loops and the code that allocates for them agree on."""
 
+import ctypes
 import math
 import mmap
 import sys
@@ -12,6 +13,7 @@ from mdlite.plan import Array
 
 SUMS_PITCH = 128  # doubles from one share's Sums to the next
 SMALLEST_SPLIT_PLANE = 64 * 64  # grid points
+LEAST_RELEASED = 4_000_000  # bytes; a smaller array is not worth the page faults when it is next used
 
 # Atoms are sorted into columns along x, and each column is cut into clusters of four slots.
 # In a solvated system each cluster is instead one molecule, or a piece of one (`molecules.py`), made whole.
@@ -28,7 +30,7 @@ FAR = -1e4  # nm; empty slot n lies at (n + 1) * FAR on each axis, out of reach 
 # For atoms i and j, bit 4 i + j of a mask says "excluded", and bit 16 + 4 i + j "not this list's pair".
 HEADER = 6
 END = -1
-RUN = 8  # clusters that one word of a searched list can name; see `loops/searched.py`
+RUN, HALF_RUN = 16, 8  # clusters that one word of a searched list can name; see `loops/searched.py`
 
 DIRECT_BLOCK = 10 * LANES  # floats for each vector of atoms, in the loop without a list
 
@@ -94,6 +96,13 @@ def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype, sparse: bool = False)
     else:
         raw = np.zeros(size + 256, np.uint8)
     return raw[-raw.ctypes.data % 128 :][:size].view(dtype).reshape(shape)
+
+
+def release_pages(array: np.ndarray) -> None:
+    """On Linux, a large array's whole pages become zeros that take no memory."""
+    if sys.platform == "linux" and array.nbytes >= LEAST_RELEASED:
+        start, end = round_up(array.ctypes.data, mmap.PAGESIZE), array.ctypes.data + array.nbytes & -mmap.PAGESIZE
+        ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)
 
 
 def round_up(number: int, multiple: int) -> int:

@@ -50,7 +50,7 @@ class Parts(NamedTuple):
     starts: Any  # the place of its first segment
     counts: Any  # of its segments
     segments: Any  # room for one of each share
-    run_steps: Any  # by a run's bits: the offsets of its clusters from the first
+    run_steps: Any  # by half a run's bits: the offsets of its clusters from its start
     narrows: int  # whether pruning makes the segments narrow; see `loops/narrow.py`
 
 

@@ -9,7 +9,7 @@ from mdlite.settings import Settings
 from mdlite.system import System
 
 # Bytes on the CPU, on the low side: what is refused could not have run.
-PER_ATOM, PER_PAIR, PER_GRID_POINT = 600, 0.45, 16
+PER_ATOM, PER_PAIR, PER_GRID_POINT = 400, 0.45, 8
 
 
 def check_size(system: System, settings: Settings, density: float) -> None:

@@ -44,8 +44,7 @@ class Nonbonded(Force):
         self._self_energy = float(self._coulomb.self_energy * charges @ charges)
         self.energy_names = ["Coul. recip."] if settings.coulomb == "pme" else []
         self._has_zero_distances = has_site_on_particle(system)
-        by_type, self._combine = combination_rule(system)
-        self.lennard_jones_numbers = by_type.astype(np.float32)[system.atom_types]
+        (self._by_type, self._combine), self._types = combination_rule(system), system.atom_types
         self._dispersion = DispersionEwald(settings) if settings.vdw == "pme" else None
         self._loops, self.mesh = None, None
         if (
@@ -61,6 +60,11 @@ class Nonbonded(Force):
                 # The energy of a net charge's uniform background is this over the volume.
                 self.pressure_times_volume_squared = net_charge_energy_times_volume(charges.sum(), self._coulomb.beta)
         self.allows_any_origin = not self.mesh
+
+    @property
+    def lennard_jones_numbers(self) -> np.ndarray:
+        """As in `PairProblem`."""
+        return self._by_type.astype(np.float32)[self._types]
 
     def launches(self, sums: EnergySums | None) -> list[Launch]:
         return self.pair_launches(sums, self.mesh)

@@ -49,7 +49,7 @@ class ReciprocalSpace:
 
     def follow_box(self) -> Map:
         def compute(index: Value) -> None:
-            self._influence[index] = sum(influence for _, influence in self._own_waves())
+            self._influence[index] = sum(influence for _, influence in self._own_waves(index))
 
         return for_each("influence", self._count, compute)
 
@@ -63,9 +63,9 @@ class ReciprocalSpace:
     def _box(self) -> Box:
         return pme.mesh_box(self._state.box(), self._settings)
 
-    def _own_waves(self) -> list[tuple[Vector, Number]]:
+    def _own_waves(self, index: Value) -> list[tuple[Vector, Number]]:
         """The waves that an element of the spectrum stands for, and their shares of its influence."""
-        (frequency, correction, _), box = self._waves.line(), self._box()
+        (frequency, correction, _), box = self._waves.line(index), self._box()
         frequencies = [frequency]
         if self._sign_matters:
             frequencies.append(pme.other_sign(frequencies[0], self.shape))
@@ -74,7 +74,7 @@ class ReciprocalSpace:
 
     def _sum_waves(self, sums: EnergySums) -> Launch:
         def add(index: Value) -> None:
-            waves, multiplicity = self._own_waves(), self._waves.line()[2]
+            waves, multiplicity = self._own_waves(index), self._waves.line(index)[2]
             for wave, influence in waves if self._sign_matters else [(waves[0][0], self._influence[index])]:
                 energy = influence * self._power[index] * (multiplicity / 2)
                 sums.add_energy(self._potential.energy_name, energy)

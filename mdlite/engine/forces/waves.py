@@ -5,12 +5,28 @@ from itertools import accumulate
 
 import numpy as np
 
-from mdlite.formula import Number, Vector, parameter, to_float
+from mdlite.formula import Number, Value, Vector, parameter, to_float
 from mdlite.physics import pme
 from mdlite.plan import Array, Table
 
 MULTIPLICITY_BITS = 2  # the lowest; the frequencies of the largest grid take the other 30
 AT_ONCE = 2**16  # elements that the host packs
+FEWEST_SHARED = 2**20  # elements; a shorter table is small enough as it is
+ROW_BITS = 4
+
+
+class _SharedRows:
+    """A table of ints, cut into rows. Most rows equal another but for a constant, and those are stored once."""
+
+    def __init__(self, numbers: np.ndarray) -> None:
+        rows = np.pad(numbers, (0, -len(numbers) % 2**ROW_BITS)).reshape(-1, 2**ROW_BITS)
+        distinct, places = np.unique((rows - rows[:, :1]).view(f"V{rows[0].nbytes}").ravel(), return_inverse=True)
+        self._constants, self._starts = Array.of("waves", rows[:, 0]), Array.of("wave_starts", places << ROW_BITS)
+        self._rows = Array.of("wave_rows", distinct.view(np.int32))
+
+    def __getitem__(self, index: Value) -> Value:
+        row = index >> ROW_BITS
+        return self._constants[row] + self._rows[self._starts[row] + (index & 2**ROW_BITS - 1)]
 
 
 class Waves:
@@ -35,11 +51,12 @@ class Waves:
         for start in range(0, self.count, AT_ONCE):
             places = pme.signed_frequencies(frequencies[start : start + AT_ONCE], shape) - self._lowest
             packed[start : start + AT_ONCE] |= (places @ np.left_shift(1, self._shifts)).astype(np.uint32)
-        self._table = Table("waves", packed.view(np.int32)[:, None])
+        packed = packed.view(np.int32)
+        self._table = Table("waves", packed[:, None]) if self.count < FEWEST_SHARED else _SharedRows(packed)
 
-    def line(self) -> tuple[Vector, Number, Number]:
+    def line(self, index: Value) -> tuple[Vector, Number, Number]:
         """Of the item that is being traced: its signed frequencies, its spline correction and its multiplicity."""
-        (packed,) = self._table.line()
+        packed = self._table.line()[0] if isinstance(self._table, Table) else self._table[index]
         places = [packed >> parameter(shift) & parameter(2**bits - 1) for shift, bits in zip(self._shifts, self._bits)]
         frequency = Vector(*(to_float(place + parameter(lowest)) for place, lowest in zip(places, self._lowest)))
         correction = math.prod(table[place] for table, place in zip(self._corrections, places))

@@ -15,7 +15,7 @@ from mdlite.engine.constraints.clusters import Clusters, Solution, find_clusters
 from mdlite.engine.constraints.coupled import CoupledConstraints
 from mdlite.engine.constraints.selection import Constraints
 from mdlite.engine.state import State
-from mdlite.formula import Number, Value, Vector
+from mdlite.formula import Number, Value, Vector, parameter
 from mdlite.plan import Launch, Map, Rows, Table, for_each, together
 from mdlite.settings import Settings
 from mdlite.system import System
@@ -59,7 +59,10 @@ class _Kind:
         # If each item is the atom of its own number, a backend can load their rows in whole vectors.
         in_order = atoms.shape[1] == 1 and np.array_equal(atoms[:, 0], np.arange(len(atoms)))
         self._atoms = None if in_order else Table(name, atoms)
-        self._parameters = Table(f"{name}_parameters", clusters.parameters)
+        self._parameters: Callable[[], Sequence[Number]] = Table(f"{name}_parameters", clusters.parameters).line
+        if name == "waters" and not np.ptp(clusters.parameters, axis=0).any():  # all alike, as is usual
+            alike = clusters.parameters[0].tolist()
+            self._parameters = lambda: [*map(parameter, alike)]
         self._stretches = None if clusters.stretches is None else Table(f"{name}_stretches", clusters.stretches)
         self._groups = [
             Table(f"{name}_{kind}", numbers[atoms]) if numbers.any() else None
@@ -81,9 +84,9 @@ class _Kind:
         separations = [Vector(), *(state.box().separation(first, other) for other in others)]
         mobilities = [atom.free * state.inverse_mass(atom.number) for atom in atoms]
         if not self._stretches:
-            return self._solve(separations, moves, mobilities, self._parameters.line())
+            return self._solve(separations, moves, mobilities, self._parameters())
         stretches = self._stretches.line()
-        lengths = [state.lambdas.constrained(*each) for each in zip(self._parameters.line(), stretches)]
+        lengths = [state.lambdas.constrained(*each) for each in zip(self._parameters(), stretches)]
         return self._solve(separations, moves, mobilities, lengths)._replace(stretches=stretches)
 
     def launch(self, verb: str, function: Callable[[], None]) -> Map:

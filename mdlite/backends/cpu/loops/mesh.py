@@ -2,7 +2,7 @@
 
 An atom's points along x are handled as one vector of `width` lanes, so each row ends in a halo that repeats its start.
 Likewise each plane ends in a halo of rows. Each share of the work spreads its atoms on a grid of its own, of which it
-uses only the rows around them.
+uses only the rows around them. If each share has a thick slab of planes, it spreads on the whole grid there.
 """
 
 from typing import Any
@@ -52,6 +52,7 @@ WEIGHTS = 3 * LANES  # where the weights start in the stencil
 AHEAD = 24  # grid points
 FOUR = 4 * LANES
 FIRST_PLACES = 0x1111  # a bit for the first lane of each block
+THICK = 16  # planes
 
 
 @intrinsic
@@ -120,6 +121,18 @@ def _wrap(index: int, size: int) -> int:
     return index - size if index >= size else index
 
 
+@inlined
+def _slab(size_z: int, thread: int, threads: int) -> tuple[int, int]:
+    """The planes in which a share spreads on the whole grid."""
+    return share(size_z, thread, threads) if size_z >= THICK * threads else (0, 0)
+
+
+@inlined
+def _clear(floats: Floats, first: int, end: int) -> None:
+    for at in range(first, end, LANES):
+        store(floats, at, splat(0, LANES))
+
+
 @compiled
 def spread(
     thread: int,
@@ -127,6 +140,7 @@ def spread(
     stencil: Formula,
     clusters: Floats,
     cluster_count: Ints,
+    grid: Floats,
     layout: GridLayout,
     charges: Floats,
     bands: Ints,
@@ -137,7 +151,10 @@ def spread(
 ) -> None:
     """An addition waits for earlier ones that it partly overlaps. So consecutive atoms are from distant clusters."""
     _, _, size_z, row_pitch, plane_pitch = layout
-    grid, bands = advance(charges, thread * size_z * plane_pitch), advance(bands, thread * bands_pitch)
+    own, bands = advance(charges, thread * size_z * plane_pitch), advance(bands, thread * bands_pitch)
+    first_z, end_z = _slab(size_z, thread, threads)
+    low, high = first_z * plane_pitch, end_z * plane_pitch
+    _clear(grid, low, high)
     outputs, starts, scaled, along_x = stack_floats(STENCIL), stack_ints(STARTS), stack_floats(ROWS), stack_floats(ROWS)
     for z in range(size_z):
         bands[z] = 0
@@ -154,7 +171,7 @@ def spread(
             store(scaled, point * LANES, load(outputs, WEIGHTS + point * LANES, LANES) * own_charges)
         _as_rows(scaled, width, along_x)
         for block in range(GROUP):
-            _look_ahead(grid, advance(starts, 4 * block), row_pitch, order)
+            _look_ahead(grid if low <= starts[4 * block] < high else own, advance(starts, 4 * block), row_pitch, order)
         for place in range(4):
             charged = all_charged & FIRST_PLACES << place
             while charged:
@@ -162,7 +179,8 @@ def spread(
                 atom, row = advance(outputs, lane), load(along_x, 8 * lane, width)
                 bands[int(atom[2 * LANES])] |= 1 << (int(atom[LANES]) >> band_shift)
                 for point_z in range(order):
-                    plane = advance(grid, starts[point_z * LANES + lane])
+                    start = starts[point_z * LANES + lane]
+                    plane = advance(grid if (low <= start) & (start < high) else own, start)
                     in_plane = row * atom[WEIGHTS + (2 * order + point_z) * LANES]
                     for point_y in range(order):
                         at, weight = point_y * row_pitch, atom[WEIGHTS + (order + point_y) * LANES]
@@ -198,15 +216,22 @@ def sum_grids(
             max(0, first - z * size_y),
             min(size_y, end - z * size_y),
         )
-        for at in range(first_y * row_pitch, end_y * row_pitch, LANES):
-            store(plane, at, zero)
+        owner = ((z + 1) * threads - 1) // size_z if _slab(size_z, 0, threads)[1] else -1  # whose charges are there
+        if owner < 0:
+            _clear(plane, first_y * row_pitch, end_y * row_pitch)
         for other in range(threads):
             reached, source = 0, advance(charges, (other * size_z + z) * plane_pitch)
             for point in range(order):
                 reached |= bands[other * bands_pitch + _wrap(z + size_z - point, size_z)]
             for _ in range(((order - 2) >> band_shift) + 1):
                 reached |= reached << 1
-            for own_y in range(size_y + order - 1 if reached else 0):
+            if reached and other < owner:  # the shares are always added in order
+                its_own, owner = advance(charges, (owner * size_z + z) * plane_pitch), -1
+                for at in range(0, (size_y + order - 1) * row_pitch, LANES):
+                    store(its_own, at, load(plane, at, LANES))
+                    store(plane, at, zero)
+            source, first_row = (plane, size_y) if other == owner else (source, 0)
+            for own_y in range(first_row, size_y + order - 1 if reached else 0):
                 y = _wrap(own_y, size_y)
                 if reached >> (own_y >> band_shift) & 1 and first_y <= y < end_y:
                     row, own_row = advance(plane, y * row_pitch), advance(source, own_y * row_pitch)

@@ -2,7 +2,7 @@
 
 import math
 
-from mdlite.backends.cpu.layout import CLUSTER, EMPTY, END, GROUP, HEADER
+from mdlite.backends.cpu.layout import CLUSTER, EMPTY, END, HEADER
 from mdlite.backends.cpu.loops.clusters import clamp, own_clusters
 from mdlite.backends.cpu.loops.searched import LIST_OVERFLOW, own_segment, store_segment
 from mdlite.backends.cpu.records import Exclusions, Lists, Parts, SortedAtoms
@@ -67,7 +67,6 @@ def _write_segment(
     count: int,
     masks: Ints,
     solutes: Ints,
-    padding: int,
 ) -> None:
     length, plain = HEADER, 0
     for entry in range(count):
@@ -79,14 +78,8 @@ def _write_segment(
         else:
             found[plain] = other
             plain += 1
-    while (length - HEADER) % (2 * GROUP):
-        segment[length], segment[length + 1] = padding, 0
-        length += 2
     for entry in range(plain):
         segment[length + entry] = CLUSTER * found[entry]
-    while plain % GROUP:
-        segment[length + plain] = padding
-        plain += 1
     segment[0], segment[4], segment[5] = CLUSTER * cluster, (length - HEADER) // 2, plain
     segment[1], segment[2], segment[3] = shift
 
@@ -112,7 +105,7 @@ def search(
     (lists, list_capacity, capacity), (exclusion_starts, excluded) = searched, exclusions
     stream, length, segment = advance(lists, thread * list_capacity), 0, own_segment(parts, capacity, thread)
     masks, found = advance(scratch, 2 * thread * capacity), advance(scratch, (2 * thread + 1) * capacity)
-    limit, overhang, pitch, padding = radii[0] * radii[0], 0.0, cells_x + 1, CLUSTER * (capacity - 1)
+    limit, overhang, pitch = radii[0] * radii[0], 0.0, cells_x + 1
     for other in range(threads):
         overhang = max(overhang, overhangs[other])
     radius = radii[0] + math.sqrt(overhang)  # the cells within it hold all neighbours
@@ -177,7 +170,7 @@ def search(
                                 other += LANES
                     overflow |= length + HEADER + 2 * count + 4 * LANES >= list_capacity
                     if count and not overflow:
-                        _write_segment(segment, cluster, (a, b, c), found, count, masks, solutes, padding)
+                        _write_segment(segment, cluster, (a, b, c), found, count, masks, solutes)
                         length += store_segment(segment, advance(stream, length))
         _mark_exclusions(cluster, slot_atoms, atom_slots, exclusion_starts, excluded, masks, 0)
     stream[length] = END

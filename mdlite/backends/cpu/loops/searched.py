@@ -1,7 +1,8 @@
 """Keep the searched list small, and deal its segments out so that all threads have as much to compute.
 
-Plain neighbours come in runs of nearly consecutive clusters. So a stored segment has, in their place, a count of runs
-and a word for each: the first cluster, and below it a bit for each of the next few.
+Plain neighbours come in runs of nearly consecutive clusters. So a stored segment has a word for each run: how far it
+starts beyond the last one, and below that a bit for each of its clusters. Its header has the shift in one word, which
+leaves room for where the runs start and for their count. Nothing is padded until it is loaded.
 """
 
 from typing import Any
@@ -10,7 +11,7 @@ from llvmlite import ir
 from numba.core import types
 
 from mdlite.backends.cpu import vectors
-from mdlite.backends.cpu.layout import BLOCK_SHIFT, CLUSTER, END, FIRST_BLOCKS, HEADER, RUN
+from mdlite.backends.cpu.layout import BLOCK_SHIFT, CLUSTER, END, FIRST_BLOCKS, GROUP, HALF_RUN, HEADER, RUN
 from mdlite.backends.cpu.loops.atomics import set_bits
 from mdlite.backends.cpu.loops.clusters import shares_per_bit
 from mdlite.backends.cpu.records import Lists, Parts
@@ -20,7 +21,8 @@ from mdlite.backends.cpu.vectors import INT, LONG
 from mdlite.backends.interface import Flag
 
 LIST_OVERFLOW = int(Flag.LIST_OVERFLOW)
-RUN_BITS, RUN_MASK = RUN - 1, 2 ** (RUN - 1) - 1
+SHIFT, FIRST, RUNS = 1, 2, 3  # in a stored header
+RUN_MASK, HALF_MASK, LONGEST_JUMP = 2**RUN - 1, 2**HALF_RUN - 1, 2 ** (32 - RUN) - 1
 
 
 @inlined
@@ -35,34 +37,43 @@ def store_segment(segment: Ints, stored: Ints) -> int:
     start = HEADER + 2 * segment[4]
     for word in range(start):
         stored[word] = segment[word]
-    runs, count, first, last, word = advance(stored, start), 0, -RUN, -RUN, 0
+    first = segment[start] // CLUSTER
+    stored[SHIFT], stored[FIRST] = segment[1] + 8 | segment[2] + 8 << 4 | segment[3] + 8 << 8, first
+    runs, last, word = advance(stored, start), 0, 0
     for entry in range(start, start + segment[5]):
-        cluster = segment[entry] // CLUSTER
-        goes_on = (last < cluster) & (cluster < first + RUN)
-        word = word | 1 << (cluster - first - 1 & RUN_BITS) if goes_on else cluster << RUN_BITS
-        first, last, count = first if goes_on else cluster, cluster, count + (not goes_on)
-        runs[count] = word
-    runs[0] = count
-    return start + 1 + count
+        jump = segment[entry] // CLUSTER - first
+        while jump > LONGEST_JUMP:  # an empty run
+            first, jump, last, word = first + LONGEST_JUMP, jump - LONGEST_JUMP, last + 1, LONGEST_JUMP << RUN
+            runs[last] = word
+        is_new = jump >= RUN
+        word = jump << RUN | 1 if is_new else word | 1 << (jump & RUN - 1)
+        first, last = first + is_new * jump, last + is_new
+        runs[last] = word
+    stored[RUNS] = last + 1 if segment[5] else 0
+    return start + stored[RUNS]
 
 
 @inlined
 def _runs(stored: Ints) -> Ints:
-    """Their count comes first."""
     return advance(stored, HEADER + 2 * stored[4])
 
 
 @inlined
 def _split(run: int) -> tuple[int, int]:
-    """The first cluster, and the bits of the next ones."""
-    return (run & 0xFFFFFFFF) >> RUN_BITS, run & RUN_MASK
+    """Its jump and its bits."""
+    return run >> RUN & LONGEST_JUMP, run & RUN_MASK
+
+
+@inlined
+def _padded_counts(stored: Ints) -> tuple[int, int]:
+    return stored[4] + GROUP - 1 & -GROUP, stored[5] + GROUP - 1 & -GROUP
 
 
 @inlined
 def _after(searched: Lists, place: int) -> int:
     """A place is a word's number, counted through all streams."""
     stored = advance(searched.words, place)
-    return place + HEADER + 2 * stored[4] + 1 + _runs(stored)[0]
+    return place + HEADER + 2 * stored[4] + stored[RUNS]
 
 
 @inlined
@@ -73,14 +84,15 @@ def _skip_ends(searched: Lists, place: int) -> int:
 
 
 @intrinsic
-def _store_run(_: Any, target: Any, first: Any, bits: Any, steps: Any) -> Intrinsic:
-    """Store a run's offsets, and some more up to RUN. Returns how many it has."""
+def _store_half_run(_: Any, target: Any, first: Any, bits: Any, steps: Any) -> Intrinsic:
+    """Store its offsets, and some more up to HALF_RUN. Returns how many it has."""
 
     def emit(_: Any, builder: ir.IRBuilder, signature: Any, given: list[ir.Value]) -> ir.Value:
-        start = vectors.splat(builder, builder.trunc(builder.mul(given[1], LONG(CLUSTER)), INT), RUN)
-        row = builder.load(vectors.address(builder, given[3], builder.mul(given[2], LONG(RUN)), start.type), align=4)
-        builder.store(builder.add(start, row), vectors.address(builder, given[0], LONG(0), start.type), align=4)
-        return builder.add(builder.ctpop(given[2]), LONG(1))
+        start = vectors.splat(builder, builder.trunc(builder.mul(given[1], LONG(CLUSTER)), INT), HALF_RUN)
+        row = vectors.address(builder, given[3], builder.mul(given[2], LONG(HALF_RUN)), start.type)
+        offsets = builder.add(start, builder.load(row, align=4))
+        builder.store(offsets, vectors.address(builder, given[0], LONG(0), start.type), align=4)
+        return builder.ctpop(given[2])
 
     return types.int64(target, types.int64, types.int64, steps), emit
 
@@ -89,19 +101,29 @@ def _store_run(_: Any, target: Any, first: Any, bits: Any, steps: Any) -> Intrin
 def load_segment(searched: Lists, parts: Parts, place: int, segment: Ints) -> int:
     """The one at that place, or else the next. Returns the place after it."""
     place = _skip_ends(searched, place)
-    stored = advance(searched.words, place)
-    runs, length = _runs(stored), HEADER + 2 * stored[4]
-    for word in range(length):
+    stored, padding = advance(searched.words, place), CLUSTER * (searched.capacity - 1)
+    segment[0], (segment[4], segment[5]) = stored[0], _padded_counts(stored)
+    for vector in range(3):
+        segment[1 + vector] = (stored[SHIFT] >> 4 * vector & 15) - 8
+    masked = advance(segment, HEADER + 2 * stored[4])
+    for word in range(HEADER, HEADER + 2 * stored[4]):
         segment[word] = stored[word]
-    for run in range(1, 1 + runs[0]):
-        first, bits = _split(runs[run])
-        length += _store_run(advance(segment, length), first, bits, parts.run_steps)
+    for entry in range(GROUP - 1):
+        masked[2 * entry], masked[2 * entry + 1] = padding, 0
+    runs, first, plain = _runs(stored), stored[FIRST], advance(segment, HEADER + 2 * segment[4])
+    for run in range(stored[RUNS]):
+        jump, bits = _split(runs[run])
+        first += jump
+        plain = advance(plain, _store_half_run(plain, first, bits & HALF_MASK, parts.run_steps))
+        plain = advance(plain, _store_half_run(plain, first + HALF_RUN, bits >> HALF_RUN, parts.run_steps))
+    for entry in range(GROUP - 1):
+        plain[entry] = padding
     return _after(searched, place)
 
 
 @inlined
 def _cost(stored: Ints, solutes: Ints, weights: Ints) -> int:
-    masked, plain, is_solute = stored[4], stored[5], solutes[stored[0] // CLUSTER]
+    (masked, plain), is_solute = _padded_counts(stored), solutes[stored[0] // CLUSTER]
     extra = weights[2] * min(masked + plain, LANES) + weights[3] * is_solute * (masked + plain)
     return weights[0] * masked + weights[1] * plain + extra
 
@@ -129,11 +151,13 @@ def _note_layers(stored: Ints, touched: Ints, blocks: Ints, bit: int) -> None:
     _note_layer(touched, blocks, stored[0] // CLUSTER, bit)
     for entry in range(stored[4]):
         _note_layer(touched, blocks, stored[HEADER + 2 * entry] // CLUSTER, bit)
-    runs = _runs(stored)
-    for run in range(1, 1 + runs[0]):  # a run is no longer than a block
-        first, bits = _split(runs[run])
-        _note_layer(touched, blocks, first, bit)
-        _note_layer(touched, blocks, first + bit_span(bits)[1], bit)
+    runs, first = _runs(stored), stored[FIRST]
+    for run in range(stored[RUNS]):
+        jump, bits = _split(runs[run])
+        first += jump
+        last = first + max(bit_span(bits)[1] - 1, 0)
+        for cluster in first, first + last >> 1, last:  # a run is no longer than two blocks
+            _note_layer(touched, blocks, cluster, bit)
 
 
 @compiled
@@ -170,7 +194,8 @@ def deal_out(
         place = _skip_ends(searched, place)
         stored = advance(searched.words, place)
         if before >= low:
-            room -= HEADER + 2 * stored[4] + stored[5] + padding
+            masked, plain = _padded_counts(stored)
+            room -= HEADER + 2 * masked + plain + padding
             _note_layers(stored, touched, blocks, 1 << thread // shares_per_bit(threads))
             parts.starts[thread], count = parts.starts[thread] if count else place, count + (room >= 0)
         place, before = _after(searched, place), before + _cost(stored, solutes, weights)
