@@ -28,7 +28,7 @@ from mdlite.plan import Array, Launch, Loop, Rows, Sums, Use, for_each
 
 # The pair loops' time for a masked neighbour and for a plain one; the extra for each of a segment's first vector, and
 # for each of a solute's. They were fitted to the times of 64 shares of villin, water and propanol.
-WEIGHTS = {"pairs": [24, 10, 4, 0], "molecule_pairs": [11, 10, 11, 2]}
+WEIGHTS = {"pairs": [24, 10, 4, 0], "molecule_pairs": [26, 20, 24, 3]}
 FEWEST_NARROWED = 50_000  # clusters; a shorter pruned list takes little memory, and is faster as it is
 
 
@@ -254,12 +254,7 @@ class ClusterLoops(Loops):
         gather = dict(stencil=mesh.stencil, force=mesh.force, **atoms, forces=self._spare)
         return [
             Loop("mesh.spread", spread, constants, changes=spreading),
-            Loop(
-                "mesh.sum_grids",
-                rows | own_grids._asdict(),
-                {"order": mesh.order},
-                changes={"charges": "write", **own_rows},
-            ),
+            Loop("mesh.sum_grids", rows | own_grids._asdict(), {"order": mesh.order}, changes=own_rows),
             *mesh.convolve,
             Loop("mesh.fill_halo", rows, constants, changes=own_rows),
             Loop("mesh.gather", gather | dict(grid=grid.values, layout=layout), constants, changes={"forces": "add"}),

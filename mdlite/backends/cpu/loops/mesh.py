@@ -133,6 +133,24 @@ def _clear(floats: Floats, first: int, end: int) -> None:
         store(floats, at, splat(0, LANES))
 
 
+@inlined
+def _reached(bands: Ints, z: int, size_z: int, band_shift: int, order: int) -> int:
+    """A bit for each band of a plane's rows to which a share may have added."""
+    reached = 0
+    for point in range(order):
+        reached |= bands[_wrap(z + size_z - point, size_z)]
+    for _ in range(((order - 2) >> band_shift) + 1):
+        reached |= reached << 1
+    return reached
+
+
+@inlined
+def _first_rows(reached: int, band_shift: int) -> tuple[int, int, int]:
+    """The first row and the end of the first stretch of bands, and the later bands."""
+    filled = reached | reached - 1
+    return bit_span(reached)[0] << band_shift, bit_span(~filled)[0] << band_shift, reached & filled + 1
+
+
 @compiled
 def spread(
     thread: int,
@@ -150,12 +168,18 @@ def spread(
     width: int,
 ) -> None:
     """An addition waits for earlier ones that it partly overlaps. So consecutive atoms are from distant clusters."""
-    _, _, size_z, row_pitch, plane_pitch = layout
+    size_x, size_y, size_z, row_pitch, plane_pitch = layout
     own, bands = advance(charges, thread * size_z * plane_pitch), advance(bands, thread * bands_pitch)
     first_z, end_z = _slab(size_z, thread, threads)
     low, high = first_z * plane_pitch, end_z * plane_pitch
     _clear(grid, low, high)
     outputs, starts, scaled, along_x = stack_floats(STENCIL), stack_ints(STARTS), stack_floats(ROWS), stack_floats(ROWS)
+    for z in range(size_z):  # the last step's charges; clearing them here brings those rows to this core in good order
+        reached = 0 if first_z <= z < end_z else _reached(bands, z, size_z, band_shift, order)
+        while reached:
+            first_y, end_y, reached = _first_rows(reached, band_shift)
+            for y in range(first_y, min(end_y, size_y + order - 1)):
+                _clear(advance(own, z * plane_pitch + y * row_pitch), 0, size_x + order - 1)
     for z in range(size_z):
         bands[z] = 0
     for point in range(order, width):
@@ -194,6 +218,13 @@ def _own_rows(layout: GridLayout, rows_together: int, thread: int, threads: int)
     return first * rows_together, end * rows_together
 
 
+@inlined
+def _add_rows(plane: Floats, source: Floats, first: int, end: int, row_pitch: int, length: int) -> None:
+    for y in range(first, end):
+        for at in range(y * row_pitch, y * row_pitch + length, LANES):
+            store(plane, at, load(plane, at, LANES) + load(source, at, LANES))
+
+
 @compiled
 def sum_grids(
     thread: int,
@@ -207,9 +238,9 @@ def sum_grids(
     band_shift: int,
     order: int,
 ) -> None:
-    """Move the charges from the shares' own grids, with their halos, to the whole one."""
+    """Add the shares' own grids, and all halos, to the whole one."""
     size_x, size_y, size_z, row_pitch, plane_pitch = layout
-    (first, end), zero = _own_rows(layout, rows_together, thread, threads), splat(0, LANES)
+    (first, end), length = _own_rows(layout, rows_together, thread, threads), size_x + order - 1
     for z in range(first // size_y, (end + size_y - 1) // size_y):
         plane, first_y, end_y = (
             advance(grid, z * plane_pitch),
@@ -219,25 +250,18 @@ def sum_grids(
         owner = ((z + 1) * threads - 1) // size_z if _slab(size_z, 0, threads)[1] else -1  # whose charges are there
         if owner < 0:
             _clear(plane, first_y * row_pitch, end_y * row_pitch)
+        else:
+            _add_rows(plane, advance(plane, size_y * row_pitch), 0, order - 1, row_pitch, length)
         for other in range(threads):
-            reached, source = 0, advance(charges, (other * size_z + z) * plane_pitch)
-            for point in range(order):
-                reached |= bands[other * bands_pitch + _wrap(z + size_z - point, size_z)]
-            for _ in range(((order - 2) >> band_shift) + 1):
-                reached |= reached << 1
-            if reached and other < owner:  # the shares are always added in order
-                its_own, owner = advance(charges, (owner * size_z + z) * plane_pitch), -1
-                for at in range(0, (size_y + order - 1) * row_pitch, LANES):
-                    store(its_own, at, load(plane, at, LANES))
-                    store(plane, at, zero)
-            source, first_row = (plane, size_y) if other == owner else (source, 0)
-            for own_y in range(first_row, size_y + order - 1 if reached else 0):
-                y = _wrap(own_y, size_y)
-                if reached >> (own_y >> band_shift) & 1 and first_y <= y < end_y:
-                    row, own_row = advance(plane, y * row_pitch), advance(source, own_y * row_pitch)
-                    for x in range(0, size_x + order - 1, LANES):
-                        store(row, x, load(row, x, LANES) + load(own_row, x, LANES))
-                        store(own_row, x, zero)
+            source = advance(charges, (other * size_z + z) * plane_pitch)
+            reached = (
+                0 if other == owner else _reached(advance(bands, other * bands_pitch), z, size_z, band_shift, order)
+            )
+            while reached:
+                low, high, reached = _first_rows(reached, band_shift)
+                _add_rows(plane, source, max(low, first_y), min(high, end_y), row_pitch, length)
+                low, high = max(low - size_y, first_y), min(high - size_y, end_y, order - 1)
+                _add_rows(plane, advance(source, size_y * row_pitch), low, high, row_pitch, length)
         for y in range(first_y, end_y):
             row = advance(plane, y * row_pitch)
             for x in range(order - 1):
