@@ -49,6 +49,17 @@ def test_planes_of_the_grid_are_split_among_more_threads_than_there_are_planes(o
     assert team.energies == pytest.approx(alone.energies, rel=1e-6)
 
 
+@pytest.mark.parametrize(("grid", "threads"), [((24, 24, 24), 5), ((24, 72, 48), 3), ((72, 64, 20), 70)])
+def test_no_charge_of_an_earlier_step_stays_on_a_shares_grid(grid, threads, monkeypatch):
+    monkeypatch.setattr("mdlite.backends.cpu.MOST_SHARES_PER_THREAD", 1)
+    system, settings = case("spce_pme", pme_grid=grid)
+    simulation, frames = simulate(system, settings, "cpu", threads=threads), []
+    simulation.add_reporter(frames.append, 5, atoms=True)
+    simulation.run(5)
+    fresh = evaluate(replace(system, positions=frames[-1].positions), settings, "cpu")
+    assert frames[-1].energies["Coul. recip."] == pytest.approx(fresh.energies["Coul. recip."], rel=1e-5)
+
+
 @pytest.mark.parametrize("threads", [5, 70])
 @pytest.mark.parametrize("name", ["spce_pme", pytest.param("peptide_charmm", marks=pytest.mark.slow)])
 def test_no_bit_depends_on_who_takes_a_share_or_on_being_observed(name, threads):
