@@ -69,9 +69,10 @@ class ClusterLoops(Loops):
         self._nowhere = Array.of("nowhere", np.array([FAR, FAR, FAR, 0]))
         self._sources = Rows("sources", atoms)  # the positions, with the charges of another mesh
         self._unused_sums = Sums("unused", 8)
-        self._tiles, self._size = ("molecule_pairs", pieces.size) if pieces else ("pairs", 4)
-        self._solvent = Array.of("solvent", pieces.solvent.ravel() if pieces else np.zeros(8))
         self._solutes = Array("solutes", capacity, np.int8)  # for each cluster, whether it is not solvent
+        self._solvent = (
+            dict(solvent=Array.of("solvent", pieces.solvent.ravel()), solutes=self._solutes) if pieces else {}
+        )
         lengths = Array("molecule_lengths", atoms, np.int8).holding(pieces.lengths if pieces else np.ones(atoms))
         images = Array("cluster_images", CLUSTER * capacity, np.int8)
         self._molecules = Molecules(4 if pieces else 1, problem.periodic_axes, lengths, images)
@@ -84,8 +85,10 @@ class ClusterLoops(Loops):
         segments = (1 + np.prod(1 + 2 * np.minimum((problem.capacity_radius + side) / problem.box_lengths, 1))) / 2
         words = round_up(int((clusters / threads + 16) * (1.2 * neighbours + segments * (HEADER + self._padding))), 16)
         unequal = 2 if threads > 1 else 1  # shares of equal cost differ in length, and a thread's first is its largest
-        narrows = clusters >= FEWEST_NARROWED
+        narrows = bool(clusters >= FEWEST_NARROWED)
         kind = PerShare if threads > 8 or narrows else Array  # each list would leave much of a huge page empty
+        self._tiles = "molecule_pairs" if pieces else "pairs"  # the file of the loops that prune and add forces
+        self._constants: dict[str, int] = {"size": pieces.size, "narrows": narrows} if pieces else {}
         self._searched, self._pruned = (
             Lists(kind(name, threads * room, np.int32), room, capacity)
             for name, room in (("searched_lists", words), ("pruned_lists", unequal * words))
@@ -95,7 +98,6 @@ class ClusterLoops(Loops):
             Array("part_counts", threads, np.int64),
             PerShare("segments", 4 * threads * capacity, np.int32),
             Array.of("run_steps", CLUSTER * _run_steps()),
-            int(narrows),
         )
         self._fractions = Array("fractions", threads + 1, np.float64).holding(_fractions(threads // each, each))
 
@@ -172,18 +174,17 @@ class ClusterLoops(Loops):
             parts=self._parts,
             pruned=self._pruned,
         )
-        return [self._pack(self._problem.pruned), Loop(f"{self._tiles}.prune", given, {"size": self._size})]
+        return [self._pack(self._problem.pruned), Loop(f"{self._tiles}.prune", given, self._constants)]
 
     def forces(self, pairs: PairFormulas, mesh: Mesh | None, sums: Sums | None) -> list[Launch]:
-        constants = {"with_energies": pairs.with_energies, "size": self._size}
+        constants = {"with_energies": pairs.with_energies, **self._constants}
         short_range = dict(
             full=pairs.full,
             coulomb_only=pairs.coulomb_only,
             box=self._problem.current.box,
             clusters=self._clusters,
             lennard_jones=self._lennard_jones,
-            solvent=self._solvent,
-            solutes=self._solutes,
+            **self._solvent,
             layers=self._layers,
             pruned=self._pruned,
             first_blocks=self._first_blocks,

@@ -51,7 +51,6 @@ class Parts(NamedTuple):
     counts: Any  # of its segments
     segments: Any  # room for one of each share
     run_steps: Any  # by half a run's bits: the offsets of its clusters from its start
-    narrows: int  # whether pruning makes the segments narrow; see `loops/narrow.py`
 
 
 class GridLayout(NamedTuple):

@@ -14,7 +14,7 @@ import numpy as np
 
 from mdlite.backends.cpu.layout import CLUSTER, END, FIRST_BLOCKS, HEADER, SUMS_PITCH
 from mdlite.backends.cpu.loops.clusters import add_virial
-from mdlite.backends.cpu.loops.narrow import LONGEST, narrow, tile_offsets, widened
+from mdlite.backends.cpu.loops.narrow import LONGEST, narrow, tile_offsets, widen
 from mdlite.backends.cpu.loops.searched import load_segment, own_segment
 from mdlite.backends.cpu.loops.segments import Energies, fetch_early, four_vectors, image_shift
 from mdlite.backends.cpu.records import Lists, Parts
@@ -196,6 +196,7 @@ def forces(
     with_virial: int,
     with_energies: int,
     size: int,
+    narrows: bool,
 ) -> None:
     """Add the pair forces to a share's layer, a chunk at a time."""
     lists, list_capacity, capacity = pruned
@@ -209,7 +210,9 @@ def forces(
         cluster, first, end, meets_solute = segment[0], CHUNK, CHUNK, False
         while segment[0] == cluster and end - first < CHUNK:
             _image(clusters, cluster, image_shift(segment, box), image)
-            wide, length = widened(segment, room, CLUSTER * (capacity - LANES))
+            wide, length = segment, HEADER + 2 * segment[4] + segment[5]
+            if narrows and segment[4] < 0:
+                wide, length = room, widen(segment, room, CLUSTER * (capacity - LANES))
             masked, tiles = wide[4] // LANES, (wide[4] + wide[5]) // LANES
             while done < tiles and end - first < CHUNK:
                 offsets = tile_offsets(advance(wide, HEADER), done, masked)
@@ -268,6 +271,7 @@ def prune(
     parts: Parts,
     pruned: Lists,
     size: int,
+    narrows: bool,
 ) -> None:
     """Lanes that are left over in a segment take neighbours from just beyond the radius: a buffer at no cost."""
     lists, list_capacity, capacity = pruned
@@ -308,5 +312,5 @@ def prune(
             target[word] = source[word]
         target[4], target[5] = masked, count
         if masked + count:
-            target = advance(target, narrow(target, masks, padding)) if parts.narrows else advance(plain, count)
+            target = advance(target, narrow(target, masks, padding)) if narrows else advance(plain, count)
     target[0] = END

@@ -87,10 +87,8 @@ def narrow(segment: Ints, masks: int, padding: int) -> int:
 
 
 @inlined
-def widened(segment: Ints, wide: Ints, padding: int) -> tuple[Ints, int]:
-    """A segment with its counts and entries as usual, in `wide` if it was narrow, and its length in the list."""
-    if segment[4] >= 0:
-        return segment, HEADER + 2 * segment[4] + segment[5]
+def widen(segment: Ints, wide: Ints, padding: int) -> int:
+    """Put a narrow segment's counts and entries in `wide`, in the usual form. Returns its length in the list."""
     masked, base, masks = ~segment[4], segment[BASE], segment[MASK_COUNT]
     wide[4], wide[5], entries, tiles = masked, segment[5], advance(wide, HEADER), (masked + segment[5]) // LANES
     for number in range(masked // LANES):
@@ -101,4 +99,4 @@ def widened(segment: Ints, wide: Ints, padding: int) -> tuple[Ints, int]:
     for number in range(tiles):
         codes = advance(segment, MASKS + masks + number * TILE_WORDS)
         _decode(tile_offsets(entries, number, masked // LANES), codes, base, padding)
-    return wide, MASKS + masks + tiles * TILE_WORDS
+    return MASKS + masks + tiles * TILE_WORDS

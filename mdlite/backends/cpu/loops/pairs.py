@@ -175,17 +175,14 @@ def forces(
     box: Floats,
     clusters: Floats,
     lennard_jones: Floats,
-    solvent: Floats,
-    solutes: Ints,
     layers: Floats,
     pruned: Lists,
     first_blocks: Ints,
     sums: Doubles,
     with_virial: int,
     with_energies: int,
-    size: int,
 ) -> None:
-    """Add the pair forces to a share's layer. The solvent, solutes and size matter only in `molecule_pairs.py`."""
+    """Add the pair forces to a share's layer."""
     lists, list_capacity, capacity = pruned
     segment, layer = advance(lists, thread * list_capacity), advance(layers, CLUSTER * thread * capacity)
     sums, own, zero = advance(sums, SUMS_PITCH * thread), stack_floats(OWN), splat(0, LANES)
@@ -225,7 +222,6 @@ def prune(
     searched: Lists,
     parts: Parts,
     pruned: Lists,
-    size: int,
 ) -> None:
     lists, list_capacity, capacity = pruned
     source, target = own_segment(parts, capacity, thread), advance(lists, thread * list_capacity)
