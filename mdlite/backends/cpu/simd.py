@@ -376,6 +376,12 @@ def evaluate(_: Any, formula: Any, inputs: Any) -> Intrinsic:
 
 
 @intrinsic
+def never_inline(_: Any) -> Intrinsic:
+    """Keep the calling function apart, so that its loops have all registers to themselves."""
+    return types.void(), lambda _, builder, signature, given: builder.function.attributes.add("noinline")
+
+
+@intrinsic
 def call_address(_: Any, address: Any, arguments: Any) -> Intrinsic:
     """Call a native function that returns nothing, with a tuple of pointers and integers."""
 

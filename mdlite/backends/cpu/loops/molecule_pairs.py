@@ -33,6 +33,7 @@ from mdlite.backends.cpu.simd import (
     fma,
     inlined,
     load,
+    never_inline,
     select,
     smaller,
     splat,
@@ -170,6 +171,14 @@ def _push(own_forces: Floats, scratch: Floats, slots: range, size: int) -> None:
         store(own_forces, 4 * axis, load(own_forces, 4 * axis, 4) + totals(four_vectors(sums, LANES)))
 
 
+@compiled
+def _add_forces(layer: Floats, cluster: int, scratch: Floats, entries: Ints, slots: range, size: int) -> None:
+    never_inline()
+    _push(advance(layer, cluster), scratch, slots, size)
+    for slot in slots:
+        subtract_from_clusters(layer, advance(entries, 2 * slot * LANES), size, advance(scratch, slot * TILE))
+
+
 @inlined
 def _net_push(tile: Floats, axis: int, size: int) -> float:
     net = splat(0, LANES)
@@ -232,9 +241,7 @@ def forces(
         own_parameters = advance(lennard_jones, cluster) if solutes[cluster // CLUSTER] else solvent
         arrays = advance(clusters, cluster), own_parameters, solvent, scratch, entries
         energies = _interact_all(full, coulomb_only, first, end, meets_solute, arrays, size)
-        _push(advance(layer, cluster), scratch, range(first, end), size)
-        for slot in range(first, end):
-            subtract_from_clusters(layer, advance(entries, 2 * slot * LANES), size, advance(scratch, slot * TILE))
+        _add_forces(layer, cluster, scratch, entries, range(first, end), size)
         for slot in range(first, end if with_virial else first):  # the shifts' share; `collect` adds the positions'
             tile = advance(scratch, slot * TILE)
             x, y, z = _net_push(tile, 0, size), _net_push(tile, 1, size), _net_push(tile, 2, size)
