@@ -382,6 +382,16 @@ def never_inline(_: Any) -> Intrinsic:
 
 
 @intrinsic
+def never_unroll(_: Any) -> Intrinsic:
+    """The calling loop, which is too short to gain from it. LLVM leaves a loop alone if it holds assembly."""
+
+    def emit(_: Any, builder: ir.IRBuilder, signature: Any, given: list[ir.Value]) -> None:
+        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+
+    return types.void(), emit
+
+
+@intrinsic
 def call_address(_: Any, address: Any, arguments: Any) -> Intrinsic:
     """Call a native function that returns nothing, with a tuple of pointers and integers."""
 

@@ -34,6 +34,7 @@ from mdlite.backends.cpu.simd import (
     inlined,
     load,
     never_inline,
+    never_unroll,
     select,
     smaller,
     splat,
@@ -117,6 +118,7 @@ def _interact(
         other_a, other_b = splat(solvent[place], LANES), splat(solvent[4 + place], LANES)
         included = counted = splat(0, LANES) < 1
         for slot in slots:
+            never_unroll()
             tile = advance(scratch, slot * TILE)
             other = advance(tile, place * LANES)
             if masked:
