@@ -30,6 +30,7 @@ from mdlite.plan import Array, Launch, Loop, Rows, Sums, Use, for_each
 # for each of a solute's. They were fitted to the times of 64 shares of villin, water and propanol.
 WEIGHTS = {"pairs": [24, 10, 4, 0], "molecule_pairs": [26, 20, 24, 3]}
 FEWEST_NARROWED = 50_000  # clusters; a shorter pruned list takes little memory, and is faster as it is
+THICK_SLAB = 16  # planes for each share; in a thinner one, too many hold other shares' charges as well
 
 
 class ClusterLoops(Loops):
@@ -250,12 +251,13 @@ class ClusterLoops(Loops):
         split = splits_planes(grid.shape, self._shares)
         rows = dict(grid=grid.values, layout=layout, rows_together=1 if split else grid.shape[1])
         own_rows: dict[str, Use] = {"grid": "write" if split else "add"}
+        thick = {"thick": grid.shape[2] >= THICK_SLAB * self._shares}
         spread = dict(stencil=mesh.stencil, **atoms, grid=grid.values, layout=layout, **own_grids._asdict())
         spreading: dict[str, Use] = {"clusters": "add", "grid": "write", "charges": "write", "bands": "write"}
         gather = dict(stencil=mesh.stencil, force=mesh.force, **atoms, forces=self._spare)
         return [
-            Loop("mesh.spread", spread, constants, changes=spreading),
-            Loop("mesh.sum_grids", rows | own_grids._asdict(), {"order": mesh.order}, changes=own_rows),
+            Loop("mesh.spread", spread, constants | thick, changes=spreading),
+            Loop("mesh.sum_grids", rows | own_grids._asdict(), {"order": mesh.order, **thick}, changes=own_rows),
             *mesh.convolve,
             Loop("mesh.fill_halo", rows, constants, changes=own_rows),
             Loop("mesh.gather", gather | dict(grid=grid.values, layout=layout), constants, changes={"forces": "add"}),

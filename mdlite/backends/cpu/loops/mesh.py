@@ -2,7 +2,7 @@
 
 An atom's points along x are handled as one vector of `width` lanes, so each row ends in a halo that repeats its start.
 Likewise each plane ends in a halo of rows. Each share of the work spreads its atoms on a grid of its own, of which it
-uses only the rows around them. If each share has a thick slab of planes, it spreads on the whole grid there.
+uses only the rows around them. If each share has a `thick` slab of planes, it spreads on the whole grid there.
 """
 
 from typing import Any
@@ -52,7 +52,6 @@ WEIGHTS = 3 * LANES  # where the weights start in the stencil
 AHEAD = 24  # grid points
 FOUR = 4 * LANES
 FIRST_PLACES = 0x1111  # a bit for the first lane of each block
-THICK = 16  # planes
 
 
 @intrinsic
@@ -122,12 +121,6 @@ def _wrap(index: int, size: int) -> int:
 
 
 @inlined
-def _slab(size_z: int, thread: int, threads: int) -> tuple[int, int]:
-    """The planes in which a share spreads on the whole grid."""
-    return share(size_z, thread, threads) if size_z >= THICK * threads else (0, 0)
-
-
-@inlined
 def _clear(floats: Floats, first: int, end: int) -> None:
     for at in range(first, end, LANES):
         store(floats, at, splat(0, LANES))
@@ -166,11 +159,12 @@ def spread(
     band_shift: int,
     order: int,
     width: int,
+    thick: bool,
 ) -> None:
     """An addition waits for earlier ones that it partly overlaps. So consecutive atoms are from distant clusters."""
     size_x, size_y, size_z, row_pitch, plane_pitch = layout
     own, bands = advance(charges, thread * size_z * plane_pitch), advance(bands, thread * bands_pitch)
-    first_z, end_z = _slab(size_z, thread, threads)
+    first_z, end_z = share(size_z, thread, threads) if thick else (0, 0)
     low, high = first_z * plane_pitch, end_z * plane_pitch
     _clear(grid, low, high)
     outputs, starts, scaled, along_x = stack_floats(STENCIL), stack_ints(STARTS), stack_floats(ROWS), stack_floats(ROWS)
@@ -237,6 +231,7 @@ def sum_grids(
     bands_pitch: int,
     band_shift: int,
     order: int,
+    thick: bool,
 ) -> None:
     """Add the shares' own grids, and all halos, to the whole one."""
     size_x, size_y, size_z, row_pitch, plane_pitch = layout
@@ -247,7 +242,7 @@ def sum_grids(
             max(0, first - z * size_y),
             min(size_y, end - z * size_y),
         )
-        owner = ((z + 1) * threads - 1) // size_z if _slab(size_z, 0, threads)[1] else -1  # whose charges are there
+        owner = ((z + 1) * threads - 1) // size_z if thick else -1  # whose charges are there
         if owner < 0:
             _clear(plane, first_y * row_pitch, end_y * row_pitch)
         else:
