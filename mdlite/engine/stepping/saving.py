@@ -62,8 +62,8 @@ def restore(stepper: Stepper, saved: list[SavedState]) -> bool:
             ReplicaSpecification(system, replace(settings, **portable["settings"]), portable["seed"], name)
         )
         velocities = portable.get("stored_velocities", portable["velocities"])
-        snapshot = snapshot_of(portable["positions"], portable["box"], velocities) | portable["variables"]
-        snapshots.append(snapshot | exact["rows"] if usable else snapshot)
+        rows = exact["rows"] if usable else snapshot_of(portable["positions"], portable["box"])
+        snapshots.append(rows | {stepper.state.velocities.name: velocities} | portable["variables"])
         policies.append(ListPolicy(**exact["policy"]) if usable and exact["list_costs"] == stepper.list_costs else None)
     first, template = saved[0].portable, stepper.template
     template = template._replace(
