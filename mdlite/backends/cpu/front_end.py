@@ -19,15 +19,14 @@ from mdlite.backends.cpu.simd import OPTIONS, Constant
 TARGET = "mdlite"  # a target of our own, so that nothing changes for the user's functions
 target_extension.target_registry[TARGET] = type("Loops", (target_extension.CPU,), {})
 
-# The loops have no closures, exceptions, arrays or objects to free, and so need little of numba.
+# The loops have no closures, exceptions, arrays or objects to free, and so need little of numba. Without its pass that
+# renames variables, each has one type throughout its function: give an FP32 and an FP64 value different names.
 PASSES = (
     untyped_passes.TranslateByteCode,
     untyped_passes.FixupArgs,
     untyped_passes.IRProcessing,
     untyped_passes.GenericRewrites,
-    untyped_passes.ReconstructSSA,
     typed_passes.NopythonTypeInference,
-    typed_passes.PreLowerStripPhis,
     typed_passes.NativeLowering,
     typed_passes.NoPythonBackend,
 )
