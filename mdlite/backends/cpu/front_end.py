@@ -10,9 +10,23 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numba.core import codegen, compiler, cpu, dispatcher, target_extension, typed_passes, types, typing, untyped_passes
+from llvmlite import ir
+from numba.core import (
+    cgutils,
+    codegen,
+    compiler,
+    cpu,
+    dispatcher,
+    imputils,
+    target_extension,
+    typed_passes,
+    types,
+    typing,
+    untyped_passes,
+)
 from numba.core.compiler_machinery import PassManager
 from numba.core.registry import CPUDispatcher
+from numba.extending import models, register_model
 
 from mdlite.backends.cpu.simd import OPTIONS, Constant
 
@@ -52,24 +66,51 @@ def _jit(**options: Any) -> Any:
     return lambda function: _Dispatcher(function, {}, options | OPTIONS, _Pipeline)
 
 
-class _Typing(typing.Context):
-    def __init__(self) -> None:
-        super().__init__()
-        self._calls: dict[Any, Any] = {}  # type inference asks for each many times
+class _Function(types.Function):
+    """It remembers its signatures, which numba would work out again at every use."""
 
+    def get_call_type(self, context: Any, arguments: Any, keywords: Any) -> Any:
+        assert not keywords
+        return self._signature(context, tuple(arguments))
+
+    @cache  # noqa: B019
+    def _signature(self, context: Any, arguments: tuple[Any, ...]) -> Any:
+        return super().get_call_type(context, arguments, {})
+
+
+register_model(_Function)(models.OpaqueModel)
+
+
+class _Typing(typing.Context):
     def load_additional_registries(self) -> None:
         self.install_registry(importlib.import_module("numba.core.typing.mathdecl").registry)
 
     def resolve_value_type(self, value: Any) -> Any:
         if isinstance(value, CPUDispatcher):
             value = _twin(value)
-        return super().resolve_value_type(NUMBER_TYPES.get(value, value) if isinstance(value, type) else value)
+        found = super().resolve_value_type(NUMBER_TYPES.get(value, value) if isinstance(value, type) else value)
+        return _Function(found.templates) if type(found) is types.Function else found
 
-    def resolve_function_type(self, function: Any, arguments: Any, keywords: Any) -> Any:
-        key = function, tuple(arguments), tuple(dict(keywords).items())
-        if key not in self._calls:
-            self._calls[key] = super().resolve_function_type(function, arguments, keywords)
-        return self._calls[key]
+
+_RANGES = imputils.Registry()
+
+
+@_RANGES.lower("getiter", types.range_state64_type)
+def _start_range(context: Any, builder: ir.IRBuilder, signature: Any, given: list[ir.Value]) -> ir.Value:
+    """numba's own counts the rounds first, in ten times as many instructions."""
+    start, stop, step = cgutils.unpack_tuple(builder, given[0], 3)
+    counter = cgutils.alloca_once_value(builder, start)
+    return cgutils.make_anonymous_struct(builder, [counter, stop, step, counter])
+
+
+@_RANGES.lower("iternext", types.range_iter64_type)
+def _next_in_range(context: Any, builder: ir.IRBuilder, signature: Any, given: list[ir.Value]) -> ir.Value:
+    counter, stop, step = cgutils.unpack_tuple(builder, given[0], 3)
+    number = builder.load(counter)
+    builder.store(builder.add(number, step, flags=["nsw"]), counter)
+    below, above = (builder.icmp_signed(order, number, stop) for order in "<>")
+    is_valid = builder.select(builder.icmp_signed(">", step, step.type(0)), below, above)
+    return cgutils.make_anonymous_struct(builder, [number, is_valid])
 
 
 class _Lowering(cpu.CPUContext):
@@ -77,6 +118,8 @@ class _Lowering(cpu.CPUContext):
         for name in IMPLEMENTATIONS:
             importlib.import_module(f"numba.cpython.{name}")
         self.install_registry(importlib.import_module("numba.cpython.mathimpl").registry)
+        self.install_registry(imputils.builtin_registry)
+        self.install_registry(_RANGES)  # the later of two implementations counts
 
     def post_lowering(self, module: Any, library: Any) -> None:
         """numba would link its runtime, which allocates."""
@@ -91,7 +134,12 @@ class _Dispatcher(dispatcher.Dispatcher):
     targetdescr = _Target()
 
     def get_call_template(self, arguments: Any, keywords: Any) -> Any:
-        return super().get_call_template(tuple(map(_without_literals, arguments)), keywords)
+        assert not keywords
+        return self._template(tuple(map(_without_literals, arguments)))
+
+    @cache  # noqa: B019
+    def _template(self, arguments: tuple[Any, ...]) -> Any:
+        return super().get_call_template(arguments, {})
 
 
 def _without_literals(given: Any) -> Any:
