@@ -48,16 +48,17 @@ IMPLEMENTATIONS = "builtins", "iterators", "numbers", "rangeobj", "tupleobj"  # 
 NUMBER_TYPES: dict[Any, Any] = {np.float32: types.float32, np.float64: types.float64}
 
 
-def compiled_twin(function: Any, signature: tuple[Any, ...]) -> Any:
-    """A copy of a function that `njit` has decorated, compiled for our target."""
+def typed_modules(function: Any, signature: tuple[Any, ...]) -> list[str]:
+    """The mangled name of a function that `njit` has decorated, and then the modules of LLVM IR that define it."""
     with target_extension.target_override(TARGET):
-        twin = _twin(function)
-        twin.compile(signature)
-    return twin
+        _twin(function).compile(signature)
+    result = _twin(function).overloads[signature]
+    return [result.fndesc.mangled_name, *result.library.texts()]
 
 
 @cache
 def _twin(function: Any) -> Any:
+    """The same function for our target."""
     return _jit(**function.targetoptions)(function.py_func)
 
 
@@ -149,14 +150,17 @@ def _without_literals(given: Any) -> Any:
 
 
 class _Library(codegen.JITCodeLibrary):
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
+    """It only keeps a function's IR as text. `compiler` parses and links that."""
 
-    def _optimize_final_module(self) -> None:
-        """Left to `compiler`."""
+    def add_ir_module(self, module: ir.Module) -> None:
+        self.text = cgutils.normalize_ir_text(str(module))
 
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
+
+    def texts(self) -> list[str]:
+        """With those of all functions that it calls."""
+        return [*dict.fromkeys([self.text, *(text for each in self._linking_libraries for text in each.texts())])]
 
 
 class _Codegen(codegen.JITCPUCodegen):

@@ -6,6 +6,7 @@ needs no numba.
 
 import hashlib
 import importlib.util
+import json
 import logging
 from dataclasses import replace
 from functools import cache
@@ -60,11 +61,11 @@ def loop_modules(loop: Loop, toolchain: str, symbol: str) -> list[str]:
     given = {name: signature_of(each) if isinstance(each, Program) else each for name, each in loop.given.items()}
     constants = {name: "int64" if isinstance(each, bool) else int(each) for name, each in loop.constants.items()}
     source = loop.name, _source_digest(module_of(loop))
-    entry = f"cpu/{hashlib.sha256(repr((toolchain, source, given, constants)).encode()).hexdigest()[:32]}.ll"
+    entry = f"cpu/{hashlib.sha256(repr((toolchain, source, given, constants)).encode()).hexdigest()[:32]}.json"
     if not (stored := recall(entry)):
-        remember(entry, stored := "\n".join(_typed(loop, given | constants)).encode())
-    callee, module = stored.decode().split("\n", 1)
-    return [_entry_point(loop, callee, symbol), module]
+        remember(entry, stored := json.dumps(_typed(loop, given | constants)).encode())
+    callee, *modules = json.loads(stored)
+    return [_entry_point(loop, callee, symbol), *modules]
 
 
 def _entry_point(loop: Loop, callee: str, symbol: str) -> str:
@@ -86,19 +87,19 @@ def _entry_point(loop: Loop, callee: str, symbol: str) -> str:
     return str(function.module)
 
 
-def _typed(loop: Loop, arguments: dict[str, Any]) -> tuple[str, str]:
-    """The mangled name of the loop's function, and its LLVM IR."""
+def _typed(loop: Loop, arguments: dict[str, Any]) -> list[str]:
+    """The mangled name of the loop's function, and then its modules of LLVM IR."""
     function = getattr(importlib.import_module(module_of(loop)), loop.name.rpartition(".")[2])
     assert list(function.py_func.__annotations__)[2:-1] == [*arguments], loop.name
     signature = tuple(map(_numba_type, ["int64", "int64", *arguments.values()]))
     try:
-        from mdlite.backends.cpu.front_end import compiled_twin
+        from mdlite.backends.cpu.front_end import typed_modules
 
-        function = compiled_twin(function, signature)
+        return typed_modules(function, signature)
     except Exception as error:
         logging.getLogger("mdlite").debug("Using numba's own pipeline, which compiles more slowly: %r", error)
-        function.compile(signature)
-    return function.overloads[signature].fndesc.mangled_name, function.inspect_llvm(signature)
+    function.compile(signature)
+    return [function.overloads[signature].fndesc.mangled_name, function.inspect_llvm(signature)]
 
 
 def _numba_type(given: Any) -> Any:
