@@ -41,7 +41,6 @@ def run(
 ) -> None:
     """Run dynamics, and write PREFIX.gro, .xtc, .csv, .edr, .log and .checkpoint."""
     began = time.monotonic()
-    from mdlite.benchmark.profile import Profile, profiled
     from mdlite.io.xtc import expect_frames
     from mdlite.run.files import NEWEST, PREVIOUS, newest_readable, output_paths
     from mdlite.run.log import LogWriter
@@ -69,14 +68,17 @@ def run(
     del system  # the simulation has a copy of its positions
     max_hours = options.hours_left(max_hours, began)
     end = last_step(settings)
-    times: Profile | None = None
+    times = None
 
     def watch(step: int) -> bool:
         """Its first call follows any resuming. The profile covers the steps alone, and not the files' opening."""
         nonlocal times
         if not progress.has_begun:
             print(simulation, file=sys.stderr)
-            times = profiling.enter_context(profiled(simulation)) if profile else None
+            if profile:
+                from mdlite.benchmark import profiled
+
+                times = profiling.enter_context(profiled(simulation))
         if step == end or progress.stopped:
             profiling.close()
         return progress(step)

@@ -121,6 +121,8 @@ def constant(number: Number, kind: Kind = "float") -> Value:
 
 def alike(*numbers: Number) -> tuple[Value, ...]:
     """The numbers as Values of one kind."""
+    if len(numbers) == 2 and type(numbers[0]) is type(numbers[1]) is Value and numbers[0].kind == numbers[1].kind:
+        return numbers  # the usual case, which is worth a shortcut at every start
     kinds = {number.kind for number in numbers if isinstance(number, Value)}
     if not kinds:
         kinds = {"int" if all(isinstance(number, int) for number in numbers) else "float"}
