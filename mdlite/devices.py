@@ -69,7 +69,8 @@ def open_fastest(system: System, settings: Settings, request: Request, fft: str)
                 return device, reason
 
     counts = [2**power for power in range(ceiling.bit_length()) if len(system) / 2**power < 2 * SURELY_PARALLEL]
-    choices = [("cpu", 0, threads) for threads in (*counts, ceiling) if not request.device]
+    # The most threads come first, since the first trial compiles the kernels on as many cores as it may use.
+    choices = [("cpu", 0, threads) for threads in (ceiling, *reversed(counts)) if not request.device]
     choices += [(backend, number, 1) for backend, number in gpus() if request.device in (0, number)]
     opened: dict[str, tuple[Choice, Device]] = {}
     skipped = []
