@@ -23,7 +23,7 @@ def compile_for_both(kernel):
     def without(lines):
         return kernel._replace(modules=lambda symbol: [re.sub(lines, "", source) for source in kernel.modules(symbol)])
 
-    with patch.object(compiler, "_machine", lambda: foreign):
+    with patch.object(compiler, "_machine", lambda level: foreign):
         print(compile_natively(without(r"(?m)^target .*")))
     return compile_natively(without(r"(?m)^.*call .*aarch64\.isb.*"))  # Arm's pause
 

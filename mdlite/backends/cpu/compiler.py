@@ -163,21 +163,22 @@ def _toolchain() -> str:
     return repr((digest, slots, versions, llvm.get_process_triple(), target.NAME, target.FEATURES, target.LANES))
 
 
-def _machine() -> llvm.TargetMachine:
+def _machine(level: int) -> llvm.TargetMachine:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-        target.NAME, target.FEATURES, opt=3, reloc="static" if target.IS_X86 else "default", jit=True
+        target.NAME, target.FEATURES, opt=level, reloc="static" if target.IS_X86 else "default", jit=True
     )
 
 
 @cache
 def _engine() -> llvm.ExecutionEngine:
-    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(1))
 
 
 def _compile(kernel: Kernel) -> bytes:
-    machine, symbol, effort = _machine(), kernel.symbol, kernel.effort
+    symbol, effort = kernel.symbol, kernel.effort
+    machine = _machine(1 if effort is Effort.LIGHT else 3)
     module, *others = map(llvm.parse_assembly, kernel.modules(symbol))
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     for other in others:
