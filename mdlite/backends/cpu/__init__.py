@@ -17,6 +17,7 @@ from mdlite.plan import Buffer, Launch, Loop, Map, Together
 ATOMS_PER_THREAD = 50  # with fewer, the barriers cost more than another thread gains
 ATOMS_PER_SHARE = 1000  # at least, before a thread's work is cut into more shares; each has a layer of forces
 MOST_SHARES_PER_THREAD = 4
+LARGE_SYSTEM = 200_000  # atoms, from which memory matters more than the half second that a process takes to start
 
 
 class CpuDevice(Device):
@@ -29,6 +30,7 @@ class CpuDevice(Device):
         if request.device:
             raise InputError(f"the cpu backend has only device 0, not {request.device}; use --threads to limit it")
         self._cores = ceiling = request.threads or target.performance_cores()
+        self._is_large = request.atoms >= LARGE_SYSTEM
         self.threads = max(1, min(ceiling, request.atoms // ATOMS_PER_THREAD))
         finest = min(request.atoms // ATOMS_PER_SHARE, MASK_BITS) // self.threads if self.threads > 1 else 1
         self.shares = self.threads * max(1, min(finest, MOST_SHARES_PER_THREAD))  # of each launch's work
@@ -50,7 +52,7 @@ class CpuDevice(Device):
     def compile(self, launches: Sequence[Launch]) -> None:
         parts = [part for each in launches for part in (each.maps if isinstance(each, Together) else [each])]
         kernels = [part for part in dict.fromkeys(parts) if isinstance(part, Map | Loop)]
-        compile_side_by_side([*kernels, *TEAM_LOOPS], self._cores)
+        compile_side_by_side([*kernels, *TEAM_LOOPS], self._cores, saves_memory=self._is_large)
 
     def load(self, buffers: Sequence[Buffer], replicas: int = 1) -> Executor:
         return CpuExecutor(buffers, replicas, self.threads, self.shares)

@@ -81,8 +81,11 @@ def expect(loop: Loop) -> None:
     _expected.append(loop)
 
 
-def compile_side_by_side(launches: Iterable[Map | Loop], cores: int) -> None:
-    """If much is missing from the cache. Whatever is left is compiled when its address is first asked for."""
+def compile_side_by_side(launches: Iterable[Map | Loop], cores: int, saves_memory: bool) -> None:
+    """In other processes, if much is missing from the cache or if this one is to do without the compiler's 0.1 GB.
+
+    Whatever is left is compiled when its address is first asked for.
+    """
     with _lock:
         kernels = {kernel.symbol: kernel for kernel in map(_kernel, [*launches, *_expected])}
         _expected.clear()
@@ -91,7 +94,7 @@ def compile_side_by_side(launches: Iterable[Map | Loop], cores: int) -> None:
             if not _is_ready(symbol):
                 jobs[kernel.file or symbol].append(kernel)
         processes = min(cores, len(jobs), MOST_PROCESSES)
-        if processes > 1 and sum(map(_seconds, jobs.values())) > WORTH_PROCESSES:
+        if jobs and (saves_memory or (processes > 1 and sum(map(_seconds, jobs.values())) > WORTH_PROCESSES)):
             _announce()
             for files in in_processes(_object_files, sorted(jobs.values(), key=_seconds, reverse=True), processes):
                 _keep(files)
