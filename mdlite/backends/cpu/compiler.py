@@ -1,6 +1,6 @@
 """From launches to the addresses of machine code, through a cache of object files.
 
-numba is imported only on a miss, which takes a second off every later start.
+A run whose kernels are all there imports no numba, and so starts sooner.
 """
 
 import gc
