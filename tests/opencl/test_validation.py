@@ -93,7 +93,7 @@ def test_auto_picks_the_fastest_says_why_and_remembers(forgetful, monkeypatch, t
     for _ in range(2):
         summary = str(mdlite.Simulation(*water, threads=2))
         assert f"lanes, {picked}; the fastest in a short timing" in summary
-    assert timed == [1, 2]
+    assert timed == [2, 1]  # the first trial compiles, on all cores
 
 
 @pytest.mark.slow
