@@ -10,7 +10,7 @@ from mdlite.backends.cpu.molecules import solvated_pieces
 from mdlite.engine.diagnostics.input_checks import longest_cutoff
 
 from .reference import pair_sum, pairs_within
-from .systems import COULOMB, PLAIN, evaluate, particles, relative_error, simulate
+from .systems import COULOMB, PLAIN, case, evaluate, particles, relative_error, simulate
 
 C6, C12 = (np.outer(*[np.array(roots)] * 2) for roots in ([0.02, 0, 0.01], [2e-5, 0, 1e-5]))
 
@@ -85,6 +85,20 @@ def test_a_runs_wider_list_counts_no_pair_twice_on_the_cpu(pieces, seed):
     forces = simulate(system, settings, "cpu").frame().forces
     assert pieces[-1].size == 3
     assert abs(forces - plain_sum(system, settings).forces).max() < 0.1 * COULOMB / settings.coulomb_cutoff**2
+
+
+@pytest.mark.parametrize("fewest_narrowed", [0, 10**6])
+def test_a_water_may_have_more_neighbours_than_a_chunk_holds(pieces, fewest_narrowed, monkeypatch):
+    """Some 240, against 192. The reference is the loop over clusters of any four atoms."""
+    monkeypatch.setattr("mdlite.backends.cpu.cluster_loops.FEWEST_NARROWED", fewest_narrowed)
+    water = case("spce_pme", coulomb_cutoff=1.45, vdw_cutoff=1.45)
+    found = evaluate(*water, "cpu")
+    monkeypatch.setattr("mdlite.backends.cpu.molecules.LEAST_SOLVENT", 2.0)
+    expected = evaluate(*water, "cpu")
+    assert pieces[0] and not pieces[-1]
+    assert relative_error(found.forces, expected.forces) < 1e-5
+    assert relative_error(found.virial, expected.virial) < 1e-4
+    assert found.energies == pytest.approx(expected.energies, rel=1e-5)
 
 
 @pytest.mark.parametrize(("seed", "size", "spread"), [(0, 3, 0.06), (1, 3, 1.0), (2, 4, 0.06)])
