@@ -69,7 +69,7 @@ def test_a_steered_run_that_is_stopped_starts_again(held, tmp_path):
 
 @pytest.mark.slow
 def test_umbrellas_round_the_circle_find_the_torsion_potential(tmp_path):
-    settings = replace(LANGEVIN, steps=100_000, frame_interval=0, energy_interval=0, pull_force_interval=0)
+    settings = replace(LANGEVIN, steps=400_000, frame_interval=0, energy_interval=0, pull_force_interval=0)
     settings = bias.with_restraint(settings, PHI, None, 100)
     ensemble(butane(), settings, umbrellas=np.radians(range(0, 360, 20)).tolist()).run_to_files(tmp_path)
     values = mdlite.estimate_free_energy(tmp_path, bins=36).profile.values
