@@ -90,6 +90,8 @@ class Mesh:
     convolve: Sequence[Launch]
 
 
+LARGE = 200_000  # atoms; beyond that, memory matters more than the host's time before a run or between its batches
+
 VIRIAL_PAIRS = ((0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2))  # the first slots of Sums: sum of r[a] * F[b]
 COULOMB_SLOT, LENNARD_JONES_SLOT = 6, 7
 

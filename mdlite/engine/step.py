@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from mdlite.backends.interface import VIRIAL_PAIRS, Device, Executor
+from mdlite.backends.interface import LARGE, VIRIAL_PAIRS, Device, Executor
 from mdlite.engine.constraints.selection import find_constraints
 from mdlite.engine.diagnostics.step_checks import StepChecks
 from mdlite.engine.forces.energy_sums import EnergySums
@@ -29,7 +29,6 @@ from mdlite.settings import Settings
 from mdlite.system import System
 
 CHECK_INTERVAL = 10  # steps, at most, between checks of the temperature against what the pair list allows for
-LARGE = 200_000  # atoms, in all replicas; a step then takes far longer than the host's work between batches
 
 
 class Step(IntFlag):

@@ -44,7 +44,7 @@ class Together:
 class Loop:
     """A hand-tuned loop of one backend. `given` holds buffers, ints, floats and formulas by parameter name.
 
-    On the CPU it may also hold named tuples of those.
+    On the CPU it may also hold named tuples of buffers and numbers.
     """
 
     name: str  # "file.function" on the CPU, a file of kernels/ on a GPU

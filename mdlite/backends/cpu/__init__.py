@@ -10,14 +10,13 @@ from mdlite.backends.cpu.direct_loops import DirectLoops
 from mdlite.backends.cpu.executor import CpuExecutor
 from mdlite.backends.cpu.layout import MASK_BITS
 from mdlite.backends.cpu.team import TEAM_LOOPS
-from mdlite.backends.interface import Device, Executor, ListCosts, Listing, Loops, PairProblem, Request
+from mdlite.backends.interface import LARGE, Device, Executor, ListCosts, Listing, Loops, PairProblem, Request
 from mdlite.errors import InputError
 from mdlite.plan import Buffer, Launch, Loop, Map, Together
 
 ATOMS_PER_THREAD = 50  # with fewer, the barriers cost more than another thread gains
 ATOMS_PER_SHARE = 1000  # at least, before a thread's work is cut into more shares; each has a layer of forces
 MOST_SHARES_PER_THREAD = 4
-LARGE_SYSTEM = 200_000  # atoms, from which memory matters more than the half second that a process takes to start
 
 
 class CpuDevice(Device):
@@ -30,7 +29,7 @@ class CpuDevice(Device):
         if request.device:
             raise InputError(f"the cpu backend has only device 0, not {request.device}; use --threads to limit it")
         self._cores = ceiling = request.threads or target.performance_cores()
-        self._is_large = request.atoms >= LARGE_SYSTEM
+        self._is_large = request.atoms > LARGE
         self.threads = max(1, min(ceiling, request.atoms // ATOMS_PER_THREAD))
         finest = min(request.atoms // ATOMS_PER_SHARE, MASK_BITS) // self.threads if self.threads > 1 else 1
         self.shares = self.threads * max(1, min(finest, MOST_SHARES_PER_THREAD))  # of each launch's work

@@ -6,7 +6,6 @@ A run whose kernels are all there imports no numba, and so starts sooner.
 import gc
 import hashlib
 import importlib.metadata
-import importlib.util
 import logging
 import os
 import threading

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from mdlite.backends.interface import Executor
-from mdlite.engine.step import LARGE, Step, StepPlan
+from mdlite.backends.interface import LARGE, Executor
+from mdlite.engine.step import Step, StepPlan
 from mdlite.plan import Launch
 from mdlite.settings import Settings
 
