@@ -60,7 +60,7 @@ CHUNK = 192 // LANES
 SCRATCH, ENTRIES = 2 * CHUNK * TILE, 2 * CHUNK * 2 * LANES  # the entries are each tile's offsets and masks
 FOUR, POSITIONS = 4 * LANES, 12 * LANES
 
-# Times the list's radius: for neighbours that are kept, and for those that take spare lanes. Narrow vectors have fewer
+# Times the list's radius: for neighbours that are kept, and for those that take spare lanes. Short vectors have fewer
 # of these lanes, and a wider list keeps water's drift at that of 16.
 KEPT_RADIUS, SPARE_RADIUS = {4: 1.014, 8: 1.008, 16: 1.0}[LANES], 1.035
 SPARES = 2 * LANES
