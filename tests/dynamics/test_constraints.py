@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from mdlite import Bath, InputError, SimulationError
-from mdlite.system import Interactions
+from mdlite.lambdas import FreeEnergy
+from mdlite.system import Interactions, StateB
 
 from . import toys
 from .toys import BAR, BOLTZMANN, NVE, constraint_error, kinetic_energy, lattice, record, simulate
@@ -77,6 +78,20 @@ def test_a_rough_start_is_constrained(backend):
     rough = system.positions + np.random.default_rng(2).normal(0, 0.005, system.positions.shape)
     assert constraint_error(system, rough) > 0.1
     assert constraint_error(system, simulate(replace(system, positions=rough), backend).positions) < 1e-5
+
+
+@pytest.mark.parametrize(("hydrogen", "in_state_b"), [(1.0, False), (4.0, False), (4.0, True)])
+def test_small_clusters_get_all_the_sweeps_that_their_masses_need(hydrogen, in_state_b):
+    """Heavy hydrogens on a light carbon couple the bonds of a methyl group eight times as strongly."""
+    light, changes = lattice([toys.HYDROXYL, toys.METHYL]), {}
+    masses = np.select([light.masses == 1, light.masses == 12], [hydrogen, 15 - 3 * hydrogen], light.masses)
+    system = replace(light, masses=masses)
+    if in_state_b:
+        system = replace(light, state_b=StateB(np.arange(len(light)), masses, light.charges, light.atom_types))
+        changes = {"free_energy": FreeEnergy(initial_lambda=1.0)}
+    simulation = simulate(system, time_step=0.01, **changes)
+    simulation.run(10)
+    assert constraint_error(system, simulation.positions) < 2e-6
 
 
 @pytest.mark.parametrize("atom", [2, 7], ids=["cluster", "network"])

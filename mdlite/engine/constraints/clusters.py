@@ -10,11 +10,13 @@ import numpy as np
 from mdlite.engine.constraints.selection import Constraints, adjacency
 from mdlite.formula import Number, Vector
 from mdlite.physics import lincs, settle
+from mdlite.physics.end_states import mass_changes
 from mdlite.settings import Settings
 from mdlite.system import Interactions, System
 
 MOST_BONDS = 4  # in a cluster, as in methane; larger sets are coupled constraints
 MOST_SWEEPS = 64  # in a cluster; floats have converged by then
+CONVERGED = 1e-5  # of a step's impulses, which change a length by under 1%: what is left is a float's last bit
 
 
 class Solution(NamedTuple):
@@ -40,7 +42,7 @@ class Clusters:
     parameters: np.ndarray  # (count, parameters of each)
     solve: Solver | None = None
     stretches: np.ndarray | None = None  # like `parameters`, which are then lengths: to those of state B
-    cost: int = 1  # of moving one, in lone atoms
+    cost: int = 3  # of moving one: 3 for each atom that may have bonded forces, and 2 for each impulse
 
 
 def find_clusters(system: System, settings: Settings, constraints: Constraints) -> tuple[list[Clusters], Interactions]:
@@ -58,7 +60,7 @@ def find_clusters(system: System, settings: Settings, constraints: Constraints) 
     order, sizes = np.argsort(set_of_bond, kind="stable"), np.bincount(set_of_bond)[set_of_bond]
     for size in range(1, MOST_BONDS + 1):
         members = order[sizes[order] == size].reshape(-1, size)
-        kinds += _by_shape(bonds.atoms[members], bonds.parameters[members], settings)
+        kinds += _by_shape(bonds.atoms[members], bonds.parameters[members], constraints.free, system, settings)
     large = Interactions(bonds.atoms[sizes > MOST_BONDS], bonds.parameters[sizes > MOST_BONDS])
     return [clusters for clusters in kinds if len(clusters.atoms)], large
 
@@ -72,8 +74,28 @@ def sweeps_for(pairs: np.ndarray, settings: Settings) -> int:
     return lincs.sweeps(settings.lincs_order, settings.lincs_iterations, (linked @ linked).multiply(linked).nnz > 0)
 
 
-def _by_shape(pairs: np.ndarray, lengths: np.ndarray, settings: Settings) -> list[Clusters]:
-    """A kind for each shape among sets of equally many bonds. Both arrays are (sets, bonds, 2 or 1)."""
+def _sweeps_to_converge(links: np.ndarray, masses: np.ndarray, most: int) -> int:
+    """At any angles between the bonds. `masses` is (clusters, atoms in each).
+
+    An error in one impulse causes one in a neighbouring bond's of at most w / (w + w'), where w is the inverse mass of
+    the atom that they share, and w' that of the neighbour's other end. So a lone bond takes one sweep, and CH3 four.
+    """
+    ends = np.eye(masses.shape[1])[links].sum(axis=1)  # (bonds, atoms)
+    shared = np.einsum("ia,sa,ja->sij", ends, 1 / masses, ends)
+    coupling = (shared / np.einsum("sii->si", shared)[..., None]).max(axis=0) - np.eye(len(links))
+    errors = np.ones(len(links))
+    for sweep in range(1, most):
+        for link in range(len(links)):
+            errors[link] = coupling[link] @ errors
+        if errors.max() < CONVERGED:
+            return sweep
+    return most
+
+
+def _by_shape(
+    pairs: np.ndarray, lengths: np.ndarray, free: np.ndarray, system: System, settings: Settings
+) -> list[Clusters]:
+    """A kind for each shape among sets of equally many bonds. `pairs` and `lengths` are (sets, bonds, 2 or 1)."""
     count, size = lengths.shape[:2]
     ends = pairs.reshape(count, 2 * size).astype(np.int64)
     # Atoms with more bonds come first, so that all stars have one shape.
@@ -89,9 +111,13 @@ def _by_shape(pairs: np.ndarray, lengths: np.ndarray, settings: Settings) -> lis
         alike, links = (codes == shape).all(axis=1), np.stack(np.divmod(shape, size + 1), axis=1)
         atoms = (ordered[alike][is_new[alike]] % 2**32).reshape(alike.sum(), -1)
         sweeps = min(sweeps_for(links, settings), MOST_SWEEPS)
+        if free[atoms].all():  # with a frozen axis, an impulse moves an atom aside as well, and even one bond iterates
+            in_a, changes = system.masses[atoms], mass_changes(system, settings)[atoms]
+            sweeps = _sweeps_to_converge(links, np.vstack([in_a, in_a + changes]), sweeps)
         name, solve = f"clusters_of_{atoms.shape[1]}", partial(_solve_cluster, links.tolist(), sweeps)
         stretches = lengths[alike, :, 1] if lengths[alike, :, 1:].any() else None
-        kinds.append(Clusters(name, atoms, lengths[alike, :, 0], solve, stretches, cost=2 * sweeps * size))
+        cost = 3 * atoms.shape[1] + 2 * sweeps * size
+        kinds.append(Clusters(name, atoms, lengths[alike, :, 0], solve, stretches, cost))
     return kinds
 
 
