@@ -24,7 +24,7 @@ from mdlite.plan import Accumulator, Buffer, Map
 
 MASKS = 1  # their place among the layers
 CONSTANT, CHANGING = 0, 1  # an atom's masks
-FEW_LAYERS = 4
+FEW_LAYERS = 12  # up to so many, reading all lanes' rows in each is faster than a branch for each lane
 
 
 def accumulator_shape(buffer: Accumulator, shares: int) -> tuple[int, int, int]:

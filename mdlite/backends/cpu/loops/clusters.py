@@ -17,6 +17,7 @@ from mdlite.backends.cpu.simd import (
     inlined,
     larger,
     load,
+    never_unroll,
     prefetch,
     share,
     smaller,
@@ -27,7 +28,7 @@ from mdlite.backends.cpu.simd import (
 )
 from mdlite.backends.cpu.target import LANES
 
-BLOCK_FLOATS = CLUSTER * BLOCK
+GROUP_FLOATS = CLUSTER * GROUP
 
 
 @inlined
@@ -230,19 +231,20 @@ def add_virial(sums: Doubles, x: float, y: float, z: float, fx: float, fy: float
 
 
 @inlined
-def _take_layers(block: Floats, first: int, end: int, bits: int, capacity: int, threads: int, totals: Floats) -> None:
-    """Sum and clear some floats of a block of clusters, in all layers that its mask names."""
-    zero, per_bit = splat(0, LANES), shares_per_bit(threads)
-    for at in range(0, BLOCK_FLOATS, LANES):
-        store(totals, at, zero)
+def _take_layers(group: Floats, bits: int, capacity: int, threads: int, ahead: int, totals: Floats) -> None:
+    """Sum and clear a group of clusters in all layers that a mask names, and fetch what is so many floats `ahead`."""
+    zero, per_bit = splat(0, GROUP_FLOATS), shares_per_bit(threads)
+    total = zero
     while bits:
         first_layer, bits = bit_span(bits)[0] * per_bit, bits & bits - 1
         for layer in range(first_layer, min(first_layer + per_bit, threads)):
-            part = advance(block, CLUSTER * layer * capacity)
-            for at in range(first, end, LANES):
-                store(totals, at, load(totals, at, LANES) + load(part, at, LANES))
-                store(part, at, zero)
-                prefetch(part, at + 2 * BLOCK_FLOATS)
+            never_unroll()
+            part = advance(group, CLUSTER * layer * capacity)
+            total += load(part, 0, GROUP_FLOATS)
+            store(part, 0, zero)
+            for line in range(GROUP):
+                prefetch(part, ahead + CLUSTER * line)
+    store(totals, 0, total)
 
 
 @compiled
@@ -266,13 +268,15 @@ def collect(
     `capacity` is the clusters in a layer. The virial is that of the pair forces at the unshifted positions.
     """
     first, end = own_clusters(cluster_count, thread, threads)
-    sums, totals, at = advance(sums, SUMS_PITCH * thread), stack_floats(BLOCK_FLOATS), 0
+    sums, totals = advance(sums, SUMS_PITCH * thread), stack_floats(GROUP_FLOATS)
     for cluster in range(first, end):
-        if cluster == first or at == BLOCK_FLOATS:
-            at = CLUSTER * cluster % BLOCK_FLOATS
-            block, bits = advance(layers, CLUSTER * cluster - at), touched[cluster >> BLOCK_SHIFT]
-            _take_layers(block, at, min(BLOCK_FLOATS, at + CLUSTER * (end - cluster)), bits, capacity, threads, totals)
-        total, at = advance(totals, at), at + CLUSTER
+        if cluster % GROUP == 0:
+            ahead = BLOCK if cluster + BLOCK < end else 0  # clusters; another core is taking those after the end
+            for slot in range(0, 4 * GROUP, 2):  # the atoms' rows lie all over the buffer
+                prefetch(forces, 4 * slot_atoms[4 * (cluster + ahead) + slot])
+            group, bits = advance(layers, CLUSTER * cluster), touched[cluster >> BLOCK_SHIFT]
+            _take_layers(group, bits, capacity, threads, CLUSTER * ahead, totals)
+        total = advance(totals, cluster % GROUP * CLUSTER)
         x, y, z = load(total, 0, 4), load(total, 4, 4), load(total, 8, 4)
         for place in range(4 if with_virial else 0):
             r, force = advance(clusters, CLUSTER * cluster + place), advance(total, place)

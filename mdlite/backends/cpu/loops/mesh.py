@@ -32,6 +32,7 @@ from mdlite.backends.cpu.simd import (
     load,
     load_blocks,
     load_vectors,
+    never_unroll,
     prefetch,
     select,
     share,
@@ -51,6 +52,7 @@ ROWS = 8 * LANES  # a row of the widest kind for each lane
 WEIGHTS = 3 * LANES  # where the weights start in the stencil
 AHEAD = 24  # grid points
 FOUR = 4 * LANES
+LINE = min(16, 2 * LANES)  # floats: a cache line, if a row's pitch is sure to be a multiple of it
 FIRST_PLACES = 0x1111  # a bit for the first lane of each block
 
 
@@ -173,7 +175,11 @@ def spread(
         while reached:
             first_y, end_y, reached = _first_rows(reached, band_shift)
             for y in range(first_y, min(end_y, size_y + order - 1)):
-                _clear(advance(own, z * plane_pitch + y * row_pitch), 0, size_x + order - 1)
+                never_unroll()
+                cleared = advance(own, z * plane_pitch + y * row_pitch)
+                for x in range(0, size_x + order - 1, LINE):
+                    store(cleared, x, splat(0, LINE))
+                    prefetch(cleared, x + plane_pitch)
     for z in range(size_z):
         bands[z] = 0
     for point in range(order, width):
@@ -213,10 +219,13 @@ def _own_rows(layout: GridLayout, rows_together: int, thread: int, threads: int)
 
 
 @inlined
-def _add_rows(plane: Floats, source: Floats, first: int, end: int, row_pitch: int, length: int) -> None:
+def _add_rows(plane: Floats, source: Floats, first: int, end: int, row_pitch: int, length: int, ahead: int) -> None:
+    """And fetch the source's rows that lie so many floats `ahead`."""
     for y in range(first, end):
-        for at in range(y * row_pitch, y * row_pitch + length, LANES):
-            store(plane, at, load(plane, at, LANES) + load(source, at, LANES))
+        never_unroll()
+        for at in range(y * row_pitch, y * row_pitch + length, LINE):
+            store(plane, at, load(plane, at, LINE) + load(source, at, LINE))
+            prefetch(source, at + ahead)
 
 
 @compiled
@@ -243,10 +252,11 @@ def sum_grids(
             min(size_y, end - z * size_y),
         )
         owner = ((z + 1) * threads - 1) // size_z if thick else -1  # whose charges are there
+        ahead = plane_pitch if (z + 1) * size_y < end else 0  # to this share's next plane
         if owner < 0:
             _clear(plane, first_y * row_pitch, end_y * row_pitch)
         else:
-            _add_rows(plane, advance(plane, size_y * row_pitch), 0, order - 1, row_pitch, length)
+            _add_rows(plane, advance(plane, size_y * row_pitch), 0, order - 1, row_pitch, length, 0)
         for other in range(threads):
             source = advance(charges, (other * size_z + z) * plane_pitch)
             reached = (
@@ -254,9 +264,9 @@ def sum_grids(
             )
             while reached:
                 low, high, reached = _first_rows(reached, band_shift)
-                _add_rows(plane, source, max(low, first_y), min(high, end_y), row_pitch, length)
+                _add_rows(plane, source, max(low, first_y), min(high, end_y), row_pitch, length, ahead)
                 low, high = max(low - size_y, first_y), min(high - size_y, end_y, order - 1)
-                _add_rows(plane, advance(source, size_y * row_pitch), low, high, row_pitch, length)
+                _add_rows(plane, advance(source, size_y * row_pitch), low, high, row_pitch, length, ahead)
         for y in range(first_y, end_y):
             row = advance(plane, y * row_pitch)
             for x in range(order - 1):
@@ -323,6 +333,8 @@ def gather(
     first, end = own_clusters(cluster_count, thread, threads)
     outputs, starts = stack_floats(STENCIL), stack_ints(STARTS)
     rows, rows_by_y, rows_by_z = stack_floats(FOUR), stack_floats(FOUR), stack_floats(FOUR)
+    for each in rows, rows_by_y, rows_by_z:  # what was on the stack may be denormal, which makes arithmetic slow
+        _clear(each, 0, FOUR)
     for cluster in range(first, end, GROUP):
         places = spaced(CLUSTER * cluster, CLUSTER)
         charges, charged = _charges(clusters, places)
