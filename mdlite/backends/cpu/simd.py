@@ -12,7 +12,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from mdlite.backends.cpu import vectors
 from mdlite.backends.cpu.layout import GROUP
 from mdlite.backends.cpu.lowering import ELEMENTS, FORMULA, Signature
-from mdlite.backends.cpu.target import HAS_AVX512, LANES
+from mdlite.backends.cpu.target import LANES
 from mdlite.backends.cpu.vectors import BOOL, INT, LONG, ROW
 
 # What the loops' annotations mean. numba takes the real types from the launch's arguments.
@@ -167,26 +167,6 @@ def bit_is_clear(_: Any, pointer: Any, index: Any, bit: Any) -> Intrinsic:
         return builder.icmp_unsigned("==", builder.and_(words, wanted), wanted.type(None))
 
     return MASK(pointer, types.int64, types.int64), emit
-
-
-@intrinsic
-def compress(_: Any, target: Any, source: Any, chosen: Any) -> Intrinsic:
-    """Copy those of a vector of ints whose bits are set, and return their number. It overwrites a whole vector."""
-
-    def emit(_: Any, builder: ir.IRBuilder, signature: Any, given: list[ir.Value]) -> ir.Value:
-        place, kind = given[0], ir.VectorType(INT, LANES)
-        if HAS_AVX512:
-            words = builder.load(builder.bitcast(given[1], kind.as_pointer()), align=4)
-            mask = builder.bitcast(builder.trunc(given[2], ir.IntType(LANES)), MASK.llvm)
-            kept = vectors.call(builder, "experimental.vector.compress", words, mask, kind(ir.Undefined))
-            builder.store(kept, builder.bitcast(place, kind.as_pointer()), align=4)
-        else:  # LLVM's own substitute for that instruction is twice as long
-            for lane in range(LANES):
-                builder.store(builder.load(builder.gep(given[1], [LONG(lane)])), place)
-                place = builder.gep(place, [builder.and_(builder.lshr(given[2], LONG(lane)), LONG(1))])
-        return builder.ctpop(given[2])
-
-    return types.int64(target, source, types.int64), emit
 
 
 @intrinsic

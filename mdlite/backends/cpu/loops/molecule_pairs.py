@@ -15,7 +15,7 @@ import numpy as np
 from mdlite.backends.cpu.layout import CLUSTER, END, FIRST_BLOCKS, HEADER, SUMS_PITCH
 from mdlite.backends.cpu.loops.clusters import add_virial
 from mdlite.backends.cpu.loops.narrow import LONGEST, narrow, tile_offsets, widen
-from mdlite.backends.cpu.loops.searched import load_segment, own_segment
+from mdlite.backends.cpu.loops.searched import compress, load_segment, own_segment
 from mdlite.backends.cpu.loops.segments import Energies, fetch_early, four_vectors, image_shift
 from mdlite.backends.cpu.records import Lists, Parts
 from mdlite.backends.cpu.simd import (
@@ -28,7 +28,6 @@ from mdlite.backends.cpu.simd import (
     bit_is_clear,
     bit_span,
     compiled,
-    compress,
     evaluate,
     fma,
     inlined,
@@ -307,8 +306,8 @@ def prune(
             some, left = advance(entries, first), min(source[5] - first, LANES)
             nearest, listed = _nearest(clusters, own, some, left, 1, size), (1 << left) - 1
             close, nearly = to_bits(nearest < limit) & listed, to_bits(nearest < spare_limit) & listed
-            count += compress(advance(plain, count), some, close)
-            spare_count += compress(advance(spares, spare_count), some, nearly - close)
+            count += compress(advance(plain, count), some, close, parts.run_steps)
+            spare_count += compress(advance(spares, spare_count), some, nearly - close, parts.run_steps)
             spare_count = min(spare_count, LANES)
         for lane in range(LANES):  # each lane has padding of its own, or their updates would wait for each other
             plain[count + lane] = spares[lane] if lane < spare_count else padding + CLUSTER * lane

@@ -16,7 +16,7 @@ from mdlite.backends.cpu.loops.atomics import set_bits
 from mdlite.backends.cpu.loops.clusters import shares_per_bit
 from mdlite.backends.cpu.records import Lists, Parts
 from mdlite.backends.cpu.simd import Doubles, Intrinsic, Ints, advance, bit_span, compiled, inlined, intrinsic
-from mdlite.backends.cpu.target import LANES
+from mdlite.backends.cpu.target import HAS_AVX512, LANES
 from mdlite.backends.cpu.vectors import INT, LONG
 from mdlite.backends.interface import Flag
 
@@ -95,6 +95,33 @@ def _store_half_run(_: Any, target: Any, first: Any, bits: Any, steps: Any) -> I
         return builder.ctpop(given[2])
 
     return types.int64(target, types.int64, types.int64, steps), emit
+
+
+@intrinsic
+def compress(_: Any, target: Any, source: Any, chosen: Any, steps: Any) -> Intrinsic:
+    """Copy those of a vector of ints whose bits are set, and return their number. It overwrites a whole vector.
+
+    Only AVX-512 has an instruction for this. Elsewhere the `steps` of a half run with those bits give the order.
+    """
+
+    def emit(_: Any, builder: ir.IRBuilder, signature: Any, given: list[ir.Value]) -> ir.Value:
+        lanes = LANES if HAS_AVX512 else min(LANES, HALF_RUN)
+        kind, count = ir.VectorType(INT, lanes), LONG(0)
+        for first in range(0, LANES, lanes):
+            words = builder.load(vectors.address(builder, given[1], LONG(first), kind), align=4)
+            bits = builder.and_(builder.lshr(given[2], LONG(first)), LONG(2**lanes - 1))
+            if HAS_AVX512:
+                mask = builder.bitcast(builder.trunc(bits, ir.IntType(lanes)), ir.VectorType(vectors.BOOL, lanes))
+                kept = vectors.call(builder, "experimental.vector.compress", words, mask, kind(ir.Undefined))
+            else:
+                row = builder.load(vectors.address(builder, given[3], builder.mul(bits, LONG(HALF_RUN)), kind), align=4)
+                order = vectors.lanes_of(builder, builder.udiv(row, kind([CLUSTER] * lanes)))
+                kept = vectors.from_lanes(builder, [builder.extract_element(words, lane) for lane in order])
+            builder.store(kept, vectors.address(builder, given[0], count, kind), align=4)
+            count = builder.add(count, builder.ctpop(bits))
+        return count
+
+    return types.int64(target, source, types.int64, steps), emit
 
 
 @compiled
