@@ -363,7 +363,10 @@ def never_inline(_: Any) -> Intrinsic:
 
 @intrinsic
 def never_unroll(_: Any) -> Intrinsic:
-    """The calling loop, which is too short to gain from it. LLVM leaves a loop alone if it holds assembly."""
+    """The calling loop, which is too short to gain from it. LLVM leaves a loop alone if it holds assembly.
+
+    Nor does it lift a load out of the loop if that comes after the assembly, so put this last where that matters.
+    """
 
     def emit(_: Any, builder: ir.IRBuilder, signature: Any, given: list[ir.Value]) -> None:
         builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)

@@ -117,7 +117,6 @@ def _interact(
         other_a, other_b = splat(solvent[place], LANES), splat(solvent[4 + place], LANES)
         included = counted = splat(0, LANES) < 1
         for slot in slots:
-            never_unroll()
             tile = advance(scratch, slot * TILE)
             other = advance(tile, place * LANES)
             if masked:
@@ -128,6 +127,7 @@ def _interact(
             force, coulomb, lennard_jones = evaluate(formula, (squared, included, charges, a, b, other_a, other_b))
             store(tile, PAIRS + pair * LANES, select(counted, force, 0))
             energies = energies[0] + select(counted, coulomb, 0), energies[1] + select(counted, lennard_jones, 0)
+            never_unroll()
     return energies
 
 
