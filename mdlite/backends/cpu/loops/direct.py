@@ -37,7 +37,7 @@ from mdlite.backends.interface import COULOMB_SLOT, LENNARD_JONES_SLOT, VIRIAL_P
 
 # The vectors of a block. The host fills the first three; PADDING is added to a tile's squared distances.
 A, B, PADDING, X, Y, Z, CHARGE, FX, FY, FZ = (LANES * number for number in range(10))
-THREE, TILE, ADDITIONS = 3 * LANES, 4 * LANES, 8 * LANES  # floats on the stack
+TILE, ADDITIONS = 4 * LANES, 8 * LANES  # floats on the stack
 ALL_LANES = (1 << LANES) - 1
 
 # A tile has a vector for each slot of the sums. The compiler drops those that a launch does not ask for.
@@ -45,6 +45,7 @@ VIRIAL_SLOTS, SLOTS = len(VIRIAL_PAIRS), len(VIRIAL_PAIRS) + 2
 COULOMB, LENNARD_JONES, PARTIAL_SUMS = COULOMB_SLOT * LANES, LENNARD_JONES_SLOT * LANES, SLOTS * LANES
 
 Triple = tuple[Vec, Vec, Vec]
+Atom = tuple[Triple, Triple]  # its position, and its charge, a and b, in all lanes
 Pairs = tuple[Triple, Vec]  # of an atom with a block: the separations and their squares
 
 
@@ -54,7 +55,7 @@ def _triple(block: Floats, first: int) -> Triple:
 
 
 @inlined
-def _atom(tile: Floats, place: int) -> Triple:
+def _position(tile: Floats, place: int) -> Triple:
     return splat(tile[X + place], LANES), splat(tile[Y + place], LANES), splat(tile[Z + place], LANES)
 
 
@@ -80,7 +81,7 @@ def _is_isolated(blocks: Floats, count: int, box: Floats, cutoff: float) -> bool
 @inlined
 def _make_whole(nearest_image: Formula, blocks: Floats, count: int) -> None:
     """Move the atoms to their images nearest to the first."""
-    first = _atom(blocks, 0)
+    first = _position(blocks, 0)
     for block in range(count):
         x, y, z = position = _triple(blocks, block * BLOCK + X)
         dx, dy, dz = _separation(nearest_image, False, first, position)
@@ -89,9 +90,16 @@ def _make_whole(nearest_image: Formula, blocks: Floats, count: int) -> None:
 
 
 @inlined
-def _measure(nearest_image: Formula, periodic: bool, tile: Floats, place: int, other: Floats, added: Floats) -> Pairs:
-    dx, dy, dz = apart = _separation(nearest_image, periodic, _atom(tile, place), _triple(other, X))
-    return apart, fma(dx, dx, fma(dy, dy, fma(dz, dz, load(added, place * LANES, LANES))))
+def _atom(tile: Floats, place: int) -> Atom:
+    """Taken before the loop over the blocks: for all that the compiler knows, that loop's stores change them."""
+    charge, a, b = splat(tile[CHARGE + place], LANES), splat(tile[A + place], LANES), splat(tile[B + place], LANES)
+    return _position(tile, place), (charge, a, b)
+
+
+@inlined
+def _measure(nearest_image: Formula, periodic: bool, atom: Atom, other: Floats, added: Vec) -> Pairs:
+    dx, dy, dz = apart = _separation(nearest_image, periodic, atom[0], _triple(other, X))
+    return apart, fma(dx, dx, fma(dy, dy, fma(dz, dz, added)))
 
 
 @inlined
@@ -100,20 +108,18 @@ def _add_scaled(sums: Triple, scale: Vec, vector: Triple) -> Triple:
 
 
 @inlined
-def _interact(full: Formula, place: int, pairs: Pairs, on_atom: Triple, given: Any) -> Triple:
-    """One atom of the tile with a block. Returns `on_atom`, which is minus its force, with these pairs added."""
-    (apart, squared), (tile, other, exclusions, first_bit, on_block, partial_sums) = pairs, given
-    included = bit_is_clear(exclusions, 0, first_bit + place)
-    charges, a, b = load(other, CHARGE, LANES) * tile[CHARGE + place], load(other, A, LANES), load(other, B, LANES)
-    scale, coulomb, dispersion = evaluate(full, (squared, included, charges, tile[A + place], tile[B + place], a, b))
-    store(on_block, 0, _add_scaled(_triple(on_block, 0), scale, apart))
-    dx, dy, dz = apart
+def _interact(full: Formula, atom: Atom, place: int, pairs: Pairs, given: Any) -> Vec:
+    """One atom of the tile with a block. Returns |F|/r."""
+    (charge, a, b), ((dx, dy, dz), squared), (other, exclusions, first_bit, partial_sums) = atom[1], pairs, given
+    included, charges = bit_is_clear(exclusions, 0, first_bit + place), load(other, CHARGE, LANES) * charge
+    other_a, other_b = load(other, A, LANES), load(other, B, LANES)
+    scale, coulomb, dispersion = evaluate(full, (squared, included, charges, a, b, other_a, other_b))
     squares = _add_scaled(_triple(partial_sums, 0), scale, (dx * dx, dy * dy, dz * dz))
     store(partial_sums, 0, squares)
     store(partial_sums, 3 * LANES, _add_scaled(_triple(partial_sums, 3 * LANES), scale, (dx * dy, dx * dz, dy * dz)))
     store(partial_sums, COULOMB, load(partial_sums, COULOMB, LANES) + coulomb)
     store(partial_sums, LENNARD_JONES, load(partial_sums, LENNARD_JONES, LANES) + dispersion)
-    return _add_scaled(on_atom, scale, apart)
+    return scale
 
 
 @inlined
@@ -121,26 +127,30 @@ def _add_tile(full: Formula, nearest_image: Formula, periodic: bool, atom: int, 
     """The tile that starts with this atom, against its own block and all before it."""
     blocks, exclusions, repeats, limit, partial_sums = given
     tile, zero = advance(blocks, atom // LANES * BLOCK + atom % LANES), splat(0, LANES)
-    additions, on_block = stack_floats(ADDITIONS), stack_floats(THREE)
+    additions = stack_floats(ADDITIONS)
     for place in range(4):  # to the squared distances: in its own block, where only earlier atoms count, and elsewhere
         padding = splat(tile[PADDING + place], LANES)
         store(additions, place * LANES, padding + load(repeats, LANES - atom % LANES - place, LANES))
         store(additions, TILE + place * LANES, padding)
-    on_a = on_b = on_c = on_d = zero, zero, zero
+    own = _atom(tile, 0), _atom(tile, 1), _atom(tile, 2), _atom(tile, 3)
+    on_a = on_b = on_c = on_d = zero, zero, zero  # minus the forces
     added = additions
     for block in range(atom // LANES, -1, -1):
         other = advance(blocks, block * BLOCK)
-        a = _measure(nearest_image, periodic, tile, 0, other, added)
-        b = _measure(nearest_image, periodic, tile, 1, other, added)
-        c = _measure(nearest_image, periodic, tile, 2, other, added)
-        d = _measure(nearest_image, periodic, tile, 3, other, added)
+        a = _measure(nearest_image, periodic, own[0], other, load(added, 0, LANES))
+        b = _measure(nearest_image, periodic, own[1], other, load(added, LANES, LANES))
+        c = _measure(nearest_image, periodic, own[2], other, load(added, 2 * LANES, LANES))
+        d = _measure(nearest_image, periodic, own[3], other, load(added, 3 * LANES, LANES))
         added = advance(additions, TILE)
         if to_bits(smaller(smaller(a[1], b[1]), smaller(c[1], d[1])) > limit) != ALL_LANES:
-            store(on_block, 0, _triple(other, FX))
-            both = tile, other, advance(exclusions, block * LANES), atom & 31, on_block, partial_sums
-            on_a, on_b = _interact(full, 0, a, on_a, both), _interact(full, 1, b, on_b, both)
-            on_c, on_d = _interact(full, 2, c, on_c, both), _interact(full, 3, d, on_d, both)
-            store(other, FX, _triple(on_block, 0))
+            both = other, advance(exclusions, block * LANES), atom & 31, partial_sums
+            by_a, by_b = _interact(full, own[0], 0, a, both), _interact(full, own[1], 1, b, both)
+            by_c, by_d = _interact(full, own[2], 2, c, both), _interact(full, own[3], 3, d, both)
+            on_a, on_block = _add_scaled(on_a, by_a, a[0]), _add_scaled(_triple(other, FX), by_a, a[0])
+            on_b, on_block = _add_scaled(on_b, by_b, b[0]), _add_scaled(on_block, by_b, b[0])
+            on_c, on_block = _add_scaled(on_c, by_c, c[0]), _add_scaled(on_block, by_c, c[0])
+            on_d, on_block = _add_scaled(on_d, by_d, d[0]), _add_scaled(on_block, by_d, d[0])
+            store(other, FX, on_block)
     for axis in range(3):
         at = FX + axis * LANES
         store(tile, at, load(tile, at, 4) - totals((on_a[axis], on_b[axis], on_c[axis], on_d[axis])))
