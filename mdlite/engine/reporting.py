@@ -79,15 +79,18 @@ class Runner:
 
         A batch ends at each multiple of `pause_every`. `on_stop` comes before the later reporters get the last step.
         """
-        stepper = self._stepper
+        stepper, discarded = self._stepper, 0  # queued batches in a row; that happens if `after_batch` reads the state
         try:
             stepper.settle()
             while (step := stepper.step) != end:
                 if stepper.is_idle:
                     self.submit_batch(end, pause_every)
-                self.finish_batch(end, pause_every)
+                self.finish_batch(end, pause_every, may_queue=discarded < 2)
+                has_queued = not stepper.is_idle
                 if stepper.step != step and after_batch():
                     break
+                if has_queued:
+                    discarded = discarded + 1 if stepper.is_idle else 0
         except StopSimulation:
             on_stop()
         finally:
@@ -121,9 +124,9 @@ class Runner:
         observe = _observing([each for each in self.subscriptions if each.is_due(step)])
         stepper.submit(step, steps if end is None else min(steps, end - step), observe)
 
-    def finish_batch(self, end: int | None, pause_every: int | None = None) -> None:
-        stepper, due = self._stepper, self.due()
-        queues = stepper.queue_depth > 1
+    def finish_batch(self, end: int | None, pause_every: int | None = None, may_queue: bool = True) -> None:
+        stepper, due, subscribed = self._stepper, self.due(), len(self.subscriptions)
+        queues = may_queue and stepper.queue_depth > 1
         if queues and not any(subscription.atoms for subscription in due):  # reading atoms needs an idle device
             self.submit_batch(end, pause_every)
         outcome = stepper.wait()
@@ -132,6 +135,8 @@ class Runner:
             self.submit_batch(end, pause_every)
         self.deliver(frames)
         stepper.commit(outcome)
+        if len(self.subscriptions) > subscribed:  # a reporter has added one, whose step may be queued unobserved
+            stepper.settle()
 
     def submit_probe(self, subscriptions: list[Subscription]) -> None:
         self._stepper.submit(self._stepper.step, 1, _observing(subscriptions), probe=True)

@@ -24,7 +24,7 @@ from mdlite.engine.observables import Observables
 from mdlite.engine.state import State
 from mdlite.formula import Value
 from mdlite.physics.strain import changes_box, flow_velocities
-from mdlite.plan import Array, Buffer, Launch, Rows, buffers_of, for_each, once, together
+from mdlite.plan import Array, Buffer, HostCall, Launch, Rows, buffers_of, for_each, once, together
 from mdlite.settings import Settings
 from mdlite.system import System
 
@@ -114,6 +114,10 @@ class StepPlan:
         )
         self._constrain = cache(forces.constrain)
         self._begin, self.roll_back, self.decide = cache(self._new_begin), cache(self._roll_back), cache(self._decide)
+
+    @property
+    def calls_host(self) -> bool:
+        return any(isinstance(launch, HostCall) for launch in self.every_kind_of_step())
 
     def _new_step(self, step: Step) -> list[Launch]:
         measures = self._measures(step)

@@ -19,7 +19,7 @@ class BackgroundCpu(CpuDevice):
 
     def __init__(self, request: Request, teams: int) -> None:
         super().__init__(request)
-        self._teams = teams
+        self._teams, self.runs_beside_host = teams, False  # the pool's threads make the calls instead
         self._pool, self._process = ThreadPoolExecutor(teams, "mdlite"), os.getpid()
 
     def load(self, buffers: Sequence[Buffer], replicas: int = 1) -> Executor:

@@ -12,7 +12,7 @@ def in_random_order():
     """Of all the orders that the barriers allow."""
     shuffler = random.Random(1)
 
-    def run(team, job, jobs_done):
+    def run(team, job, progress):
         table, starts, kinds = (
             ctypes.cast(job[word], ctypes.POINTER(ctypes.c_int64))
             for word in (layout.TABLE, layout.STARTS, layout.KINDS)
@@ -28,6 +28,6 @@ def in_random_order():
             for own, share in shuffler.sample(due, len(due)):
                 for row in range(starts[own], starts[own + 1]):
                     NATIVE_KERNEL(table[2 * row])(table[2 * row + 1], share, shares)
-        jobs_done.value += 1
+        progress[layout.DONE] += 1
 
-    return patch.object(Team, "run", run)
+    return patch.multiple(Team, run=run, begin=lambda *_: None)

@@ -9,6 +9,7 @@ from mdlite.backends.cpu.compiler import compile_side_by_side
 from mdlite.backends.cpu.direct_loops import DirectLoops
 from mdlite.backends.cpu.executor import CpuExecutor
 from mdlite.backends.cpu.layout import MASK_BITS
+from mdlite.backends.cpu.queued import QueuedExecutor
 from mdlite.backends.cpu.team import TEAM_LOOPS
 from mdlite.backends.interface import LARGE, Device, Executor, ListCosts, Listing, Loops, PairProblem, Request
 from mdlite.errors import InputError
@@ -23,7 +24,6 @@ class CpuDevice(Device):
     backend = "cpu"
     list_costs = ListCosts(search=1.5, prune=0.3, reach=1.0)
     fuses_terms = True
-    runs_beside_host = False
 
     def __init__(self, request: Request) -> None:
         if request.device:
@@ -33,6 +33,7 @@ class CpuDevice(Device):
         self.threads = max(1, min(ceiling, request.atoms // ATOMS_PER_THREAD))
         finest = min(request.atoms // ATOMS_PER_SHARE, MASK_BITS) // self.threads if self.threads > 1 else 1
         self.shares = self.threads * max(1, min(finest, MOST_SHARES_PER_THREAD))  # of each launch's work
+        self.runs_beside_host = self.threads > 1 and not self._is_large
         threads = f"{self.threads} threads" if self.threads > 1 else "1 thread"
         self.description = f"{target.NAME}, {target.LANES} lanes, {threads}"
 
@@ -54,4 +55,6 @@ class CpuDevice(Device):
         compile_side_by_side([*kernels, *TEAM_LOOPS], self._cores, saves_memory=self._is_large)
 
     def load(self, buffers: Sequence[Buffer], replicas: int = 1) -> Executor:
+        if self.runs_beside_host and replicas == 1:
+            return QueuedExecutor(buffers, self.threads, self.shares)
         return CpuExecutor(buffers, replicas, self.threads, self.shares)

@@ -15,10 +15,10 @@ import numpy as np
 from mdlite.backends.cpu import layers
 from mdlite.backends.cpu.barriers import phases
 from mdlite.backends.cpu.compiler import kernel_address
-from mdlite.backends.cpu.layout import PLAIN, SUMS_PITCH, TICKS, PerShare, aligned_zeros, release_pages
+from mdlite.backends.cpu.layout import DONE, PLAIN, SUMS_PITCH, TICKS, PerShare, aligned_zeros, release_pages
 from mdlite.backends.cpu.maps import share_starts
 from mdlite.backends.cpu.target import LANES
-from mdlite.backends.cpu.team import NATIVE_KERNEL, WORDS, Job, Team
+from mdlite.backends.cpu.team import NATIVE_KERNEL, WORDS, Job, Progress, Team
 from mdlite.backends.interface import Executor
 from mdlite.backends.timing import LAUNCH_TIMES, LaunchTimes
 from mdlite.plan import Accumulator, Buffer, HostCall, Launch, Loop, Map, Sums, Together
@@ -51,11 +51,11 @@ Recording = list[Table | tuple[HostCall, int]]  # a call comes with its replica
 
 
 @dataclass
-class _Submission:
+class Submission:
     """How far a recording has come. An exception may arrive between any two bytecodes, and this is still true."""
 
     recording: Recording
-    parts_done: ctypes.c_int64 = field(default_factory=ctypes.c_int64)  # machine code counts a table as it ends
+    progress: ctypes.Array[ctypes.c_int64] = field(default_factory=Progress)  # in parts; machine code counts a table
     before_host_call: tuple[int, Sequence[np.ndarray]] = -1, ()  # the last one's number and original arguments
 
 
@@ -85,7 +85,7 @@ class CpuExecutor(Executor):
         self._memory = {buffer: self._allocate(buffer) for buffer in buffers}
         self._temporary = [self._memory[buffer] for buffer in buffers if buffer.is_temporary]
         self._bound: dict[tuple[Launch, int], list[tuple[int, np.ndarray]]] = {}
-        self._team, self._submission = Team(threads, shares), _Submission([])
+        self._team, self._submission = Team(threads, shares), Submission([])
 
     def _allocate(self, buffer: Buffer) -> list[np.ndarray]:
         shape, dtype = buffer.shape, buffer.dtype
@@ -111,7 +111,7 @@ class CpuExecutor(Executor):
 
     def view(self, buffer: Buffer, replica: int = 0) -> np.ndarray:
         """The host is about to make large arrays from it, so the temporary buffers make room for those."""
-        if self._submission.parts_done.value == len(self._submission.recording):
+        if self._submission.progress[DONE] == len(self._submission.recording):
             for memory in self._temporary:
                 release_pages(memory[replica])
         return self.read(buffer, replica) if isinstance(buffer, Sums) else self._memory[buffer][replica]
@@ -128,31 +128,34 @@ class CpuExecutor(Executor):
         return recording
 
     def submit(self, recording: Recording) -> None:
-        self._submission = _Submission(recording)
+        self._submission = Submission(recording)
 
     def wait(self) -> None:
-        if self._team.process != os.getpid():  # threads do not survive a fork
-            self._team = Team(self._threads, self._shares)
-        times, done = LAUNCH_TIMES.get(), self._submission.parts_done
-        for part in self._submission.recording[done.value :]:
+        team, times, progress = self._own_team(), LAUNCH_TIMES.get(), self._submission.progress
+        for part in self._submission.recording[progress[DONE] :]:
             if not isinstance(part, Table):
                 self._host_call(*part, times)
             elif times:
                 self._add_times(part, times)
             else:
-                self._team.run(part.job, done)
+                team.run(part.job, progress)
+
+    def _own_team(self) -> Team:
+        if self._team.process != os.getpid():  # threads do not survive a fork
+            self._team = Team(self._threads, self._shares)
+        return self._team
 
     def _host_call(self, call: HostCall, replica: int, times: LaunchTimes | None) -> None:
         began, submission = time.perf_counter(), self._submission
         arguments = [self._memory[buffer][replica] for buffer in call.arguments]
         number, originals = submission.before_host_call
-        if number == submission.parts_done.value:  # it was interrupted, and starts again
+        if number == submission.progress[DONE]:  # it was interrupted, and starts again
             for argument, original in zip(arguments, originals):
                 argument[...] = original
         else:
-            submission.before_host_call = submission.parts_done.value, [argument.copy() for argument in arguments]
+            submission.before_host_call = submission.progress[DONE], [argument.copy() for argument in arguments]
         call.function(*arguments)
-        submission.parts_done.value += 1
+        submission.progress[DONE] += 1
         if times:
             times.add(call.name, time.perf_counter() - began, on_host=True)
 
@@ -192,7 +195,7 @@ class CpuExecutor(Executor):
     def timed_walk(self, table: Table) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each (shares, entries): the thread that ran it, and when it started and ended, in seconds."""
         ticks = np.full((self._shares, len(table.entries), 3), -1, np.int64)
-        self._team.run(Job(*table.job[:TICKS], ticks.ctypes.data), self._submission.parts_done)
+        self._team.run(Job(*table.job[:TICKS], ticks.ctypes.data), self._submission.progress)
         starts, ends = np.moveaxis((ticks[..., 1:] - ticks[..., 1].min()) * _seconds_per_tick(), 2, 0)
         return ticks[..., 0], starts, ends
 

@@ -66,6 +66,7 @@ KINDS = 2  # the address of a list of each phase's kind
 PHASES = 3
 TICKS = 4  # the address of [share][row]: the thread that ran it, its start and its end; 0 if the walk is not timed
 PLAIN, BESIDE, JOINING = range(3)  # a phase runs alone, or beside the next ones up to the end of a JOINING one
+DONE, BEGUN = 0, 1  # two more words count the jobs of a submission
 
 
 class PerShare(Array):

@@ -18,8 +18,9 @@ from mdlite.plan import Array, Loop
 NATIVE_KERNEL = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
 WORDS = Array("words", 1, np.int64)  # stands for any address
 Job = ctypes.c_int64 * (layout.TICKS + 1)
-_Arguments = ctypes.c_int64 * 3
-_TAKE_PART = Loop("team.take_part", {"control": WORDS, "job": 0, "jobs_done": WORDS})
+Progress = ctypes.c_int64 * 2
+_Arguments = ctypes.c_int64 * 4
+_TAKE_PART = Loop("team.take_part", {"control": WORDS, "job": 0, "progress": WORDS, "only_begins": 0})
 _STOP = Loop("team.stop", {"control": WORDS})
 TEAM_LOOPS = _TAKE_PART, _STOP
 
@@ -40,9 +41,14 @@ class Team:
         if threads > 1:
             self._start_workers()
 
-    def run(self, job: ctypes.Array[ctypes.c_int64], jobs_done: ctypes.c_int64) -> None:
+    def run(self, job: ctypes.Array[ctypes.c_int64], progress: ctypes.Array[ctypes.c_int64]) -> None:
         """One call of machine code, which no Python exception can interrupt, does the job and counts it."""
-        arguments = _Arguments(self._control.address, ctypes.addressof(job), ctypes.addressof(jobs_done))
+        arguments = _Arguments(self._control.address, ctypes.addressof(job), ctypes.addressof(progress))
+        self._take_part(arguments, 0, self._threads)
+
+    def begin(self, job: ctypes.Array[ctypes.c_int64], progress: ctypes.Array[ctypes.c_int64]) -> None:
+        """Set the workers going. The team's next call must be `run`, with the same arguments."""
+        arguments = _Arguments(self._control.address, ctypes.addressof(job), ctypes.addressof(progress), True)
         self._take_part(arguments, 0, self._threads)
 
     def _start_workers(self) -> None:

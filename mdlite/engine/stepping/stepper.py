@@ -97,7 +97,8 @@ class Stepper:
                 vars(self).pop(name, None)
             plan, status = self.plan, self.status
             self.executor = executor = self.device.load(plan.buffers(), len(snapshots))
-            self.queue_depth = min(executor.queue_depth, len(plan.copies))
+            # A queued batch may be discarded, and an outside calculator would have worked for it in vain.
+            self.queue_depth = 1 if plan.calls_host else min(executor.queue_depth, len(plan.copies))
             self.replicas = [Replica(each, plan, executor, index) for index, each in enumerate(self.specifications)]
             self._queue = BatchQueue(plan, executor)
             self._recovery = Recovery(plan, executor, self._queue, self.replicas)

@@ -151,16 +151,19 @@ def _claim_and_run(control: Ints, track: int, owner: int, thread: int, threads: 
 
 
 @compiled
-def take_part(thread: int, threads: int, control: Ints, job: int, jobs_done: Ints) -> None:
-    """Thread 0 starts the job at that address, and counts it when it is done. The others work until stopped."""
-    if thread == 0:
+def take_part(thread: int, threads: int, control: Ints, job: int, progress: Ints, only_begins: int) -> None:
+    """Thread 0 begins the job at that address, unless it has, and counts it when done. Others work until stopped."""
+    if thread == 0 and progress[layout.BEGUN] <= progress[layout.DONE]:
+        progress[layout.BEGUN] = progress[layout.DONE] + 1
         control[layout.JOB], control[layout.PHASE + MAIN] = job, -1
         _open_next_phase(control, threads)
+    if only_begins:
+        return
     stood_in = False  # for a thread that is probably still away
     while True:
         events = observe(control, layout.EVENTS)
         if thread == 0 and not observe(control, layout.JOB):
-            jobs_done[0] += 1
+            progress[layout.DONE] += 1
             return
         if thread > 0 and observe(control, layout.STOP):
             return
