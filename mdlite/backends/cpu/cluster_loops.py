@@ -257,7 +257,7 @@ class ClusterLoops(Loops):
         gather = dict(stencil=mesh.stencil, force=mesh.force, **atoms, forces=self._spare)
         return [
             Loop("mesh.spread", spread, constants | thick, changes=spreading),
-            Loop("mesh.sum_grids", rows | own_grids._asdict(), {"order": mesh.order, **thick}, changes=own_rows),
+            Loop("mesh.sum_grids", rows | own_grids._asdict(), constants | thick, changes=own_rows),
             *mesh.convolve,
             Loop("mesh.fill_halo", rows, constants, changes=own_rows),
             Loop("mesh.gather", gather | dict(grid=grid.values, layout=layout), constants, changes={"forces": "add"}),

@@ -205,6 +205,9 @@ def pack(
     """`nowhere` is the row (FAR, FAR, FAR, 0)."""
     first, end = own_clusters(cluster_count, thread, threads)
     for cluster in range(first, end):
+        later = advance(slot_atoms, 4 * min(cluster + 2 * BLOCK, end - 1))  # the atoms' rows lie all over the buffer
+        prefetch(positions, 4 * later[0])
+        prefetch(positions, 4 * later[2])
         rows = (
             _slot_row(positions, slot_atoms, 4 * cluster, nowhere),
             _slot_row(positions, slot_atoms, 4 * cluster + 1, nowhere),

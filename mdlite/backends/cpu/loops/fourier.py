@@ -19,11 +19,14 @@ from mdlite.backends.cpu.simd import (
     inlined,
     load,
     load_transposed,
+    prefetch,
     share,
     splat,
     store,
 )
 from mdlite.backends.cpu.target import LANES
+
+CACHE_LINE = 16  # floats
 
 Line: TypeAlias = tuple[Floats, Floats, int]
 Axis: TypeAlias = Any
@@ -173,9 +176,12 @@ def filter_columns(
     first, end = share(columns // LANES, thread, threads)
     for block in range(first, end):
         column = _shifted((spectrum, advance(spectrum, columns), plane_pitch), block * LANES)
+        ahead = min(CACHE_LINE, LANES * (end - 1 - block))  # the next cache line; no processor foresees this stride
         _transform(along_z, column, waves, work)
         for k in range(size_z):
             (real, imaginary), at = _get(waves, k), (block * size_z + k) * LANES
+            prefetch(column[0], k * plane_pitch + ahead)
+            prefetch(column[1], k * plane_pitch + ahead)
             if with_power:
                 store(power, at, fma(real, real, imaginary * imaginary))
             _put(waves, k, real * load(influence, at, LANES), imaginary * load(influence, at, LANES))

@@ -240,6 +240,7 @@ def sum_grids(
     bands_pitch: int,
     band_shift: int,
     order: int,
+    width: int,
     thick: bool,
 ) -> None:
     """Add the shares' own grids, and all halos, to the whole one."""
@@ -269,8 +270,8 @@ def sum_grids(
                 _add_rows(plane, advance(source, size_y * row_pitch), low, high, row_pitch, length, ahead)
         for y in range(first_y, end_y):
             row = advance(plane, y * row_pitch)
-            for x in range(order - 1):
-                row[x], row[size_x + x] = row[x] + row[size_x + x], 0
+            store(row, 0, load(row, 0, width) + load(row, size_x, width))
+            store(row, size_x, splat(0, width))
 
 
 @compiled
