@@ -79,7 +79,8 @@ class Runner:
 
         A batch ends at each multiple of `pause_every`. `on_stop` comes before the later reporters get the last step.
         """
-        stepper, discarded = self._stepper, 0  # queued batches in a row; that happens if `after_batch` reads the state
+        stepper = self._stepper
+        discarded = 0  # how many queued batches in a row were undone because `after_batch` read the state
         try:
             stepper.settle()
             while (step := stepper.step) != end:

@@ -12,7 +12,9 @@ def in_random_order():
     """Of all the orders that the barriers allow."""
     shuffler = random.Random(1)
 
-    def run(team, job, progress):
+    def run(team, job, progress, only_begins=False):
+        if only_begins:
+            return
         table, starts, kinds = (
             ctypes.cast(job[word], ctypes.POINTER(ctypes.c_int64))
             for word in (layout.TABLE, layout.STARTS, layout.KINDS)
@@ -30,4 +32,4 @@ def in_random_order():
                     NATIVE_KERNEL(table[2 * row])(table[2 * row + 1], share, shares)
         progress[layout.DONE] += 1
 
-    return patch.multiple(Team, run=run, begin=lambda *_: None)
+    return patch.object(Team, "run", run)

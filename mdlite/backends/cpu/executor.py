@@ -55,7 +55,8 @@ class Submission:
     """How far a recording has come. An exception may arrive between any two bytecodes, and this is still true."""
 
     recording: Recording
-    progress: ctypes.Array[ctypes.c_int64] = field(default_factory=Progress)  # in parts; machine code counts a table
+    # The numbers of its parts that are DONE and BEGUN. Machine code counts a table as it begins and as it ends.
+    progress: ctypes.Array[ctypes.c_int64] = field(default_factory=Progress)
     before_host_call: tuple[int, Sequence[np.ndarray]] = -1, ()  # the last one's number and original arguments
 
 

@@ -73,7 +73,7 @@ class QueuedExecutor(CpuExecutor):
         self._mirrors = {buffer: CpuExecutor.read(self, buffer) for buffer in self._watched}
         if oldest.recording and isinstance(table := oldest.recording[0], Table) and not LAUNCH_TIMES.get():
             self._caller = threading.get_ident()
-            self._own_team().begin(table.job, oldest.progress)
+            self._own_team().run(table.job, oldest.progress, only_begins=True)
 
     def _join_workers(self) -> None:
         for submission in self._unfinished:

@@ -41,14 +41,14 @@ class Team:
         if threads > 1:
             self._start_workers()
 
-    def run(self, job: ctypes.Array[ctypes.c_int64], progress: ctypes.Array[ctypes.c_int64]) -> None:
-        """One call of machine code, which no Python exception can interrupt, does the job and counts it."""
-        arguments = _Arguments(self._control.address, ctypes.addressof(job), ctypes.addressof(progress))
-        self._take_part(arguments, 0, self._threads)
+    def run(
+        self, job: ctypes.Array[ctypes.c_int64], progress: ctypes.Array[ctypes.c_int64], only_begins: bool = False
+    ) -> None:
+        """One call of machine code, which no Python exception can interrupt, does the job and counts it.
 
-    def begin(self, job: ctypes.Array[ctypes.c_int64], progress: ctypes.Array[ctypes.c_int64]) -> None:
-        """Set the workers going. The team's next call must be `run`, with the same arguments."""
-        arguments = _Arguments(self._control.address, ctypes.addressof(job), ctypes.addressof(progress), True)
+        With `only_begins` it sets the workers going and returns. The next call must then be for the same job.
+        """
+        arguments = _Arguments(self._control.address, ctypes.addressof(job), ctypes.addressof(progress), only_begins)
         self._take_part(arguments, 0, self._threads)
 
     def _start_workers(self) -> None:

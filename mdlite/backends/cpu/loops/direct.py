@@ -143,13 +143,13 @@ def _add_tile(full: Formula, nearest_image: Formula, periodic: bool, atom: int, 
         d = _measure(nearest_image, periodic, own[3], other, load(added, 3 * LANES, LANES))
         added = advance(additions, TILE)
         if to_bits(smaller(smaller(a[1], b[1]), smaller(c[1], d[1])) > limit) != ALL_LANES:
-            both = other, advance(exclusions, block * LANES), atom & 31, partial_sums
-            by_a, by_b = _interact(full, own[0], 0, a, both), _interact(full, own[1], 1, b, both)
-            by_c, by_d = _interact(full, own[2], 2, c, both), _interact(full, own[3], 3, d, both)
-            on_a, on_block = _add_scaled(on_a, by_a, a[0]), _add_scaled(_triple(other, FX), by_a, a[0])
-            on_b, on_block = _add_scaled(on_b, by_b, b[0]), _add_scaled(on_block, by_b, b[0])
-            on_c, on_block = _add_scaled(on_c, by_c, c[0]), _add_scaled(on_block, by_c, c[0])
-            on_d, on_block = _add_scaled(on_d, by_d, d[0]), _add_scaled(on_block, by_d, d[0])
+            shared = other, advance(exclusions, block * LANES), atom & 31, partial_sums
+            scale_a, scale_b = _interact(full, own[0], 0, a, shared), _interact(full, own[1], 1, b, shared)
+            scale_c, scale_d = _interact(full, own[2], 2, c, shared), _interact(full, own[3], 3, d, shared)
+            on_a, on_block = _add_scaled(on_a, scale_a, a[0]), _add_scaled(_triple(other, FX), scale_a, a[0])
+            on_b, on_block = _add_scaled(on_b, scale_b, b[0]), _add_scaled(on_block, scale_b, b[0])
+            on_c, on_block = _add_scaled(on_c, scale_c, c[0]), _add_scaled(on_block, scale_c, c[0])
+            on_d, on_block = _add_scaled(on_d, scale_d, d[0]), _add_scaled(on_block, scale_d, d[0])
             store(other, FX, on_block)
     for axis in range(3):
         at = FX + axis * LANES
