@@ -164,7 +164,7 @@ def spread(
     thick: bool,
 ) -> None:
     """An addition waits for earlier ones that it partly overlaps. So consecutive atoms are from distant clusters."""
-    size_x, size_y, size_z, row_pitch, plane_pitch = layout
+    _, size_y, size_z, row_pitch, plane_pitch = layout
     own, bands = advance(charges, thread * size_z * plane_pitch), advance(bands, thread * bands_pitch)
     first_z, end_z = share(size_z, thread, threads) if thick else (0, 0)
     low, high = first_z * plane_pitch, end_z * plane_pitch
@@ -174,12 +174,11 @@ def spread(
         reached = 0 if first_z <= z < end_z else _reached(bands, z, size_z, band_shift, order)
         while reached:
             first_y, end_y, reached = _first_rows(reached, band_shift)
-            for y in range(first_y, min(end_y, size_y + order - 1)):
+            cleared = advance(own, z * plane_pitch)
+            for at in range(first_y * row_pitch, min(end_y, size_y + order - 1) * row_pitch, LINE):
                 never_unroll()
-                cleared = advance(own, z * plane_pitch + y * row_pitch)
-                for x in range(0, size_x + order - 1, LINE):
-                    store(cleared, x, splat(0, LINE))
-                    prefetch(cleared, x + plane_pitch)
+                store(cleared, at, splat(0, LINE))
+                prefetch(cleared, at + plane_pitch)
     for z in range(size_z):
         bands[z] = 0
     for point in range(order, width):
@@ -219,13 +218,12 @@ def _own_rows(layout: GridLayout, rows_together: int, thread: int, threads: int)
 
 
 @inlined
-def _add_rows(plane: Floats, source: Floats, first: int, end: int, row_pitch: int, length: int, ahead: int) -> None:
+def _add_rows(plane: Floats, source: Floats, first: int, end: int, row_pitch: int, ahead: int) -> None:
     """And fetch the source's rows that lie so many floats `ahead`."""
-    for y in range(first, end):
+    for at in range(first * row_pitch, end * row_pitch, LINE):
         never_unroll()
-        for at in range(y * row_pitch, y * row_pitch + length, LINE):
-            store(plane, at, load(plane, at, LINE) + load(source, at, LINE))
-            prefetch(source, at + ahead)
+        store(plane, at, load(plane, at, LINE) + load(source, at, LINE))
+        prefetch(source, at + ahead)
 
 
 @compiled
@@ -245,7 +243,7 @@ def sum_grids(
 ) -> None:
     """Add the shares' own grids, and all halos, to the whole one."""
     size_x, size_y, size_z, row_pitch, plane_pitch = layout
-    (first, end), length = _own_rows(layout, rows_together, thread, threads), size_x + order - 1
+    first, end = _own_rows(layout, rows_together, thread, threads)
     for z in range(first // size_y, (end + size_y - 1) // size_y):
         plane, first_y, end_y = (
             advance(grid, z * plane_pitch),
@@ -257,7 +255,7 @@ def sum_grids(
         if owner < 0:
             _clear(plane, first_y * row_pitch, end_y * row_pitch)
         else:
-            _add_rows(plane, advance(plane, size_y * row_pitch), 0, order - 1, row_pitch, length, 0)
+            _add_rows(plane, advance(plane, size_y * row_pitch), 0, order - 1, row_pitch, 0)
         for other in range(threads):
             source = advance(charges, (other * size_z + z) * plane_pitch)
             reached = (
@@ -265,9 +263,9 @@ def sum_grids(
             )
             while reached:
                 low, high, reached = _first_rows(reached, band_shift)
-                _add_rows(plane, source, max(low, first_y), min(high, end_y), row_pitch, length, ahead)
+                _add_rows(plane, source, max(low, first_y), min(high, end_y), row_pitch, ahead)
                 low, high = max(low - size_y, first_y), min(high - size_y, end_y, order - 1)
-                _add_rows(plane, advance(source, size_y * row_pitch), low, high, row_pitch, length, ahead)
+                _add_rows(plane, advance(source, size_y * row_pitch), low, high, row_pitch, ahead)
         for y in range(first_y, end_y):
             row = advance(plane, y * row_pitch)
             store(row, 0, load(row, 0, width) + load(row, size_x, width))
