@@ -27,8 +27,8 @@ from mdlite.formula import Number, Value
 from mdlite.plan import Array, Launch, Loop, Rows, Sums, Use, for_each
 
 # The pair loops' time for a masked neighbour and for a plain one; the extra for each of a segment's first vector, and
-# for each of a solute's. They were fitted to the shares' times in villin, water and propanol, with 8 and 16 lanes.
-WEIGHTS = {"pairs": [24, 10, 4, 0], "molecule_pairs": [26, 20, 16 + LANES // 2, 3]}
+# for each of a solute's. They were fitted to the shares' times in villin, water and propanol, mostly with 8 lanes.
+WEIGHTS = {"pairs": [24, 10, 4, 0], "molecule_pairs": [52, 40, 14 + 2 * LANES, 9]}
 FEWEST_NARROWED = 50_000  # clusters; a shorter pruned list takes little memory, and is faster as it is
 THICK_SLAB = 16  # planes for each share; in a thinner one, too many hold other shares' charges as well
 
