@@ -17,7 +17,9 @@ class Map:
     name: str
     program: Program
     items: int
-    cost: int = 1  # of an item, relative to the other maps of its launch; the CPU balances its threads by it
+    # Of an item, relative to the other maps of its launch, or 0 if unknown. The CPU divides the items among its threads
+    # by it. That decides the order of additions, so it must be the same whether or not a step is observed.
+    cost: int = 0
 
     @property
     def single(self) -> bool:

@@ -121,11 +121,27 @@ def test_a_last_vector_that_is_not_full_touches_no_later_row(threads):
     assert (layers[0] + layers[2:].sum(axis=0)).tolist() == [0] * 37 + [1] * 13
 
 
-def test_a_share_with_a_costly_vector_gets_fewer_cheap_ones():
-    forces = Accumulator("forces", 1, True)
-    add = for_each("add", 0, lambda item: forces.add(item, Vector(1.0)))
-    cheap, costly = (replace(add, items=vectors * target.LANES, cost=cost) for vectors, cost in ((20, 1), (2, 6)))
-    assert np.diff(share_starts([cheap, costly], 4)).tolist() == [[2, 2, 8, 8], [1, 1, 0, 0]]
+def vectors_of_shares(counts, costs, shares):
+    values = Array("values", 1)
+    clear = for_each("clear", 0, lambda item: values.__setitem__(item, 0.0))
+    maps = [replace(clear, items=count * target.LANES, cost=cost) for count, cost in zip(counts, costs)]
+    starts = np.array(share_starts(maps, shares))
+    assert not starts[:, 0].any()
+    return np.diff(starts)
+
+
+def test_short_maps_go_to_few_shares_by_their_cost_and_others_to_all():
+    taken = vectors_of_shares([57, 7, 400, 8], [1, 6, 1, 0], 4)
+    assert taken.tolist() == [[27, 30, 0, 0], [0, 0, 2, 5], [100] * 4, [2] * 4]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_every_vector_of_a_map_goes_to_one_share(seed):
+    random = np.random.default_rng(seed)
+    counts, costs = (2 ** random.uniform(0, 12, 6)).astype(int), random.integers(0, 4, 6) * random.integers(1, 999, 6)
+    taken = vectors_of_shares(counts.tolist(), costs.tolist(), int(random.integers(1, 130)))
+    assert taken.min() >= 0
+    assert taken.sum(axis=1).tolist() == counts.tolist()
 
 
 def test_the_mesh_runs_beside_the_pairs_and_joins_them_at_a_barrier_that_it_needs_anyway():

@@ -18,6 +18,8 @@ from mdlite.plan import Map
 
 KERNEL_TYPE = ir.FunctionType(ir.VoidType(), [LONG.as_pointer(), LONG, LONG])  # arguments, thread, threads
 SCRATCH_BYTES, LONGEST_CHUNK = 16384, 8  # vectors go through the stages in chunks that fit the nearest cache
+FEW_VECTORS = 32  # of a map, for each share
+STARTING_COST = 3  # of a kernel, in its own vectors
 
 
 def map_lanes(launch: Map) -> int:
@@ -28,22 +30,18 @@ def map_lanes(launch: Map) -> int:
 def share_starts(maps: Sequence[Map], shares: int) -> list[np.ndarray]:
     """For each of some maps that run together, each share's first vector, and then the number of vectors.
 
-    The costliest maps go first, and each vector to the share that has least to do. Only maps that add or take forces
-    count for that, since an observed step may have others besides, and must add in the same order.
+    A share of only a few vectors spends much of its time starting the kernel. So if there are more shares than short
+    maps of known cost, those are laid end to end and cut into equal parts. Any other map is divided among all shares.
     """
-    found, loads = {}, np.zeros(shares, np.int64)
-    for launch in sorted(maps, key=lambda each: -each.cost):
-        counts = any(step.operation in ("accumulate", "clear_accumulated") for step in launch.program.instructions)
-        taken = _level(loads * counts, launch.cost, -(-launch.items // map_lanes(launch)))
-        found[launch], loads = np.cumsum([0, *taken]), loads + counts * launch.cost * taken
-    return [found[launch] for launch in maps]
-
-
-def _level(loads: np.ndarray, cost: int, count: int) -> np.ndarray:
-    """How many of `count` equal pieces each share gets, if each goes to the one with the least load."""
-    most = count // len(loads) + np.ptp(loads) // cost + 2
-    earliest = np.argsort((loads[:, None] + cost * np.arange(most)).ravel(), kind="stable")[:count]
-    return np.bincount(earliest // most, minlength=len(loads))
+    counts = {each: -(-each.items // map_lanes(each)) for each in maps}
+    found = {each: -(-count * np.arange(shares + 1) // shares) for each, count in counts.items()}
+    short = [each for each in maps if each.cost and counts[each] < FEW_VECTORS * shares]
+    if 1 < len(short) < shares:
+        ends = np.cumsum([(STARTING_COST + counts[each]) * each.cost for each in short])
+        cuts = np.linspace(0, ends[-1], shares + 1)
+        for each, end in zip(short, ends):
+            found[each] = np.rint(counts[each] - (end - cuts) / each.cost).clip(0, counts[each]).astype(np.int64)
+    return [found[each] for each in maps]
 
 
 def map_module(program: Program, lanes: int, symbol: str) -> str:

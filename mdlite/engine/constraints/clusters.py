@@ -42,7 +42,7 @@ class Clusters:
     parameters: np.ndarray  # (count, parameters of each)
     solve: Solver | None = None
     stretches: np.ndarray | None = None  # like `parameters`, which are then lengths: to those of state B
-    cost: int = 3  # of moving one: 3 for each atom that may have bonded forces, and 2 for each impulse
+    cost: int = 4  # of moving one: 4 for each atom that may have bonded forces, and 1 for each impulse
 
 
 def find_clusters(system: System, settings: Settings, constraints: Constraints) -> tuple[list[Clusters], Interactions]:
@@ -116,7 +116,7 @@ def _by_shape(
             sweeps = _sweeps_to_converge(links, np.vstack([in_a, in_a + changes]), sweeps)
         name, solve = f"clusters_of_{atoms.shape[1]}", partial(_solve_cluster, links.tolist(), sweeps)
         stretches = lengths[alike, :, 1] if lengths[alike, :, 1:].any() else None
-        cost = 3 * atoms.shape[1] + 2 * sweeps * size
+        cost = 4 * atoms.shape[1] + sweeps * size
         kinds.append(Clusters(name, atoms, lengths[alike, :, 0], solve, stretches, cost))
     return kinds
 

@@ -1,7 +1,8 @@
 """The launch that adds the forces, energies and virial of all bonded terms."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -201,7 +202,13 @@ class Bonded(Force):
         self._kinds += [_UserKind(user, context) for user in system.user_terms]
 
     def launches(self, sums: EnergySums | None) -> list[Launch]:
-        return together("terms", [kind.map(sums) for kind in self._kinds])
+        maps = [kind.map(sums) for kind in self._kinds] if sums else self._plain_maps
+        costs = (len(plain.program.instructions) for plain in self._plain_maps)
+        return together("terms", [replace(each, cost=cost) for each, cost in zip(maps, costs)])
+
+    @cached_property
+    def _plain_maps(self) -> list[Map]:
+        return [kind.map(None) for kind in self._kinds]
 
     def per_atom(self, executor: Executor, system: System) -> PerAtom:
         shares = no_shares(len(system))
