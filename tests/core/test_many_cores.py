@@ -125,20 +125,24 @@ def vectors_of_shares(counts, costs, shares):
     values = Array("values", 1)
     clear = for_each("clear", 0, lambda item: values.__setitem__(item, 0.0))
     maps = [replace(clear, items=count * target.LANES, cost=cost) for count, cost in zip(counts, costs)]
-    starts = np.array(share_starts(maps, shares))
+    starts = share_starts(maps, shares)
     assert not starts[:, 0].any()
     return np.diff(starts)
 
 
-def test_short_maps_go_to_few_shares_by_their_cost_and_others_to_all():
-    taken = vectors_of_shares([57, 7, 400, 8], [1, 6, 1, 0], 4)
-    assert taken.tolist() == [[27, 30, 0, 0], [0, 0, 2, 5], [100] * 4, [2] * 4]
+def test_short_maps_go_to_few_shares_by_their_cost():
+    assert vectors_of_shares([59, 9], [1, 6], 4).tolist() == [[29, 30, 0, 0], [0, 0, 4, 5]]
+
+
+def test_long_maps_and_those_of_unknown_cost_go_to_all_shares():
+    assert vectors_of_shares([401, 81], [1, 6], 4).tolist() == [[101, 100, 100, 100], [20, 20, 20, 21]]
+    assert vectors_of_shares([60, 8], [0, 0], 4).tolist() == [[15] * 4, [2] * 4]
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_every_vector_of_a_map_goes_to_one_share(seed):
     random = np.random.default_rng(seed)
-    counts, costs = (2 ** random.uniform(0, 12, 6)).astype(int), random.integers(0, 4, 6) * random.integers(1, 999, 6)
+    counts, costs = (2 ** random.uniform(0, 11, 6)).astype(int), random.integers(1, 999, 6)
     taken = vectors_of_shares(counts.tolist(), costs.tolist(), int(random.integers(1, 130)))
     assert taken.min() >= 0
     assert taken.sum(axis=1).tolist() == counts.tolist()

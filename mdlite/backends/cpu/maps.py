@@ -18,8 +18,7 @@ from mdlite.plan import Map
 
 KERNEL_TYPE = ir.FunctionType(ir.VoidType(), [LONG.as_pointer(), LONG, LONG])  # arguments, thread, threads
 SCRATCH_BYTES, LONGEST_CHUNK = 16384, 8  # vectors go through the stages in chunks that fit the nearest cache
-FEW_VECTORS = 32  # of a map, for each share
-STARTING_COST = 3  # of a kernel, in its own vectors
+FEW_VECTORS = 7  # of a map for each share, on average
 
 
 def map_lanes(launch: Map) -> int:
@@ -27,21 +26,21 @@ def map_lanes(launch: Map) -> int:
     return 1 if not launch.program.inputs else 4 if launch.items <= 4 else LANES
 
 
-def share_starts(maps: Sequence[Map], shares: int) -> list[np.ndarray]:
+def share_starts(maps: Sequence[Map], shares: int) -> np.ndarray:
     """For each of some maps that run together, each share's first vector, and then the number of vectors.
 
-    A share of only a few vectors spends much of its time starting the kernel. So if there are more shares than short
-    maps of known cost, those are laid end to end and cut into equal parts. Any other map is divided among all shares.
+    As a rule each share gets a part of every map, so that few shares add to any one atom. But a share with only a few
+    vectors of each would spend much of its time starting kernels. The maps are then laid end to end and cut into parts
+    of equal cost, which leaves a share one or two of them.
     """
-    counts = {each: -(-each.items // map_lanes(each)) for each in maps}
-    found = {each: -(-count * np.arange(shares + 1) // shares) for each, count in counts.items()}
-    short = [each for each in maps if each.cost and counts[each] < FEW_VECTORS * shares]
-    if 1 < len(short) < shares:
-        ends = np.cumsum([(STARTING_COST + counts[each]) * each.cost for each in short])
-        cuts = np.linspace(0, ends[-1], shares + 1)
-        for each, end in zip(short, ends):
-            found[each] = np.rint(counts[each] - (end - cuts) / each.cost).clip(0, counts[each]).astype(np.int64)
-    return [found[each] for each in maps]
+    counts = np.array([[-(-each.items // map_lanes(each))] for each in maps])
+    costs, numbers = np.array([[each.cost] for each in maps]), np.arange(len(maps))[:, None]
+    if costs.all() and len(maps) < shares and np.average(counts, weights=costs) < FEW_VECTORS * shares:
+        ends = np.cumsum((1 + counts) * costs, axis=0)  # starting counts as a vector
+        cuts = np.linspace(0, ends.max(), shares + 1)
+        return np.rint(counts - (ends - cuts) / costs).clip(0, counts).astype(np.int64)
+    rounds_down = (costs > 0) & (numbers % 2 == 1)  # or all maps' odd vectors would go to the same shares
+    return (counts * np.arange(shares + 1) + np.where(rounds_down, 0, shares - 1)) // shares
 
 
 def map_module(program: Program, lanes: int, symbol: str) -> str:
