@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mdlite.errors import InputError
+from mdlite.errors import InputError, warn
 from mdlite.io.topology import TopologyOptions
 from mdlite.io.topology.functions import BONDS
 from mdlite.system import System
@@ -32,6 +32,16 @@ def dynamics_refusals(path: Path, system: System, mdp: str | Path | None, option
     return tuple(refusals)
 
 
+def kept_constraints(path: Path, system: System, mdp: str | Path | None, options: TopologyOptions) -> list[str]:
+    """Warn of h-bonds after all-bonds. It is no error, as a topology may itself list those constraints."""
+    if options.constraints != "h-bonds" or would_add_constraints(system, "all-bonds"):
+        return []
+    if _are_hydrogens(system, system.constraints.atoms).any(axis=1).all():
+        return []
+    message = f"{mdp} has constraints = h-bonds, but the bonds between heavy atoms in {path} stay constrained."
+    return [warn(f"{message} If an earlier .mdp file made them so, start from the topology again.")]
+
+
 def would_add_constraints(system: System, which: str) -> bool:
     """Whether this value of `constraints` names a bond that is still flexible, or may name such an angle."""
     if which not in ("h-bonds", "all-bonds"):
@@ -39,6 +49,8 @@ def would_add_constraints(system: System, which: str) -> bool:
     bonds = [listed.atoms for kind, listed in system.terms.items() if kind in BONDS]
     pairs = np.sort(np.concatenate([system.links[:0], *bonds]))
     pairs = pairs[np.isin(pairs @ [len(system), 1], np.sort(system.links) @ [len(system), 1])]  # not Urey-Bradley's
-    if which == "h-bonds":
-        pairs = pairs[np.char.startswith(np.char.upper(system.atom_names[pairs]), "H").any(axis=1)]
-    return len(pairs) > 0
+    return bool(_are_hydrogens(system, pairs).any()) if which == "h-bonds" else len(pairs) > 0
+
+
+def _are_hydrogens(system: System, atoms: np.ndarray) -> np.ndarray:
+    return np.char.startswith(np.char.upper(system.atom_names[atoms]), "H")

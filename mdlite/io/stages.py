@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mdlite.errors import InputError
 from mdlite.io.checkpoint import Checkpoint, read_checkpoint
-from mdlite.io.finished import would_add_constraints
+from mdlite.io.finished import kept_constraints, would_add_constraints
 from mdlite.io.gro import Configuration
 from mdlite.io.groups import attach_groups
 from mdlite.io.mdp import read_mdp
@@ -41,7 +41,8 @@ def load_checkpoint(path: Path, mdp: str | Path | None, index: str | Path | None
     settings, options = read_mdp(Path(mdp))
     if reason := _needs_topology(system, options):
         raise InputError(f"{mdp}: {reason}, and {path} holds only the finished topology. Give --top as well.")
-    settings = replace(settings, notes=(f"{note} The topology is that run's.", *settings.notes))
+    notes = f"{note} The topology is that run's.", *kept_constraints(path, system, mdp, options)
+    settings = replace(settings, notes=(*notes, *settings.notes))
     return attach_groups(system, settings, Path(index) if index else None)
 
 

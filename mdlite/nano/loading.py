@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mdlite.engine.diagnostics.overlaps import overlaps
 from mdlite.errors import InputError, warn
-from mdlite.io.finished import check_coupling, dynamics_refusals
+from mdlite.io.finished import check_coupling, dynamics_refusals, kept_constraints
 from mdlite.io.groups import attach_groups
 from mdlite.io.matching import check_periodicity
 from mdlite.io.mdp import read_mdp
@@ -46,5 +46,6 @@ def load_without_topology(
     refusals = given.dynamics_refusals + dynamics_refusals(conf, system, mdp, options)
     notes = [note for note in settings.notes if not note.startswith(DEFAULTS_NOTE)]
     notes += [warn(f"{mdp}: -D{macro} has no effect on {conf}, which is no .top file.") for macro in options.macros]
+    notes += kept_constraints(conf, system, mdp, options)
     settings = replace(given, notes=(*notes, *given.notes), dynamics_refusals=refusals, built_box=settings.built_box)
     return attach_groups(system, settings, Path(index) if index else None)

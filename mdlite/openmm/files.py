@@ -13,7 +13,7 @@ from mdlite.errors import InputError, warn
 from mdlite.io.checkpoint import SUFFIX as CHECKPOINT_SUFFIX
 from mdlite.io.coordinates import GROMACS_SUFFIXES, read_configuration
 from mdlite.io.defaults import default_settings, fitting_cutoff
-from mdlite.io.finished import check_coupling, dynamics_refusals
+from mdlite.io.finished import check_coupling, dynamics_refusals, kept_constraints
 from mdlite.io.groups import attach_groups
 from mdlite.io.matching import check_periodicity
 from mdlite.io.mdp import read_mdp
@@ -63,6 +63,7 @@ def load_through_openmm(
         if options.periodic and not system.box.any():
             raise InputError(f"{conf} and {top} have no box. Set pbc = no in {mdp} for vacuum.")
         refusals = dynamics_refusals(top, system, mdp, options) if serialised else ()
+        notes += kept_constraints(top, system, mdp, options) if serialised else []
         for macro in options.macros:
             if serialised or macro != "FLEXIBLE":
                 refusals += (f"{mdp}: -D{macro} has no meaning for {top}. Remove it.",)

@@ -49,6 +49,21 @@ def test_a_stored_system_is_not_taken_for_one_with_more_constraints(amides, tmp_
         mdlite.load(checkpoint, mdp=mdp)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["a.mdlite", "a.checkpoint"])
+@pytest.mark.parametrize("earlier", ["h-bonds", "all-bonds"])
+def test_constraints_that_a_stored_system_cannot_give_up_are_mentioned(amides, tmp_path, name, earlier):
+    amides.edit("grompp.mdp", "constraints = none", f"constraints = {earlier}")
+    (system, settings), mdp = amides.load(), amides.folder / "grompp.mdp"
+    nano.save(tmp_path / "a.mdlite", system, settings)
+    write_checkpoint(tmp_path / "a.checkpoint", Checkpoint(system, settings, "", {"step": 0}, {}))
+    assert "stay constrained" not in str(mdlite.load(tmp_path / name, mdp=mdp)[1].notes)
+    if earlier == "all-bonds":
+        amides.edit("grompp.mdp", earlier, "h-bonds")
+        with pytest.warns(mdlite.InputWarning, match="between heavy atoms .* stay constrained"):
+            mdlite.load(tmp_path / name, mdp=mdp)
+
+
 def test_unused_columns_are_mentioned(tmp_path):
     (tmp_path / "a.xyz").write_text("1\nProperties=species:S:1:pos:R:3:momenta:R:3\nC 0 0 0 1 1 1\n")
     with pytest.warns(mdlite.InputWarning, match="line 2: the columns momenta"):
