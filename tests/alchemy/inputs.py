@@ -1,7 +1,5 @@
 """A hybrid chain in a little water as GROMACS files, and what `gmx_d` makes of them."""
 
-import os
-import subprocess
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,6 +7,7 @@ import pyedr
 
 import mdlite
 from mdlite.io.xvg import read_xvg
+from tests.gmx import gmx
 
 BOX = np.array([2.1, 2.0, 2.3])
 TOPOLOGY = """
@@ -155,12 +154,7 @@ def load(folder, keys="", new_mass="", tilt=0.0, unperturbed=MISDIFFERENTIATED):
 
 def gromacs(folder):
     """The energies and foreign energies at each step, and the forces and virial at the last."""
-    for words in "grompp -r restraint.gro -maxwarn 30", "mdrun -nt 1 -notunepme", "traj -f traj.trr -of -fp -xvg none":
-        command, environment = ["gmx_d", *words.split()], os.environ | {"GMX_DD_SINGLE_RANK": "0"}
-        done = subprocess.run(
-            command, cwd=folder, input="0\n", capture_output=True, text=True, env=environment, timeout=120
-        )
-        assert done.returncode == 0, done.stderr
+    gmx(folder, "grompp -r restraint.gro -maxwarn 30", "mdrun -nt 1 -notunepme", "traj -f traj.trr -of -fp -xvg none")
     energies, (heading, table) = pyedr.edr_to_dict(folder / "ener.edr"), read_xvg(folder / "dhdl.xvg")
     return SimpleNamespace(
         energies=energies,

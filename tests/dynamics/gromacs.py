@@ -1,7 +1,6 @@
 """The same few steps of 707 rigid waters in mdlite and in double-precision GROMACS."""
 
 import shutil
-import subprocess
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ import pyedr
 
 import mdlite
 from mdlite.io.gro import read_gro, write_gro
+from tests.gmx import gmx
 
 from .toys import CASES
 
@@ -54,9 +54,7 @@ def run_both(folder, changes, margin=0.0, program="gmx_d"):
     (folder / "grompp.mdp").write_text("".join(f"{key} = {value}\n" for key, value in (BASE | changes).items()))
     numbers = {name: "\n".join(map(str, np.arange(3 * first, 3 * end) + 1)) for name, (first, end) in GROUPS.items()}
     (folder / "index.ndx").write_text("".join(f"[ {name} ]\n{atoms}\n" for name, atoms in numbers.items()))
-    for words in "grompp -n index.ndx -maxwarn 5 -o theirs.tpr", "mdrun -nt 1 -deffnm theirs":
-        done = subprocess.run([program, *words.split()], cwd=folder, capture_output=True, text=True, timeout=120)
-        assert done.returncode == 0, done.stderr
+    gmx(folder, "grompp -n index.ndx -maxwarn 5 -o theirs.tpr", "mdrun -nt 1 -deffnm theirs", program=program)
     inputs = {"top": folder / "topol.top", "mdp": folder / "grompp.mdp", "index": folder / "index.ndx"}
     simulation = mdlite.Simulation(*mdlite.load(folder / "conf.gro", **inputs), backend="cpu", threads=1, seed=1)
     simulation.run_to_files(folder / "ours")

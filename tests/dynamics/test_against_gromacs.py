@@ -1,6 +1,5 @@
 """Averages and drift of real systems, against GROMACS on the same files."""
 
-import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +7,7 @@ import pyedr
 import pytest
 
 import mdlite
+from tests.gmx import gmx
 
 from .toys import CASES, load_case, record, simulate
 
@@ -40,8 +40,7 @@ def test_waters_pressure_and_density_follow_gmx_d_step_by_step(tmp_path):
     lines = [line for line in (case / "grompp.mdp").read_text().splitlines() if line.split(" ")[0] not in changes]
     (tmp_path / "grompp.mdp").write_text("\n".join([*lines, *(f"{key} = {value}" for key, value in changes.items())]))
     grompp = ["grompp", "-c", case / "conf.gro", "-p", case / "topol.top", "-maxwarn", "3"]
-    for command in grompp, ["mdrun", "-nt", "1"]:
-        subprocess.run(["gmx_d", *command], cwd=tmp_path, check=True, capture_output=True)
+    gmx(tmp_path, grompp, "mdrun -nt 1")
     system, settings = mdlite.load(case / "conf.gro", top=case / "topol.top", mdp=tmp_path / "grompp.mdp")
     series, expected = (
         record(simulate(system, settings=settings), 50, every=10),

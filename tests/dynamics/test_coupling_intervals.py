@@ -1,6 +1,5 @@
 """The thermostats that draw no random numbers, and the removal of centre-of-mass motion, step by step against gmx_d."""
 
-import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +10,7 @@ from MDAnalysis.lib.formats.libmdaxdr import TRRFile
 
 import mdlite
 from mdlite.io.gro import write_gro
+from tests.gmx import gmx
 
 CASE = ROOT / "tests/data/cases/argon_dispcorr"
 MDP = """
@@ -44,8 +44,7 @@ def test_a_run_follows_gromacs(thermostat, tau, speed, tmp_path):
         velocities -= velocities.mean(axis=0)
     write_gro(tmp_path / "conf.gro", replace(start, velocities=velocities))
     (tmp_path / "grompp.mdp").write_text(MDP.format(thermostat, tau))
-    for command in ["grompp", "-p", CASE / "topol.top", "-maxwarn", "2"], ["mdrun", "-nt", "1"]:
-        subprocess.run(["gmx_d", *command], cwd=tmp_path, check=True, capture_output=True)
+    gmx(tmp_path, ["grompp", "-p", CASE / "topol.top", "-maxwarn", "2"], "mdrun -nt 1")
 
     inputs = mdlite.load(tmp_path / "conf.gro", top=CASE / "topol.top", mdp=tmp_path / "grompp.mdp")
     simulation, frames = simulate(*inputs, "cpu"), []

@@ -1,13 +1,12 @@
 """A small polar fluid as GROMACS files, and what `gmx_d` makes of it."""
 
-import os
-import subprocess
 from types import SimpleNamespace
 
 import numpy as np
 import pyedr
 
 import mdlite
+from tests.gmx import gmx
 
 BOX = np.array([2.1, 2.0, 2.3])
 TOPOLOGY = """
@@ -70,14 +69,8 @@ def load(folder, keys, rule=2, listed="", ion=0.0, lift=0.0, tilt=0.0):
 
 def gromacs(folder):
     """The energies at each step, and the forces, positions and virial at the last."""
-    for words in (
-        "grompp -maxwarn 5",
-        "mdrun -nt 1 -notunepme",
-        "traj -f traj.trr -of forces.xvg -ox positions.xvg -fp -nopbc -xvg none",
-    ):
-        command, environment = ["gmx_d", *words.split()], os.environ | {"GMX_DD_SINGLE_RANK": "0"}
-        done = subprocess.run(command, cwd=folder, input="0\n", capture_output=True, text=True, env=environment)
-        assert done.returncode == 0, done.stderr
+    gmx(folder, "grompp -maxwarn 5", "mdrun -nt 1 -notunepme")
+    gmx(folder, "traj -f traj.trr -of forces.xvg -ox positions.xvg -fp -nopbc -xvg none")
     forces, positions = (
         np.loadtxt(folder / f"{name}.xvg", ndmin=2)[-1, 1:].reshape(-1, 3) for name in ("forces", "positions")
     )

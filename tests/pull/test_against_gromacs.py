@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import subprocess
 
 import numpy as np
 import pyedr
@@ -12,6 +11,7 @@ from dynamics.toys import CASES
 
 import mdlite
 from mdlite.io.xvg import read_xvg
+from tests.gmx import gmx
 
 pytestmark = pytest.mark.slow
 
@@ -78,9 +78,7 @@ def run_both(folder, coordinates, keys, case="spc_reaction_field", weighted=True
         keys["pull-group2-weights"] = " ".join(str(1 + atom // 3 % 3) for atom in range(sizes[1]))
     keys |= {f"pull-coord{n}-{key}": value for n, each in enumerate(coordinates, 1) for key, value in each.items()}
     (folder / "grompp.mdp").write_text("".join(f"{key} = {value}\n" for key, value in keys.items()))
-    for words in "grompp -n index.ndx -maxwarn 9 -o theirs.tpr", "mdrun -nt 1 -deffnm theirs":
-        done = subprocess.run(["gmx_d", *words.split()], cwd=folder, capture_output=True, text=True, timeout=120)
-        assert done.returncode == 0, done.stderr
+    gmx(folder, "grompp -n index.ndx -maxwarn 9 -o theirs.tpr", "mdrun -nt 1 -deffnm theirs")
     inputs = {"top": folder / "topol.top", "mdp": folder / "grompp.mdp", "index": folder / "index.ndx"}
     simulation = mdlite.Simulation(*mdlite.load(folder / "conf.gro", **inputs), backend="cpu", threads=1, seed=1)
     simulation.run_to_files(folder / "ours")
