@@ -1,6 +1,7 @@
 """Short-range electrostatics between unit charges, without Coulomb's constant. Forces are |F|/r."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -89,8 +90,11 @@ class Ewald:
         )
 
 
+_fitted_ewald = lru_cache(Ewald)  # several parts of a run ask for it, and its fits take milliseconds
+
+
 def short_range(settings: Settings) -> Ewald | ReactionField:
     if settings.coulomb == "pme":
-        return Ewald(settings.coulomb_cutoff, settings.ewald_tolerance, settings.coulomb_shift)
+        return _fitted_ewald(settings.coulomb_cutoff, settings.ewald_tolerance, settings.coulomb_shift)
     dielectrics, exclusions = (settings.epsilon_r, settings.epsilon_rf), settings.reaction_field_exclusions
     return ReactionField(settings.coulomb_cutoff, *dielectrics, settings.coulomb_shift, exclusions)

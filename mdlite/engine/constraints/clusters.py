@@ -106,9 +106,9 @@ def _by_shape(
     codes = np.sort(places.reshape(count, size, 2), axis=2) @ [size + 1, 1]
     lengths, codes = np.take_along_axis(lengths, np.argsort(codes, axis=1)[..., None], axis=1), np.sort(codes, axis=1)
 
-    kinds = []
-    for shape in np.unique(codes, axis=0):
-        alike, links = (codes == shape).all(axis=1), np.stack(np.divmod(shape, size + 1), axis=1)
+    kinds, (shapes, shape_of_set) = [], np.unique(codes, axis=0, return_inverse=True)
+    for number, shape in enumerate(shapes):
+        alike, links = shape_of_set.ravel() == number, np.stack(np.divmod(shape, size + 1), axis=1)
         atoms = (ordered[alike][is_new[alike]] % 2**32).reshape(alike.sum(), -1)
         sweeps = min(sweeps_for(links, settings), MOST_SWEEPS)
         if free[atoms].all():  # with a frozen axis, an impulse moves an atom aside as well, and even one bond iterates
