@@ -95,6 +95,8 @@ _fitted_ewald = lru_cache(Ewald)  # several parts of a run ask for it, and its f
 
 def short_range(settings: Settings) -> Ewald | ReactionField:
     if settings.coulomb == "pme":
-        return _fitted_ewald(settings.coulomb_cutoff, settings.ewald_tolerance, settings.coulomb_shift)
+        return _fitted_ewald(
+            float(settings.coulomb_cutoff), float(settings.ewald_tolerance), bool(settings.coulomb_shift)
+        )
     dielectrics, exclusions = (settings.epsilon_r, settings.epsilon_rf), settings.reaction_field_exclusions
     return ReactionField(settings.coulomb_cutoff, *dielectrics, settings.coulomb_shift, exclusions)

@@ -7,7 +7,7 @@ import pytest
 from mdlite import Settings
 
 from .reference import ewald, pair_sum, pairs_within
-from .systems import COULOMB, PLAIN, evaluate, jittered_lattice, particles, relative_error, simulate
+from .systems import COULOMB, PLAIN, case, evaluate, jittered_lattice, particles, relative_error, simulate
 
 BOXES = {"brick": np.diag([2.1, 2.3, 2.05]), "skewed": np.array([[2.2, 0, 0], [-0.7, 2.1, 0], [0.9, -0.8, 2.0]])}
 FINE = Settings(coulomb_shift=False, dispersion_correction="no", pme_grid=(48, 52, 45))
@@ -76,3 +76,9 @@ def test_reaction_field_matches_its_closed_form(backend, inside, outside, k):
     assert found.potential == pytest.approx(expected.energy - (1 + k) / 2 * charges @ charges, rel=5e-6)
     assert relative_error(found.forces, expected.forces) < 5e-6
     assert relative_error(found.virial, expected.virial) < 5e-6
+
+
+def test_a_cutoff_may_be_a_numpy_array_of_no_dimensions():
+    system, settings = case("spce_pme")
+    given = replace(settings, coulomb_cutoff=np.array(settings.coulomb_cutoff))
+    assert evaluate(system, given, "cpu").energies == evaluate(system, settings, "cpu").energies
