@@ -145,7 +145,8 @@ def test_every_width_passes_the_tests_of_the_kernels(lanes):
         HERE / f"test_{name}.py"
         for name in ("maps", "fft", "electrostatics", "pair_list", "molecule_pairs", "dynamics")
     ]
-    python("-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", "cpu", *files, MDLITE_LANES=lanes)
+    chosen = "-k", "cpu or on_being_observed", *files, HERE / "test_many_cores.py"
+    python("-m", "pytest", "-q", "-p", "no:cacheprovider", *chosen, MDLITE_LANES=lanes)
 
 
 @pytest.mark.slow

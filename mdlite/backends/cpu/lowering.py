@@ -8,7 +8,7 @@ from llvmlite import ir
 
 from mdlite.backends.cpu import vectors
 from mdlite.backends.cpu.elementary import elementary_functions
-from mdlite.backends.cpu.target import LANES
+from mdlite.backends.cpu.target import HAS_AVX512, LANES
 from mdlite.backends.cpu.vectors import BOOL, DOUBLE, FLOAT, INT, LONG, ROW
 from mdlite.formula.program import Instruction, Program
 
@@ -31,7 +31,8 @@ _COMPARISONS = {"less": "<", "less_or_equal": "<=", "equal": "=="}
 _CONVERSIONS = {"to_float": "sitofp", "to_int": "fptosi", "reinterpret": "bitcast"}
 
 # These let LLVM use an estimate and a fused Newton step.
-# That pays for 1/sqrt, and for all roots and quotients with AVX-512.
+# That pays for 1/sqrt, and for all roots and quotients with AVX-512. Where LLVM has to split vectors of 16, it would
+# estimate a quotient in only some loops, and an observed step would get other bits.
 _ESTIMATES = ("afn", "arcp", "ninf", "contract")
 
 
@@ -91,7 +92,7 @@ class Lowering:
     ) -> None:
         """A hot loop never writes what its formulas read, and their roots and quotients may be off in the last bits."""
         self.builder, self.program, self.lanes, self.arguments, self.inputs = builder, program, lanes, arguments, inputs
-        self.in_loop, self.estimates = in_loop, _ESTIMATES if in_loop and LANES == 16 else ()
+        self.in_loop, self.estimates = in_loop, _ESTIMATES if in_loop and LANES == 16 and HAS_AVX512 else ()
         self.values: dict[int, Any] = {}
         self.varying: set[int] = set()  # instructions whose result differs between items
         for number, instruction in enumerate(program.instructions):
