@@ -18,7 +18,7 @@ from mdlite.plan import Map
 
 KERNEL_TYPE = ir.FunctionType(ir.VoidType(), [LONG.as_pointer(), LONG, LONG])  # arguments, thread, threads
 SCRATCH_BYTES, LONGEST_CHUNK = 16384, 8  # vectors go through the stages in chunks that fit the nearest cache
-FEW_VECTORS = 7  # of a map for each share, on average
+FEW_VECTORS = 7  # of a map for each share, on average; with fewer, the maps are laid end to end
 
 
 def map_lanes(launch: Map) -> int:
@@ -33,14 +33,17 @@ def share_starts(maps: Sequence[Map], shares: int) -> np.ndarray:
     vectors of each would spend much of its time starting kernels. The maps are then laid end to end and cut into parts
     of equal cost, which leaves a share one or two of them.
     """
-    counts = np.array([[-(-each.items // map_lanes(each))] for each in maps])
-    costs, numbers = np.array([[each.cost] for each in maps]), np.arange(len(maps))[:, None]
+    counts = np.array([-(-each.items // map_lanes(each)) for each in maps])
+    costs = np.array([each.cost for each in maps])
     if costs.all() and len(maps) < shares and np.average(counts, weights=costs) < FEW_VECTORS * shares:
-        ends = np.cumsum((1 + counts) * costs, axis=0)  # starting counts as a vector
-        cuts = np.linspace(0, ends.max(), shares + 1)
-        return np.rint(counts - (ends - cuts) / costs).clip(0, counts).astype(np.int64)
-    rounds_down = (costs > 0) & (numbers % 2 == 1)  # or all maps' odd vectors would go to the same shares
-    return (counts * np.arange(shares + 1) + np.where(rounds_down, 0, shares - 1)) // shares
+        ends = np.cumsum((1 + counts) * costs)  # starting a kernel costs as much as one of its vectors
+        cuts = np.linspace(0, ends[-1], shares + 1)
+        starts = [np.clip(count - (end - cuts) / cost, 0, count) for count, cost, end in zip(counts, costs, ends)]
+        return np.rint(starts).astype(np.int64)
+    # Every second map is rounded the other way, or the same shares would get the extra vector of each. Not so without
+    # costs: an observed step may then have more maps, which must not change how the others are divided.
+    roundings = [0 if cost and number % 2 else shares - 1 for number, cost in enumerate(costs)]
+    return (np.outer(counts, np.arange(shares + 1)) + np.array(roundings)[:, None]) // shares
 
 
 def map_module(program: Program, lanes: int, symbol: str) -> str:

@@ -106,7 +106,8 @@ def _by_shape(
     codes = np.sort(places.reshape(count, size, 2), axis=2) @ [size + 1, 1]
     lengths, codes = np.take_along_axis(lengths, np.argsort(codes, axis=1)[..., None], axis=1), np.sort(codes, axis=1)
 
-    kinds, (shapes, shape_of_set) = [], np.unique(codes, axis=0, return_inverse=True)
+    shapes, shape_of_set = np.unique(codes, axis=0, return_inverse=True)
+    kinds = []
     for number, shape in enumerate(shapes):
         alike, links = shape_of_set.ravel() == number, np.stack(np.divmod(shape, size + 1), axis=1)
         atoms = (ordered[alike][is_new[alike]] % 2**32).reshape(alike.sum(), -1)

@@ -208,6 +208,7 @@ class Bonded(Force):
 
     @cached_property
     def _plain_maps(self) -> list[Map]:
+        """Without energies or virial. Their lengths serve as the costs in every kind of step, as `Map` requires."""
         return [kind.map(None) for kind in self._kinds]
 
     def per_atom(self, executor: Executor, system: System) -> PerAtom:
